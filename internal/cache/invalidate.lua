@@ -1,0 +1,15 @@
+-- invalidate leaves a tombstone: a floor with no data and no ticket.
+local version, short_ttl = ARGV[1], ARGV[2]
+
+-- Always, since a restore or a re-insert can send a version back. And first,
+-- since a full Redis refuses a script whose first write adds memory.
+redis.call('HDEL', key, 'data', 'ticket')
+
+if tonumber(version) > floor then
+  redis.call('HSET', key, 'version', version)
+  redis.call('PEXPIRE', key, short_ttl)
+else
+  -- Never lengthen it: a floor that is too high keeps the row uncached.
+  redis.call('PEXPIRE', key, short_ttl, 'LT')
+end
+return 1

@@ -1,0 +1,81 @@
+package cache
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Options configures a Cache. Only Prefix is required; a zero field takes its default.
+type Options struct {
+	// Prefix starts every Redis key. Give each kind of row its own.
+	Prefix string
+
+	// Format names the encoding of Row.Data. An entry in another format is a
+	// miss. It is kept out of the key so that, during a deploy, old and new
+	// instances still invalidate each other's entries.
+	Format string
+
+	// TTL is the longest life of an entry, and so the bound on staleness when
+	// an invalidation is lost. Jitter takes off up to a tenth. Default 10 min.
+	TTL time.Duration
+
+	// ShortTTL is the life of tickets, tombstones and "not found". A load may
+	// take half of it, so that its ticket outlasts it. Default 10 s.
+	ShortTTL time.Duration
+
+	// NearTTL is how long a Redis hit may be served again from memory. Each
+	// write waits that long before it returns, so the promise rests on the
+	// instances' monotonic clocks running at the same rate. Default 0: off.
+	NearTTL time.Duration
+
+	// WriteWait lengthens that wait. It must cover the longest NearTTL of any
+	// instance, so set it while instances differ. Default NearTTL.
+	WriteWait time.Duration
+
+	// RebuildWait is how long a miss waits for another instance's rebuild
+	// before it loads the row itself. Default 3 s.
+	RebuildWait time.Duration
+
+	// LockWait is the same bound for the read/write lock. Default 250 ms.
+	LockWait time.Duration
+
+	// LockLease is how long a dead instance keeps its locks. Default 750 ms.
+	LockLease time.Duration
+
+	// RedisTimeout bounds each call to Redis. Default 200 ms.
+	RedisTimeout time.Duration
+
+	// MaxMisses caps the reads that wait for the database at one time. Further
+	// ones fail with ErrOverloaded. Default 2048.
+	MaxMisses int
+
+	// Observe, if set, receives each Event. It must be quick and safe for concurrent use.
+	Observe func(Event)
+}
+
+func (o Options) resolve() (Options, error) {
+	o.TTL = cmp.Or(o.TTL, 10*time.Minute)
+	o.ShortTTL = cmp.Or(o.ShortTTL, 10*time.Second)
+	o.WriteWait = cmp.Or(o.WriteWait, o.NearTTL)
+	o.RebuildWait = cmp.Or(o.RebuildWait, 3*time.Second)
+	o.LockWait = cmp.Or(o.LockWait, 250*time.Millisecond)
+	o.RedisTimeout = cmp.Or(o.RedisTimeout, 200*time.Millisecond)
+	o.MaxMisses = cmp.Or(o.MaxMisses, 2048)
+	if o.Observe == nil {
+		o.Observe = func(Event) {}
+	}
+
+	switch {
+	case o.Prefix == "":
+		return o, errors.New("cache: Prefix is required")
+	case min(o.TTL, o.ShortTTL) < time.Millisecond:
+		return o, errors.New("cache: TTL and ShortTTL must be 1ms or more")
+	case min(o.NearTTL, o.RebuildWait, o.LockWait, o.LockLease, o.RedisTimeout) < 0 || o.MaxMisses < 0:
+		return o, errors.New("cache: no option may be negative")
+	case o.WriteWait < o.NearTTL:
+		return o, fmt.Errorf("cache: WriteWait %v is shorter than NearTTL %v, which allows stale reads", o.WriteWait, o.NearTTL)
+	}
+	return o, nil
+}
