@@ -1,0 +1,141 @@
+// Package redisconn turns one URL into a client for a single Redis, a Sentinel
+// group or a Cluster, set up to fail fast.
+package redisconn
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+// Options says where Redis is.
+type Options struct {
+	// URL is in go-redis's format for its topology, with the scheme redis or
+	// rediss, followed by +sentinel or +cluster for those.
+	URL string
+	// CAFile holds the authorities to trust for rediss. Default: the system's.
+	CAFile string
+	// Timeout bounds dialling, and each read and write. Default 200 ms.
+	Timeout time.Duration
+}
+
+// Open returns a client without contacting Redis. Its errors never quote the URL, which holds a password.
+func Open(opts Options) (redis.UniversalClient, error) {
+	u, err := url.Parse(opts.URL)
+	if err != nil || u.Host == "" && u.Scheme != "unix" {
+		return nil, errors.New("cannot parse the URL: write redis://:password@host:6379/0, with special characters percent-encoded")
+	}
+	var topology string
+	u.Scheme, topology, _ = strings.Cut(u.Scheme, "+")
+
+	// go-redis's defaults wait ten seconds for a frozen server. The cache has better things to do.
+	timeout := cmp.Or(opts.Timeout, 200*time.Millisecond).String()
+	query := u.Query()
+	for name, value := range map[string]string{
+		"dial_timeout": timeout, "read_timeout": timeout, "write_timeout": timeout, "pool_timeout": timeout,
+		"max_retries": "-1", "dialer_retries": "1",
+	} {
+		if !query.Has(name) {
+			query.Set(name, value)
+		}
+	}
+	u.RawQuery = query.Encode()
+
+	switch topology {
+	case "":
+		return openSingle(u.String(), opts.CAFile)
+	case "sentinel":
+		return openSentinel(u.String(), opts.CAFile)
+	case "cluster":
+		return openCluster(u.String(), opts.CAFile)
+	default:
+		return nil, fmt.Errorf("unknown topology %q in the URL's scheme: use +sentinel, +cluster or neither", topology)
+	}
+}
+
+var errStaleReplicas = errors.New("the URL sends reads to Redis replicas, which can be stale: remove read_only, replica_only and route_*")
+
+func openSingle(address, caFile string) (redis.UniversalClient, error) {
+	opts, err := redis.ParseURL(address)
+	if err != nil {
+		return nil, err
+	}
+	if err := trust(opts.TLSConfig, caFile); err != nil {
+		return nil, err
+	}
+	opts.ContextTimeoutEnabled, opts.MaintNotificationsConfig = true, keepTimeouts()
+	return redis.NewClient(opts), nil
+}
+
+func openSentinel(address, caFile string) (redis.UniversalClient, error) {
+	opts, err := redis.ParseFailoverURL(address)
+	switch {
+	case err != nil:
+		return nil, err
+	case opts.MasterName == "":
+		return nil, errors.New("a Sentinel URL needs ?master_name=")
+	case opts.ReplicaOnly || opts.RouteByLatency || opts.RouteRandomly:
+		return nil, errStaleReplicas
+	}
+	if err := trustEachHost(opts.TLSConfig, caFile); err != nil {
+		return nil, err
+	}
+	opts.ContextTimeoutEnabled = true
+	return redis.NewFailoverClient(opts), nil
+}
+
+func openCluster(address, caFile string) (redis.UniversalClient, error) {
+	opts, err := redis.ParseClusterURL(address)
+	switch {
+	case err != nil:
+		return nil, err
+	case opts.ReadOnly || opts.RouteByLatency || opts.RouteRandomly:
+		return nil, errStaleReplicas
+	}
+	if err := trustEachHost(opts.TLSConfig, caFile); err != nil {
+		return nil, err
+	}
+	opts.ContextTimeoutEnabled, opts.MaintNotificationsConfig = true, keepTimeouts()
+	return redis.NewClusterClient(opts), nil
+}
+
+// keepTimeouts turns off maintenance notifications, with which a server may relax our timeouts.
+func keepTimeouts() *maintnotifications.Config {
+	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+}
+
+// trustEachHost checks each node's certificate against that node's own
+// address, rather than against the first host in the URL.
+func trustEachHost(config *tls.Config, caFile string) error {
+	if config != nil {
+		config.ServerName = ""
+	}
+	return trust(config, caFile)
+}
+
+func trust(config *tls.Config, caFile string) error {
+	if caFile == "" {
+		return nil
+	}
+	if config == nil {
+		return errors.New("a CA file is set, but the URL does not ask for TLS: use rediss://")
+	}
+	pem, err := os.ReadFile(caFile) //nolint:gosec // The operator names the file.
+	if err != nil {
+		return fmt.Errorf("read the CA file: %w", err)
+	}
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(pem) {
+		return fmt.Errorf("%s holds no PEM certificate", caFile)
+	}
+	return nil
+}

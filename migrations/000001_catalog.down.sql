@@ -1,0 +1,2 @@
+DROP TABLE relay_state;
+DROP TABLE catalog;
