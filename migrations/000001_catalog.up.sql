@@ -13,9 +13,10 @@ INSERT INTO catalog DEFAULT VALUES;
 
 -- What the relay must remember when it moves to another instance.
 CREATE TABLE relay_state (
-    slot       text PRIMARY KEY,
+    slot          text PRIMARY KEY,
     -- Why the cache must be purged, until it has been; else empty.
-    purge_owed text NOT NULL DEFAULT '',
-    -- The Postgres timeline and the Redis masters that the cache is known to agree with.
-    history    text NOT NULL DEFAULT ''
+    purge_owed    text NOT NULL DEFAULT '',
+    -- The histories of Postgres and Redis that the cache is known to agree with.
+    timeline      text NOT NULL DEFAULT '',
+    redis_masters text NOT NULL DEFAULT ''
 );

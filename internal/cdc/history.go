@@ -1,0 +1,104 @@
+package cdc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/redis/go-redis/v9"
+
+	"example.com/shelflife/internal/cache"
+)
+
+// A history names the pasts of Postgres and Redis. When either changes, that
+// server may have forgotten something it had acknowledged, and no log says what.
+type history struct {
+	timeline     string
+	redisMasters string
+}
+
+// watchHistory purges after a failover or a restore. It needs no slot, so it
+// runs unless another instance is known to be doing it.
+func (r *Relay) watchHistory(ctx context.Context, agreed *history) {
+	for sleep(ctx, tick) {
+		if r.State() == Standby {
+			agreed = nil // The holder keeps the record; read it at a takeover.
+		} else {
+			agreed = r.checkHistory(ctx, agreed)
+		}
+	}
+}
+
+// checkHistory takes the history that the cache agreed with, or nil to look it
+// up, and returns the one that it agrees with now.
+func (r *Relay) checkHistory(ctx context.Context, agreed *history) *history {
+	if agreed == nil {
+		if agreed = r.readHistory(ctx); agreed == nil {
+			return nil
+		}
+	}
+	now, err := r.presentHistory(ctx, *agreed)
+	if err != nil || now == *agreed {
+		return agreed
+	}
+	cause := NewRedisMaster
+	if now.timeline != agreed.timeline {
+		cause = NewTimeline
+	}
+	if !r.purge(ctx, cause) {
+		return agreed
+	}
+	r.recordHistory(ctx, now)
+	return &now
+}
+
+// presentHistory keeps the last timeline while the primary is down, as hits go
+// on then, and a Redis failover still matters.
+func (r *Relay) presentHistory(ctx context.Context, last history) (history, error) {
+	asking, cancel := context.WithTimeout(ctx, tick)
+	defer cancel()
+	timeline := last.timeline
+	if position, err := r.db.Flushed(asking); err == nil {
+		timeline = fmt.Sprintf("%d/%d", position.System, position.Timeline)
+	}
+
+	var mu sync.Mutex
+	var ids []string
+	err := cache.EachMaster(ctx, r.redis, func(master redis.Cmdable) error {
+		info, err := master.Info(ctx, "replication").Result()
+		_, rest, _ := strings.Cut(info, "master_replid:")
+		id, _, _ := strings.Cut(rest, "\r\n")
+		mu.Lock()
+		defer mu.Unlock()
+		ids = append(ids, id)
+		return err
+	})
+	slices.Sort(ids)
+	return history{timeline, strings.Join(ids, ",")}, err
+}
+
+func (r *Relay) readHistory(ctx context.Context) *history {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	var h history
+	err := r.db.Primary.QueryRow(ctx, `SELECT timeline, redis_masters FROM relay_state WHERE slot = $1`,
+		r.opts.Slot).Scan(&h.timeline, &h.redisMasters)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	}
+	return &h
+}
+
+// recordHistory may fail: the next holder then purges once more.
+func (r *Relay) recordHistory(ctx context.Context, h history) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	_, _ = r.db.Primary.Exec(ctx, `
+		INSERT INTO relay_state (slot, timeline, redis_masters) VALUES ($1, $2, $3)
+		ON CONFLICT (slot) DO UPDATE SET timeline = excluded.timeline, redis_masters = excluded.redis_masters`,
+		r.opts.Slot, h.timeline, h.redisMasters)
+}
