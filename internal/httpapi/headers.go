@@ -1,0 +1,116 @@
+package httpapi
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/product"
+)
+
+// cacheStatus is the Cache-Status (RFC 9211) of a read.
+func cacheStatus(result cache.Result) string {
+	switch result.Tier {
+	case cache.Near:
+		return "shelflife; hit; detail=near"
+	case cache.Redis:
+		return "shelflife; hit; detail=redis"
+	case cache.Miss, cache.Bypass:
+	}
+	status := "shelflife; fwd=" + string(result.Tier)
+	if result.Stored {
+		status += "; stored"
+	}
+	if result.Collapsed {
+		status += "; collapsed"
+	}
+	if result.Source != "" {
+		status += "; detail=" + result.Source
+	}
+	return status
+}
+
+// costliest returns the result that went furthest for its answer. It speaks for its batch.
+func costliest(results []cache.Result) cache.Result {
+	tiers := []cache.Tier{cache.Near, cache.Redis, cache.Miss, cache.Bypass}
+	return slices.MaxFunc(results, func(a, b cache.Result) int {
+		return slices.Index(tiers, a.Tier) - slices.Index(tiers, b.Tier)
+	})
+}
+
+// acceptsStale reports whether the client prefers an unverified answer to err.
+func acceptsStale(r *http.Request, err error) bool {
+	if err == nil || product.CodeOf(err) != product.Unavailable {
+		return false
+	}
+	return slices.ContainsFunc(elements(r.Header["Cache-Control"]), func(directive string) bool {
+		name, seconds, _ := strings.Cut(directive, "=")
+		return strings.EqualFold(name, "stale-if-error") && seconds != "0"
+	})
+}
+
+func etag(version int64) string {
+	var buf [22]byte
+	return string(append(strconv.AppendInt(append(buf[:0], '"'), version, 10), '"'))
+}
+
+// tagVersion reads an entity tag, also one whose quotes the shell has eaten.
+// The version is 0, which no product has, if the tag is not one of ours.
+func tagVersion(tag string) (version int64, weak bool) {
+	tag, weak = strings.CutPrefix(tag, "W/")
+	version, _ = strconv.ParseInt(strings.Trim(tag, `"`), 10, 64)
+	return version, weak
+}
+
+func notModified(r *http.Request, version int64) bool {
+	return slices.ContainsFunc(elements(r.Header["If-None-Match"]), func(tag string) bool {
+		known, _ := tagVersion(tag)
+		return tag == "*" || known == version
+	})
+}
+
+// ifMatch returns the versions that If-Match allows, and whether it has a weak tag, which allows none.
+func ifMatch(r *http.Request) (match product.Match, hasWeak bool) {
+	lines, given := r.Header["If-Match"]
+	if !given {
+		return nil, false
+	}
+	match = product.Match{}
+	for _, tag := range elements(lines) {
+		switch version, weak := tagVersion(tag); {
+		case tag == "*":
+			return nil, false
+		case weak:
+			hasWeak = true
+		default:
+			match = append(match, version)
+		}
+	}
+	return match, hasWeak
+}
+
+// idempotencyKey takes the key with or without the quotes of a structured field.
+func idempotencyKey(r *http.Request) (string, error) {
+	keys := r.Header["Idempotency-Key"]
+	if keys == nil {
+		return "", nil
+	}
+	key := strings.Trim(keys[0], `"`)
+	if len(keys) > 1 || key == "" {
+		return "", refuse(http.StatusBadRequest, "Idempotency-Key must be given once, and not be empty")
+	}
+	return key, nil
+}
+
+// elements splits the lines of a header that is a list.
+func elements(lines []string) []string {
+	var all []string
+	for _, line := range lines {
+		for element := range strings.SplitSeq(line, ",") {
+			all = append(all, strings.TrimSpace(element))
+		}
+	}
+	return all
+}

@@ -1,0 +1,135 @@
+// Package httpapi serves the catalog over HTTP, as api/openapi.yaml describes it.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
+	"github.com/swaggest/swgui/v5emb"
+
+	"example.com/shelflife/internal/product"
+)
+
+// DefaultMaxWaiting is the value of Options.MaxWaiting when it is zero.
+const DefaultMaxWaiting = 2048
+
+// Options configures the handler. Only Service is required.
+type Options struct {
+	Service *product.Service
+
+	// Token is the bearer token that writes need. Without one, anyone may write but a web page
+	// of another origin, so the server must listen on loopback only.
+	Token string
+
+	// MaxWaiting caps the lists, writes and unverified reads in flight; further ones get 503.
+	// Reads by id are capped inside the cache instead, so that hits go on when Postgres stalls.
+	MaxWaiting int
+
+	// Logger receives a line for each request; for a successful read, only at debug level.
+	Logger *slog.Logger
+
+	// Observe is told of each request. method and route come from a fixed set: an
+	// unknown method is "OTHER", and a request that fits no route has the route "unmatched".
+	Observe func(method, route string, status int, took time.Duration)
+
+	// Metrics serves /metrics.
+	Metrics http.Handler
+
+	// Ready answers /readyz.
+	Ready func(context.Context) Readiness
+}
+
+type server struct {
+	Options
+
+	waiting chan struct{} // holds one element for each request that MaxWaiting counts
+}
+
+// New returns the handler of the whole API.
+func New(opts Options) http.Handler {
+	s := &server{Options: opts, waiting: make(chan struct{}, cmp.Or(opts.MaxWaiting, DefaultMaxWaiting))}
+	s.Logger = cmp.Or(s.Logger, slog.Default())
+
+	mux := chi.NewRouter()
+	mux.Use(s.track, middleware.StripSlashes)
+	mux.NotFound(unrouted(mux))
+	mux.MethodNotAllowed(unrouted(mux))
+	get := func(pattern string, h http.Handler) {
+		mux.Method(http.MethodGet, pattern, h)
+		mux.Method(http.MethodHead, pattern, h)
+	}
+
+	get("/products", handler(s.getProducts))
+	get("/products/{id}", handler(s.getProduct))
+	mux.Method(http.MethodPost, "/products", s.write(s.create))
+	mux.Method(http.MethodPut, "/products/{id}", s.write(s.replace))
+	mux.Method(http.MethodPatch, "/products/{id}", s.write(s.patch))
+	mux.Method(http.MethodDelete, "/products/{id}", s.write(s.delete))
+	mux.Method(http.MethodPost, "/products/{id}/stock-adjustments", s.write(s.adjustStock))
+
+	get("/healthz", handler(healthz))
+	get("/readyz", handler(s.readyz))
+	if s.Metrics != nil {
+		get("/metrics", s.Metrics)
+	}
+
+	docs := v5emb.New("Shelflife", "/openapi.yaml", "/docs/")
+	get("/", http.RedirectHandler("/docs", http.StatusFound))
+	get("/openapi.yaml", handler(specification))
+	get("/docs", docs)
+	get("/docs/{asset}", docsAssets(docs))
+	return mux
+}
+
+// handler answers a request, or returns the reason why it does not.
+type handler func(http.ResponseWriter, *http.Request) error
+
+func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := h(w, r); err != nil {
+		fail(w, r, err)
+	}
+}
+
+// unrouted answers 405 with the methods that the path has, or 404 if it has none.
+func unrouted(mux *chi.Mux) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		path := cmp.Or(chi.RouteContext(r.Context()).RoutePath, r.URL.EscapedPath())
+		var allowed []string
+		for _, method := range []string{
+			http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
+		} {
+			if mux.Match(chi.NewRouteContext(), method, path) {
+				allowed = append(allowed, method)
+			}
+		}
+		if allowed == nil {
+			fail(w, r, noRoute(r))
+			return
+		}
+		allow := strings.Join(allowed, ", ")
+		w.Header().Set("Allow", allow)
+		fail(w, r, refuse(http.StatusMethodNotAllowed, fmt.Sprintf("this path takes %s, not %.20s", allow, r.Method)))
+	}
+}
+
+func noRoute(r *http.Request) error {
+	return refuse(http.StatusNotFound, fmt.Sprintf("there is nothing at %.200s; /docs lists the routes", r.URL.EscapedPath()))
+}
+
+// admit runs work unless MaxWaiting requests are in flight already.
+func (s *server) admit(work func() error) error {
+	select {
+	case s.waiting <- struct{}{}:
+		defer func() { <-s.waiting }()
+		return work()
+	default:
+		return refuse(http.StatusServiceUnavailable, "too many requests are waiting for the database")
+	}
+}

@@ -1,0 +1,147 @@
+package httpapi
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"example.com/shelflife/internal/product"
+)
+
+// MaxBody is the largest request body, in bytes. The largest product fits in it.
+const MaxBody = 2 << 20
+
+// change is a request to write, taken apart.
+type change struct {
+	*http.Request
+
+	id    int64 // 0 for a create
+	body  []byte
+	match product.Match
+}
+
+// write makes a handler of apply. It does all that the writes have in common.
+func (s *server) write(apply func(change) (product.Written, error)) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if err := s.authorize(w, r); err != nil {
+			return err
+		}
+		if err := noParameters(r); err != nil {
+			return err
+		}
+		c := change{Request: r}
+		var weak bool
+		c.match, weak = ifMatch(r)
+		creates := r.Pattern == "/products"
+
+		return s.admit(func() (err error) {
+			if !creates {
+				if c.id, err = pathID(r); err != nil {
+					return err
+				}
+			}
+			if c.body, err = readBody(w, r); err != nil {
+				return err
+			}
+			written, err := apply(c)
+			if written.Deferred {
+				w.Header().Set("Cache-Invalidation", "deferred")
+			}
+			if stale, ok := errors.AsType[*product.Error](err); ok && stale.Code == product.Stale && weak {
+				stale.Message = fmt.Sprintf("a weak tag (W/) never satisfies If-Match; the strong tag is now %s", etag(stale.CurrentVersion))
+			}
+			if err == nil {
+				sendWritten(w, written, creates)
+			}
+			return err
+		})
+	}
+}
+
+func sendWritten(w http.ResponseWriter, written product.Written, created bool) {
+	if written.Data == nil {
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
+	status := http.StatusOK
+	if created {
+		status = http.StatusCreated
+		w.Header().Set("Location", "/products/"+product.Key(written.ID))
+	}
+	if written.Replayed {
+		w.Header().Set("Idempotent-Replayed", "true")
+	}
+	w.Header().Set("ETag", etag(written.Version))
+	send(w, status, jsonType, written.Data)
+}
+
+// readBody ignores Content-Type, since curl -d calls everything a form, and honours a byte order mark.
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if coding := r.Header.Get("Content-Encoding"); coding != "" && !strings.EqualFold(coding, "identity") {
+		return nil, refuse(http.StatusUnsupportedMediaType, fmt.Sprintf("Content-Encoding %.40q is not supported; send plain JSON", coding))
+	}
+	const tooLarge = "the body is larger than the limit of 2 MiB"
+	if r.ContentLength > MaxBody {
+		return nil, refuse(http.StatusRequestEntityTooLarge, tooLarge)
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, refuse(http.StatusRequestEntityTooLarge, tooLarge)
+	}
+	if err == nil {
+		body, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), body)
+	}
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "the body did not arrive whole")
+	}
+	return body, nil
+}
+
+func (s *server) create(c change) (product.Written, error) {
+	key, err := idempotencyKey(c.Request)
+	if err != nil {
+		return product.Written{}, err
+	}
+	in, err := product.ParseInput(c.body)
+	if err != nil {
+		return product.Written{}, err
+	}
+	return s.Service.Create(c.Context(), in, key)
+}
+
+func (s *server) replace(c change) (product.Written, error) {
+	in, err := product.ParseInput(c.body)
+	if err != nil {
+		return product.Written{}, err
+	}
+	return s.Service.Replace(c.Context(), c.id, in, c.match)
+}
+
+func (s *server) patch(c change) (product.Written, error) {
+	in, err := product.ParsePatch(c.body)
+	if err != nil {
+		return product.Written{}, err
+	}
+	return s.Service.Patch(c.Context(), c.id, in, c.match)
+}
+
+func (s *server) delete(c change) (product.Written, error) {
+	return s.Service.Delete(c.Context(), c.id, c.match)
+}
+
+func (s *server) adjustStock(c change) (product.Written, error) {
+	key, err := idempotencyKey(c.Request)
+	if err != nil {
+		return product.Written{}, err
+	}
+	delta, err := product.ParseAdjustment(c.body)
+	if err != nil {
+		return product.Written{}, err
+	}
+	return s.Service.AdjustStock(c.Context(), c.id, delta, c.match, key)
+}

@@ -1,0 +1,117 @@
+package product
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/postgres"
+)
+
+// Code is the kind of an Error.
+type Code int
+
+// The kinds of Error. Any other error from this package is a bug or a broken installation.
+const (
+	Malformed   Code = iota + 1 // the request cannot be read
+	Invalid                     // it can be read, but breaks a rule
+	NotFound                    // there is no such product
+	Conflict                    // the catalog's present state forbids it
+	Stale                       // the product is not at the version that the caller expected
+	Unavailable                 // the database is down or too slow; try again
+	Overloaded                  // too many requests are waiting; try again
+)
+
+// Error is a refusal that is fit to show to a client.
+type Error struct {
+	Code    Code
+	Message string
+	Fields  FieldErrors
+
+	ExistingID     int64 // the product that has the SKU, in a Conflict over one
+	CurrentVersion int64 // set when Stale
+
+	cause error // for logs, never for clients
+}
+
+func (e *Error) Error() string {
+	if e.cause != nil {
+		return e.Message + ": " + e.cause.Error()
+	}
+	return e.Message
+}
+
+func (e *Error) Unwrap() error { return e.cause }
+
+// CodeOf returns the Code of the Error in err's chain, or 0 if there is none.
+func CodeOf(err error) Code {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return 0
+}
+
+// FieldError says what is wrong with one field or parameter.
+type FieldError struct {
+	Field   string `json:"field"`
+	Message string `json:"message"`
+}
+
+// FieldErrors collects everything that is wrong with a request, so that it is reported at once.
+type FieldErrors []FieldError
+
+// maxFieldErrors keeps the answer to a body of thousands of unknown fields small.
+const maxFieldErrors = 50
+
+// Add records a fault of field, unless it has one already: later ones follow from the first.
+func (f *FieldErrors) Add(field, message string) {
+	field = excerpt(field)
+	for _, known := range *f {
+		if known.Field == field {
+			return
+		}
+	}
+	if len(*f) < maxFieldErrors {
+		*f = append(*f, FieldError{Field: field, Message: message})
+	}
+}
+
+// Err returns the faults as one Error, or nil if there are none.
+func (f *FieldErrors) Err(code Code) error {
+	if len(*f) == 0 {
+		return nil
+	}
+	faults := make([]string, len(*f))
+	for i, fault := range *f {
+		faults[i] = fault.Field + " " + fault.Message
+	}
+	return &Error{Code: code, Message: strings.Join(faults, "; "), Fields: *f}
+}
+
+// excerpt makes a client's text short and valid enough to quote back.
+func excerpt(text string) string {
+	const most = 80
+	if short := fmt.Sprintf("%.*s", most, text); short != text {
+		text = short + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+func notFound(id int64) error {
+	return &Error{Code: NotFound, Message: fmt.Sprintf("there is no product %d", id)}
+}
+
+// explain turns the failures that a client can wait out into an Error.
+func explain(err error) error {
+	switch {
+	case err == nil || CodeOf(err) != 0:
+		return err
+	case errors.Is(err, cache.ErrOverloaded):
+		return &Error{Code: Overloaded, Message: "too many requests are waiting for the database", cause: err}
+	case postgres.Unavailable(err):
+		return &Error{Code: Unavailable, Message: "the database is down or too slow", cause: err}
+	default:
+		return err
+	}
+}

@@ -1,0 +1,153 @@
+package product
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/shelflife/internal/postgres"
+)
+
+// The size of a page.
+const (
+	DefaultLimit = 20
+	MaxLimit     = 100
+)
+
+// Query selects a page of products. Its zero value is the first page of all of them, by id.
+type Query struct {
+	SKU      *string
+	Category *string
+	Active   *bool
+	MinPrice *int64
+	MaxPrice *int64
+	Search   string // a substring of the name or the SKU, in any case
+
+	Sort   string // id, name, price or updated_at; a leading - reverses
+	Cursor string // the NextCursor of the page before
+	Limit  *int64
+}
+
+// Page is one page of products.
+type Page struct {
+	Items      [][]byte // the JSON of each
+	NextCursor string   // empty on the last page
+	Source     postgres.Source
+}
+
+// Faults returns the rules that the query breaks, under the names of its HTTP parameters.
+func (q Query) Faults() FieldErrors {
+	var faults FieldErrors
+	if q.SKU != nil {
+		faults.checkText("sku", *q.SKU, MaxSKU)
+	}
+	if q.Category != nil {
+		faults.checkText("category", *q.Category, MaxCategory)
+	}
+	if q.MinPrice != nil {
+		faults.checkRange("min_price", *q.MinPrice, 0, MaxInteger)
+	}
+	if q.MaxPrice != nil {
+		faults.checkRange("max_price", *q.MaxPrice, 0, MaxInteger)
+	}
+	if q.MinPrice != nil && q.MaxPrice != nil && *q.MinPrice > *q.MaxPrice {
+		faults.Add("min_price", "is above max_price")
+	}
+	faults.checkText("q", q.Search, MaxName)
+	if q.Limit != nil {
+		faults.checkRange("limit", *q.Limit, 1, MaxLimit)
+	}
+	if order, ok := parseOrder(q.Sort); !ok {
+		faults.Add("sort", fmt.Sprintf("must be id, name, price or updated_at, with - in front to reverse, not %q", excerpt(q.Sort)))
+	} else if _, err := order.parseCursor(q.Cursor); err != nil {
+		faults.Add("cursor", err.Error())
+	}
+	return faults
+}
+
+// List reads a page on the server that route picks.
+func (s *Store) List(ctx context.Context, route postgres.Route, q Query) (Page, error) {
+	if faults := q.Faults(); faults != nil {
+		return Page{}, faults.Err(Malformed)
+	}
+	order, _ := parseOrder(q.Sort)
+	after, _ := order.parseCursor(q.Cursor)
+	limit := int(*cmp.Or(q.Limit, new(int64(DefaultLimit))))
+
+	where := q.filters()
+	if after != nil {
+		order.after(where, after)
+	}
+	// One row too many shows whether another page follows.
+	sql := fmt.Sprintf("SELECT %s FROM products WHERE %s ORDER BY %s LIMIT %d", columns, where.sql, order.sql(), limit+1)
+	// The best plan depends on the values, so Postgres must not settle on a generic one,
+	// as it would for a prepared statement.
+	products, source, err := query(ctx, route, sql, append(params{pgx.QueryExecModeCacheDescribe}, where.args...))
+	if err != nil {
+		return Page{}, fmt.Errorf("list products: %w", err)
+	}
+
+	page := Page{Source: source}
+	if len(products) > limit {
+		products = products[:limit]
+		if page.NextCursor, err = order.cursorAt(products[limit-1]); err != nil {
+			return Page{}, err
+		}
+	}
+	for _, p := range products {
+		row, err := p.row()
+		if err != nil {
+			return Page{}, err
+		}
+		page.Items = append(page.Items, row.Data)
+	}
+	return page, nil
+}
+
+func (q Query) filters() *conditions {
+	where := &conditions{sql: "true"}
+	if q.SKU != nil {
+		where.and("sku = %s", params{strings.TrimSpace(*q.SKU)})
+	}
+	if q.Category != nil {
+		where.and("category = %s", params{strings.TrimSpace(*q.Category)})
+	}
+	if q.Active != nil {
+		where.and("active = %s", params{*q.Active})
+	}
+	if q.MinPrice != nil {
+		where.and("price_minor >= %s", params{*q.MinPrice})
+	}
+	if q.MaxPrice != nil {
+		where.and("price_minor <= %s", params{*q.MaxPrice})
+	}
+	if text := strings.TrimSpace(q.Search); text != "" {
+		// strpos decides, and has no wildcards. The trigrams only narrow it down through their index.
+		match := `(strpos(s.name, search_fold(%[1]s)) > 0 OR strpos(s.sku, search_fold(%[1]s)) > 0)`
+		if utf8.RuneCountInString(text) >= 3 {
+			match += ` AND search_trigrams(s.name || ' ' || s.sku) @> search_trigrams(search_fold(%[1]s))`
+		}
+		where.and("id IN (SELECT s.id FROM product_search s WHERE "+match+")", params{text})
+	}
+	return where
+}
+
+// conditions is a WHERE clause whose values all travel as arguments.
+type conditions struct {
+	sql  string
+	args params
+}
+
+// and adds a condition, with a placeholder for each value at the verbs of format.
+func (c *conditions) and(format string, values params) {
+	placeholders := make(params, len(values))
+	for i := range values {
+		placeholders[i] = fmt.Sprintf("$%d", len(c.args)+i+1)
+	}
+	c.sql += " AND " + fmt.Sprintf(format, placeholders...)
+	c.args = append(c.args, values...)
+}

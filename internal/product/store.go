@@ -1,0 +1,90 @@
+package product
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/postgres"
+)
+
+// Store keeps products in Postgres.
+type Store struct {
+	db *postgres.DB
+}
+
+// NewStore returns the store of a migrated database.
+func NewStore(db *postgres.DB) *Store {
+	return &Store{db: db}
+}
+
+const (
+	fieldColumns = `sku, name, description, category, price_minor, currency, stock, active, images, attributes`
+	columns      = `id, ` + fieldColumns + `, version, created_at, updated_at`
+)
+
+func scanProduct(row pgx.CollectableRow) (Product, error) {
+	var p Product
+	err := row.Scan(&p.ID, &p.SKU, &p.Name, &p.Description, &p.Category, &p.PriceMinor, &p.Currency,
+		&p.Stock, &p.Active, &p.Images, (*[]byte)(&p.Attributes), &p.Version, &p.CreatedAt, &p.UpdatedAt)
+	p.CreatedAt, p.UpdatedAt = p.CreatedAt.UTC(), p.UpdatedAt.UTC()
+	return p, err
+}
+
+// Loader returns a loader that reads all its keys in one query, on the server that route picks.
+// It gives one row for each key, in order.
+func (s *Store) Loader(route postgres.Route) cache.Loader {
+	return func(ctx context.Context, keys []string) ([]cache.Row, error) {
+		ids := make([]int64, len(keys))
+		for i, key := range keys {
+			ids[i], _ = strconv.ParseInt(key, 10, 64) // a key that is no id finds nothing
+		}
+		// Postgres keeps a plan for the single id, but plans an array anew on each call.
+		sql, args := `SELECT `+columns+` FROM products WHERE id = ANY($1)`, params{ids}
+		if len(ids) == 1 {
+			sql, args = selectByID, params{ids[0]}
+		}
+		products, source, err := query(ctx, route, sql, args)
+		if err != nil {
+			return nil, fmt.Errorf("load products: %w", err)
+		}
+
+		found := make(map[string]cache.Row, len(products))
+		for _, p := range products {
+			if found[Key(p.ID)], err = p.row(); err != nil {
+				return nil, err
+			}
+		}
+		rows := make([]cache.Row, len(keys))
+		for i, key := range keys {
+			row, ok := found[key]
+			if !ok {
+				row = cache.Row{Key: key, Version: cache.Absent}
+			}
+			row.Source = string(source)
+			rows[i] = row
+		}
+		return rows, nil
+	}
+}
+
+const selectByID = `SELECT ` + columns + ` FROM products WHERE id = $1`
+
+// params are the arguments of a statement, as pgx takes them.
+type params = []any
+
+func query(ctx context.Context, route postgres.Route, sql string, args params) ([]Product, postgres.Source, error) {
+	var products []Product
+	source, err := route(ctx, func(ctx context.Context, q postgres.Querier) error {
+		rows, err := q.Query(ctx, sql, args...)
+		if err != nil {
+			return err
+		}
+		products, err = pgx.CollectRows(rows, scanProduct)
+		return err
+	})
+	return products, source, err
+}
