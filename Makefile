@@ -1,0 +1,50 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+TAGS    := slow,compose
+MODULES := . $(patsubst %/go.mod,%,$(wildcard bench/go.mod))
+
+.PHONY: help run test test-redis test-slow test-compose bench lab lint dist
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+run: ## Run the catalog on a private Postgres and Redis, installing them if need be
+	@scripts/setup.sh go postgres redis
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/server ./cmd/server
+	@exec bin/server dev
+
+test: ## Run the tests, on real servers, with the race detector
+	@scripts/setup.sh go postgres redis cc pgrep
+	go test -race ./...
+
+test-redis: ## Run the cache and lock suites on Redis Sentinel and Redis Cluster, over TLS
+	@scripts/setup.sh go postgres redis cc pgrep
+	TEST_REDIS=sentinel go test -race -count=1 ./test/cache/... ./test/lock/...
+	TEST_REDIS=cluster go test -race -count=1 ./test/cache/... ./test/lock/...
+
+test-slow: ## Run the long fault tests, guard mutations, browser test and short torture runs
+	@scripts/setup.sh go postgres redis cc pgrep chromium
+	go test -race -tags slow -count=1 -p 1 -timeout 45m ./test/slow/...
+
+test-compose: ## Run the black-box suite against a throwaway copy of the compose stack
+	@scripts/setup.sh go
+	scripts/test-compose.sh
+
+bench: ## Compare speed and staleness with other caches
+	@scripts/setup.sh go postgres redis
+	cd bench && go run .
+
+lab: ## Serve the page that steps through the races
+	@scripts/setup.sh go postgres redis pgrep
+	go run ./cmd/lab serve
+
+lint: bin/golangci-lint ## Run go vet and golangci-lint on every module
+	for module in $(MODULES); do \
+		(cd $$module && go vet -tags $(TAGS) ./... && "$(CURDIR)/bin/golangci-lint" run) || exit; \
+	done
+
+dist: ## Build release archives for Linux and macOS into dist/
+	scripts/dist.sh '$(VERSION)'
+
+bin/golangci-lint: tools/go.mod tools/go.sum
+	go build -C tools -o ../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+	@touch $@

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Builds an archive of server and lab for each platform into dist/, with checksums.
+#
+#   [PLATFORMS="linux/amd64 ..."] scripts/dist.sh VERSION
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+version=${1:?usage: $0 VERSION}
+rm -rf dist
+for platform in ${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64}; do
+	name=shelflife-$version-${platform/\//-}
+	mkdir -p "dist/$name"
+	CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} \
+		go build -trimpath -ldflags "-s -w -X main.version=$version" -o "dist/$name/" ./cmd/...
+	cp -R LICENSE README.md docs "dist/$name"
+	tar -czf "dist/$name.tar.gz" -C dist "$name"
+	rm -r "dist/$name"
+	echo "dist/$name.tar.gz"
+done
+
+cd dist
+openssl dgst -sha256 -r -- *.tar.gz >SHA256SUMS
