@@ -1,0 +1,465 @@
+openapi: 3.0.3
+info:
+  title: Shelflife
+  version: "1"
+  license: {name: MIT}
+  description: |
+    A product catalog whose cache never serves anything older than the last acknowledged write.
+
+    - Every error is `application/problem+json`, and lists all the fields that are wrong.
+    - A body is one JSON object of at most 2 MiB, whatever its `Content-Type`. Lengths count characters.
+    - An unknown field or query parameter is an error.
+    - Each `GET` also answers `HEAD`, and each path may end in a slash.
+    - Each response has `Cache-Control: no-cache` and an `X-Request-Id`: yours, if you sent a plain one of up to 128 characters.
+tags:
+  - name: Products
+  - name: Operations
+paths:
+  /products:
+    get:
+      tags: [Products]
+      operationId: listProducts
+      summary: List, search, or read several by id
+      description: With `ids`, a batch through the cache, and no other parameter is allowed. Otherwise a page from the database.
+      parameters:
+        - name: ids
+          in: query
+          description: Products come back in this order, each once. Unknown ids are listed in `missing`.
+          explode: false
+          schema: {type: array, minItems: 1, maxItems: 100, items: {type: integer, format: int64}}
+        - name: q
+          in: query
+          description: A substring of the name or SKU, in any case and script, with no wildcards. Indexed from three characters.
+          schema: {type: string, maxLength: 1000}
+        - {name: sku, in: query, description: The exact SKU., schema: {type: string, maxLength: 255}}
+        - {name: category, in: query, description: The exact category., schema: {type: string, maxLength: 255}}
+        - {name: active, in: query, schema: {type: boolean}}
+        - {name: min_price, in: query, description: "Inclusive, in minor units.", schema: {$ref: "#/components/schemas/Amount"}}
+        - {name: max_price, in: query, description: "Inclusive, in minor units.", schema: {$ref: "#/components/schemas/Amount"}}
+        - name: sort
+          in: query
+          description: A `-` reverses. Names sort as in a dictionary, by their first 256 characters. Ties go by id. The default is `id`.
+          schema: {type: string, enum: [id, -id, name, -name, price, -price, updated_at, -updated_at]}
+        - {name: limit, in: query, description: The default is 20., schema: {type: integer, minimum: 1, maximum: 100}}
+        - name: cursor
+          in: query
+          description: The `next_cursor` of the page before. Repeat that page's other parameters with it.
+          schema: {type: string}
+        - $ref: "#/components/parameters/CacheControl"
+      responses:
+        "200":
+          description: A page, or with `ids` a batch.
+          headers:
+            Cache-Status: {$ref: "#/components/headers/CacheStatus"}
+          content:
+            application/json:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/Page"
+                  - $ref: "#/components/schemas/Batch"
+        "400": {$ref: "#/components/responses/Malformed"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    post:
+      tags: [Products]
+      operationId: createProduct
+      summary: Create a product
+      security: [{token: []}]
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ProductInput"}
+            example: {sku: JUG-01, name: Stoneware jug, price_minor: 2499, currency: USD, stock: 10}
+      responses:
+        "201":
+          description: The new product.
+          headers:
+            Location: {required: true, schema: {type: string, example: /products/1}}
+            ETag: {$ref: "#/components/headers/ETag"}
+            Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
+            Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Product"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/CrossOrigin"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Compressed"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /products/{id}:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+    get:
+      tags: [Products]
+      operationId: getProduct
+      summary: Read a product, through the cache
+      parameters:
+        - {name: If-None-Match, in: header, description: The ETag of a copy that you hold., schema: {type: string}}
+        - $ref: "#/components/parameters/CacheControl"
+      responses:
+        "200":
+          description: The product.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+            Cache-Status: {$ref: "#/components/headers/CacheStatus"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Product"}
+        "304":
+          description: Your copy is current.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+            Cache-Status: {$ref: "#/components/headers/CacheStatus"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    put:
+      tags: [Products]
+      operationId: replaceProduct
+      summary: Replace a product
+      description: >-
+        A field that is left out gets its default. The body of a GET is accepted: its timestamps are
+        ignored, its `id` must be this product's, and its `version` acts like `If-Match`.
+      security: [{token: []}]
+      parameters:
+        - $ref: "#/components/parameters/IfMatch"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ProductInput"}
+            example: {sku: MUG-01, name: Stoneware mug, price_minor: 1399, currency: USD, stock: 10}
+      responses: &changeResponses
+        "200": {$ref: "#/components/responses/Changed"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/CrossOrigin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "412": {$ref: "#/components/responses/Stale"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Compressed"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    patch:
+      tags: [Products]
+      operationId: patchProduct
+      summary: Change some fields
+      description: >-
+        A JSON merge patch (RFC 7396), applied inside the transaction. Null removes an attribute, or
+        gives an optional field its default. `id`, `version` and timestamps are treated as in PUT.
+      security: [{token: []}]
+      parameters:
+        - $ref: "#/components/parameters/IfMatch"
+      requestBody:
+        required: true
+        content:
+          application/merge-patch+json:
+            schema: {type: object, description: Any fields of a product.}
+            example: {price_minor: 1399, attributes: {color: null}}
+      responses: *changeResponses
+    delete:
+      tags: [Products]
+      operationId: deleteProduct
+      summary: Delete a product
+      security: [{token: []}]
+      parameters:
+        - $ref: "#/components/parameters/IfMatch"
+      responses:
+        "204":
+          description: It is gone, and its id will not be used again.
+          headers:
+            Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/CrossOrigin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "412": {$ref: "#/components/responses/Stale"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Compressed"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /products/{id}/stock-adjustments:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+    post:
+      tags: [Products]
+      operationId: adjustStock
+      summary: Add to the stock, or take from it, atomically
+      security: [{token: []}]
+      parameters:
+        - $ref: "#/components/parameters/IfMatch"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [delta]
+              additionalProperties: false
+              properties:
+                delta: {type: integer, format: int64, minimum: -9007199254740991, maximum: 9007199254740991}
+            example: {delta: -1}
+      responses: *changeResponses
+  /healthz:
+    get:
+      tags: [Operations]
+      operationId: getHealth
+      summary: Liveness
+      responses:
+        "200":
+          description: The process answers.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status]
+                properties:
+                  status: {type: string, enum: [ok]}
+  /readyz:
+    get:
+      tags: [Operations]
+      operationId: getReadiness
+      summary: Readiness, with the state of each dependency
+      responses:
+        "200":
+          description: Ready, or degraded because Redis or the replica is down.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Readiness"}
+        "503":
+          description: Unready. Send this instance no traffic.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Readiness"}
+  /metrics:
+    get:
+      tags: [Operations]
+      operationId: getMetrics
+      summary: Prometheus metrics
+      responses:
+        "200":
+          description: The metrics of this instance.
+          content:
+            text/plain: {}
+  /openapi.yaml:
+    get:
+      tags: [Operations]
+      operationId: getSpecification
+      summary: This file
+      responses:
+        "200":
+          description: The OpenAPI description.
+          content:
+            application/yaml: {}
+  /docs:
+    get:
+      tags: [Operations]
+      operationId: getDocs
+      summary: This file as a page, which works offline
+      responses:
+        "200":
+          description: The page.
+          content:
+            text/html: {}
+  /docs/{asset}:
+    get:
+      tags: [Operations]
+      operationId: getDocsAsset
+      summary: A script, style or icon of that page
+      parameters:
+        - {name: asset, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {description: The file.}
+        "304": {description: Your copy is current.}
+        "404": {$ref: "#/components/responses/NotFound"}
+  /:
+    get:
+      tags: [Operations]
+      operationId: getRoot
+      summary: Leads to /docs
+      responses:
+        "302":
+          description: A redirect.
+          headers:
+            Location: {required: true, schema: {type: string, enum: [/docs]}}
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: The server's `API_TOKEN`. A server without one needs none.
+  parameters:
+    ID:
+      name: id
+      in: path
+      required: true
+      schema: {type: integer, format: int64, example: 1}
+    IfMatch:
+      name: If-Match
+      in: header
+      description: Write only if the product has one of these ETags. The quotes are optional. A weak tag never matches.
+      schema: {type: string}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: >-
+        For 24 hours after a success, the same request with the same key gets the same answer and changes
+        nothing. Another request with that key is 422. A refused request does not use up its key.
+      schema: {type: string, minLength: 1, maxLength: 255}
+    CacheControl:
+      name: Cache-Control
+      in: header
+      description: With `stale-if-error`, a read that would be 503 because the primary is down comes from the replica, however old.
+      schema: {type: string}
+  headers:
+    ETag:
+      description: The product's version, as a strong tag.
+      required: true
+      schema: {type: string, pattern: '^"[1-9][0-9]*"$'}
+    CacheStatus:
+      description: >-
+        Who answered (RFC 9211). `detail=unverified` marks the one answer that may be stale.
+        A batch reports the product that went furthest.
+      required: true
+      schema:
+        type: string
+        pattern: '^shelflife; (hit; detail=(near|redis)|fwd=(miss|bypass)(; stored)?(; collapsed)?; detail=(redis|replica|primary|unverified))$'
+        example: shelflife; hit; detail=near
+    CacheInvalidation:
+      description: The write is committed, but Redis has not heard of it yet, so reads may be stale for a few seconds.
+      schema: {type: string, enum: [deferred]}
+    IdempotentReplayed:
+      description: This is the stored answer to an earlier request with the same `Idempotency-Key`.
+      schema: {type: string, enum: ["true"]}
+  responses:
+    Changed:
+      description: The product after the change.
+      headers:
+        ETag: {$ref: "#/components/headers/ETag"}
+        Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
+        Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Product"}
+    Malformed:
+      description: The body, a parameter or a header cannot be read.
+      content: &problem
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Unauthorized:
+      description: The bearer token is missing or wrong.
+      headers:
+        WWW-Authenticate: {required: true, schema: {type: string}}
+      content: *problem
+    CrossOrigin:
+      description: The server has no token, and a web page of another origin sent the request.
+      content: *problem
+    NotFound:
+      description: It does not exist.
+      content: *problem
+    Conflict:
+      description: The SKU belongs to the product in `existing_id`, the stock is short, or a rule that was added to the database forbids it.
+      content: *problem
+    Stale:
+      description: The product is at `current_version`, not at the version in `If-Match` or the body.
+      headers:
+        ETag: {$ref: "#/components/headers/ETag"}
+      content: *problem
+    TooLarge:
+      description: The body is over 2 MiB.
+      content: *problem
+    Compressed:
+      description: The body has a `Content-Encoding`.
+      content: *problem
+    Invalid:
+      description: Fields break the rules, or the `Idempotency-Key` was used for another request.
+      content: *problem
+    Unavailable:
+      description: The primary is down or too slow, or the server is overloaded. `detail` says so if a write may have happened.
+      headers:
+        Retry-After: {required: true, schema: {type: integer}}
+      content: *problem
+  schemas:
+    Amount: {type: integer, format: int64, minimum: 0, maximum: 9007199254740991}
+    ProductInput:
+      type: object
+      required: [sku, name, price_minor, currency]
+      additionalProperties: false
+      properties:
+        id: {type: integer, format: int64, readOnly: true, example: 1}
+        sku: {type: string, minLength: 1, maxLength: 255, description: "Unique, and case-sensitive. Trimmed.", example: MUG-01}
+        name: {type: string, minLength: 1, maxLength: 1000, description: Trimmed., example: Stoneware mug}
+        description: {type: string, maxLength: 100000, default: ""}
+        category: {type: string, maxLength: 255, default: "", description: Trimmed.}
+        price_minor:
+          description: Whole minor units, so 19.99 USD is 1999.
+          allOf: [{$ref: "#/components/schemas/Amount"}]
+          example: 1299
+        currency: {type: string, pattern: "^[A-Za-z]{3}$", description: An ISO 4217 code. Stored in capitals., example: USD}
+        stock:
+          allOf: [{$ref: "#/components/schemas/Amount"}]
+          default: 0
+        active: {type: boolean, default: true, description: "A filter for lists, not access control."}
+        images: {type: array, maxItems: 100, default: [], items: {type: string, minLength: 1, maxLength: 2048}}
+        attributes:
+          type: object
+          default: {}
+          description: >-
+            Any object of up to 65,536 characters as compact JSON, and 32 levels. It comes back
+            as sent, with its key order and the spelling of its numbers, less the space between tokens.
+        version: {type: integer, format: int64, minimum: 1, readOnly: true, description: Rises with every change.}
+        created_at: {type: string, format: date-time, readOnly: true}
+        updated_at: {type: string, format: date-time, readOnly: true}
+    Product:
+      allOf:
+        - $ref: "#/components/schemas/ProductInput"
+        - required: [id, description, category, stock, active, images, attributes, version, created_at, updated_at]
+    Page:
+      type: object
+      required: [items, next_cursor]
+      additionalProperties: false
+      properties:
+        items: {type: array, maxItems: 100, items: {$ref: "#/components/schemas/Product"}}
+        next_cursor: {type: string, nullable: true, description: Null on the last page.}
+    Batch:
+      type: object
+      required: [items, missing]
+      additionalProperties: false
+      properties:
+        items: {type: array, maxItems: 100, items: {$ref: "#/components/schemas/Product"}}
+        missing: {type: array, items: {type: integer, format: int64}}
+    Readiness:
+      type: object
+      required: [status, dependencies]
+      additionalProperties: false
+      properties:
+        status: {type: string, enum: [ready, degraded, unready]}
+        dependencies: {type: object, additionalProperties: {type: string}}
+    Problem:
+      type: object
+      required: [type, title, status, detail, request_id]
+      additionalProperties: false
+      properties:
+        type: {type: string, example: "about:blank"}
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string, minLength: 1}
+        errors:
+          type: array
+          maxItems: 50
+          items:
+            type: object
+            required: [field, message]
+            properties:
+              field: {type: string, example: price_minor}
+              message: {type: string}
+        existing_id: {type: integer, format: int64}
+        current_version: {type: integer, format: int64}
+        request_id: {type: string}
