@@ -69,12 +69,15 @@ func mergePatch(target, patch jsontext.Value) (jsontext.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	place := make(map[string]int, len(merged))
+	last := make(map[string]int, len(merged))
 	for i, m := range merged {
-		place[m.name] = i
+		if earlier, duplicate := last[m.name]; duplicate { // only raw SQL can store one
+			merged[earlier].value = nil
+		}
+		last[m.name] = i
 	}
 	for _, change := range changes {
-		i, known := place[change.name]
+		i, known := last[change.name]
 		if !known {
 			i, merged = len(merged), append(merged, member{raw: change.raw})
 		}
