@@ -41,7 +41,7 @@ type Options struct {
 	// LockWait is the same bound for the read/write lock. Default 250 ms.
 	LockWait time.Duration
 
-	// LockLease is how long a dead instance keeps its locks. Default 750 ms.
+	// LockLease is how long a dead instance keeps its locks. Default four times RedisTimeout.
 	LockLease time.Duration
 
 	// RedisTimeout bounds each call to Redis. Default 200 ms.

@@ -29,16 +29,17 @@ type Unlock func()
 
 // Options tunes a lock. A zero field takes its default.
 type Options struct {
-	// Lease is how long a dead holder keeps others waiting. Default 750 ms.
-	Lease time.Duration
 	// Timeout bounds each call to Redis, provided that the client has
 	// ContextTimeoutEnabled. Default 200 ms.
 	Timeout time.Duration
+	// Lease is how long a dead holder keeps others waiting. Default four times
+	// Timeout, so that a lock outlives one failed renewal.
+	Lease time.Duration
 }
 
 func (o Options) withDefaults() Options {
-	o.Lease = cmp.Or(o.Lease, 750*time.Millisecond)
 	o.Timeout = cmp.Or(o.Timeout, 200*time.Millisecond)
+	o.Lease = cmp.Or(o.Lease, 4*o.Timeout)
 	return o
 }
 

@@ -1,0 +1,182 @@
+// Package app wires one instance of the service: servers, cache, relay and HTTP.
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/internal/httpapi"
+	"example.com/shelflife/internal/metrics"
+	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/internal/product"
+	"example.com/shelflife/migrations"
+)
+
+const (
+	drainTimeout = 20 * time.Second
+	// relayHeadStart lets the purges of a first start finish before requests fill the cache.
+	relayHeadStart = 2 * time.Second
+)
+
+// App is a running instance.
+type App struct {
+	// URL is where it listens.
+	URL string
+
+	config  Config
+	log     *slog.Logger
+	metrics *metrics.Metrics
+	catalog *Catalog
+	relay   *cdc.Relay // nil when off
+	server  *http.Server
+	failed  chan error
+	closers []func()
+}
+
+// Start returns once the instance serves. Only the primary must be up. The
+// context bounds the start; Close stops the instance.
+func Start(ctx context.Context, config Config) (*App, error) {
+	if err := errors.Join(config.Servers.Check(), config.Settings.Check(), CheckStrategy(config.CacheStrategy, config.AllowMistakes)); err != nil {
+		return nil, err
+	}
+	// First, so that a port in use is reported before anything is changed.
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.ListenAddr)
+	if err != nil {
+		return nil, fmt.Errorf("choose another LISTEN_ADDR: %w", err)
+	}
+	a := &App{
+		URL:     "http://" + listener.Addr().String(),
+		config:  config,
+		log:     cmp.Or(config.Logger, slog.Default()),
+		metrics: metrics.New(),
+		failed:  make(chan error, 1),
+	}
+	service, err := a.openService(ctx)
+	if err != nil {
+		a.release()
+		return nil, errors.Join(err, listener.Close())
+	}
+	a.serve(listener, service)
+	return a, nil
+}
+
+// Wait serves until ctx ends or the listener fails, and then closes the instance.
+func (a *App) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		a.log.Info("draining")
+		return a.Close() //nolint:contextcheck // The drain must outlive ctx.
+	case err := <-a.failed:
+		return errors.Join(err, a.Close()) //nolint:contextcheck // As above.
+	}
+}
+
+// Close lets the requests in flight finish, and then lets go of the servers.
+func (a *App) Close() error {
+	defer a.release()
+	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	defer cancel()
+	if err := a.server.Shutdown(ctx); err != nil {
+		return errors.Join(fmt.Errorf("drain: %w", err), a.server.Close())
+	}
+	return nil
+}
+
+func (a *App) onClose(closer func()) { a.closers = append(a.closers, closer) }
+
+func (a *App) release() {
+	for _, closer := range slices.Backward(a.closers) {
+		closer()
+	}
+	a.closers = nil
+}
+
+func (a *App) openService(ctx context.Context) (*product.Service, error) {
+	if err := a.openCatalog(ctx); err != nil {
+		return nil, err
+	}
+	strategy, err := a.openStrategy(ctx)
+	if err != nil {
+		return nil, err
+	}
+	service := product.NewService(a.catalog.Store, a.metrics.Cache(strategy))
+	if a.config.Seed {
+		if _, err := service.Seed(ctx); err != nil {
+			return nil, fmt.Errorf("add the sample products: %w", err)
+		}
+	}
+	a.onClose(sweepIdempotencyKeys(context.WithoutCancel(ctx), a.catalog.Store, a.log))
+	return service, nil
+}
+
+func (a *App) openCatalog(ctx context.Context) (err error) {
+	if a.config.Migrate {
+		if err := postgres.Migrate(ctx, a.config.DatabaseURL, migrations.FS); err != nil {
+			return fmt.Errorf("migrate the database at DATABASE_URL: %w", err)
+		}
+	}
+	if a.catalog, err = OpenCatalog(ctx, a.config.Servers, a.metrics.ReplicaFallback); err != nil {
+		return err
+	}
+	a.onClose(a.catalog.Close)
+
+	if err := a.catalog.checkRedis(ctx); errors.Is(err, errRedisDown) {
+		a.log.Warn("starting without Redis: reads go to Postgres until it answers at REDIS_URL", "cause", err)
+	} else if err != nil {
+		return err
+	}
+	if a.config.DatabaseReplicaURL != "" {
+		a.metrics.WatchReplica(a.catalog.DB)
+		if _, err := a.catalog.DB.ReplicaLag(ctx); err != nil {
+			a.log.Warn("starting without the replica: reads go to the primary until one that follows it answers at DATABASE_REPLICA_URL", "cause", err)
+		}
+	}
+	return a.catalog.adopt(ctx, a.config.CacheStrategy)
+}
+
+// startRelay carries the primary's changes to sink, unless the relay is turned off.
+func (a *App) startRelay(ctx context.Context, sink cdc.Sink) {
+	if !a.config.Relay {
+		return
+	}
+	a.relay = cdc.Start(a.catalog.DB, a.catalog.Redis, sink, cdc.Options{ //nolint:contextcheck // It outlives the start.
+		Slot: a.catalog.Slot(), Table: "products", Logger: a.log, OnPurge: a.metrics.Purge,
+	})
+	a.onClose(a.relay.Close)
+	a.metrics.WatchRelay(a.relay)
+	select {
+	case <-a.relay.Started():
+	case <-time.After(relayHeadStart):
+	case <-ctx.Done():
+	}
+}
+
+func (a *App) serve(listener net.Listener, service *product.Service) {
+	a.server = &http.Server{
+		Handler: httpapi.New(httpapi.Options{
+			Service:    service,
+			Token:      a.config.APIToken,
+			MaxWaiting: a.config.MaxWaiting,
+			Logger:     a.log,
+			Observe:    a.metrics.Request,
+			Metrics:    a.metrics.Handler(),
+			Ready:      a.readiness,
+		}),
+		ReadHeaderTimeout: 5 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(a.log.Handler(), slog.LevelWarn),
+	}
+	go func() { a.failed <- a.server.Serve(listener) }()
+	a.log.Info("listening", "url", a.URL, "strategy", a.config.CacheStrategy, "cache_prefix", a.catalog.Prefix)
+}

@@ -1,0 +1,105 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/redis/go-redis/v9"
+
+	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/redisconn"
+)
+
+// Catalog is the connections to one migrated catalog, and the names that it goes by.
+type Catalog struct {
+	DB    *postgres.DB
+	Redis redis.UniversalClient
+	Store *product.Store
+
+	// Prefix starts its Redis keys.
+	Prefix string
+	// Strategy is the one that it last ran, and Generation counts the changes of strategy.
+	Strategy   string
+	Generation int
+}
+
+// OpenCatalog connects to the primary. It does not contact Redis. onFallback may be nil.
+func OpenCatalog(ctx context.Context, servers Servers, onFallback func(postgres.Reason)) (*Catalog, error) {
+	if err := servers.Check(); err != nil {
+		return nil, err
+	}
+	client, err := redisconn.Open(redisconn.Options{URL: servers.RedisURL, CAFile: servers.RedisCAFile, Timeout: servers.RedisTimeout})
+	if err != nil {
+		return nil, fmt.Errorf("check REDIS_URL: %w", err)
+	}
+	db, err := postgres.Open(ctx, postgres.Options{PrimaryURL: servers.DatabaseURL, ReplicaURL: servers.DatabaseReplicaURL, OnFallback: onFallback})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("check DATABASE_URL and DATABASE_REPLICA_URL: %w", err), client.Close())
+	}
+
+	c := &Catalog{DB: db, Redis: client, Store: product.NewStore(db)}
+	var id string
+	err = db.Primary.QueryRow(ctx, `SELECT id, strategy, generation FROM catalog`).Scan(&id, &c.Strategy, &c.Generation)
+	if postgres.Code(err) == pgerrcode.UndefinedTable {
+		err = errors.New("the database has no catalog yet: run `server migrate`")
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	c.Prefix = cmp.Or(servers.CachePrefix, "shelflife:"+id)
+	return c, nil
+}
+
+// Close closes the connections.
+func (c *Catalog) Close() {
+	_ = c.Redis.Close() // Nothing is in flight, so there is nothing to lose.
+	c.DB.Close()
+}
+
+// Slot names the relay's replication slot.
+func (c *Catalog) Slot() string { return cdc.SlotName(c.Prefix) }
+
+// Guarded returns the catalog's guarded cache. It sets the prefix and the format in opts.
+func (c *Catalog) Guarded(loader cache.Loader, opts cache.Options) (*cache.Cache, error) {
+	opts.Prefix = c.Prefix
+	opts.Format = fmt.Sprintf("%d.%d", product.Format, c.Generation)
+	return cache.New(c.Redis, loader, opts)
+}
+
+// adopt records the strategy. A change starts a new generation, as another
+// strategy's writes have not been invalidating this one's entries.
+func (c *Catalog) adopt(ctx context.Context, strategy string) error {
+	if strategy == c.Strategy {
+		return nil
+	}
+	return c.DB.Primary.QueryRow(ctx, `
+		UPDATE catalog SET strategy = $1, generation = generation + (strategy <> $1)::int
+		RETURNING strategy, generation`, strategy).Scan(&c.Strategy, &c.Generation)
+}
+
+var errRedisDown = errors.New("cannot reach Redis")
+
+// checkRedis tells an outage, errRedisDown, from a mistake that waiting will not mend.
+func (c *Catalog) checkRedis(ctx context.Context) error {
+	info := c.Redis.InfoMap(ctx, "server")
+	if err := info.Err(); redis.IsAuthError(err) {
+		return fmt.Errorf("check the user and password in REDIS_URL: %w", err)
+	} else if err != nil {
+		return fmt.Errorf("%w: %w", errRedisDown, err)
+	}
+	version := info.Item("Server", "redis_version")
+	major, _, _ := strings.Cut(version, ".")
+	if n, err := strconv.Atoi(major); err == nil && n < 7 {
+		return fmt.Errorf("REDIS_URL points at Redis %s, and 7 or later is needed", version)
+	}
+	return nil
+}

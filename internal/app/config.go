@@ -1,0 +1,106 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+	"time"
+)
+
+// Config is everything that an instance needs. The tags make each field a flag
+// and an environment variable.
+type Config struct {
+	Servers  `embed:""`
+	Settings `embed:""`
+
+	// AllowMistakes admits the strategies that exist only to show a bug.
+	AllowMistakes bool         `kong:"-"`
+	Logger        *slog.Logger `kong:"-"`
+}
+
+// Database says where the primary is.
+type Database struct {
+	DatabaseURL string `env:"DATABASE_URL" placeholder:"URL" help:"The Postgres primary: postgres://user:password@host:5432/database."`
+}
+
+// Servers says where a catalog lives.
+type Servers struct {
+	Database `embed:""`
+
+	DatabaseReplicaURL string        `env:"DATABASE_REPLICA_URL" placeholder:"URL" help:"A streaming replica, for misses and lists. Optional."`
+	RedisURL           string        `env:"REDIS_URL" placeholder:"URL" help:"Redis: redis://:password@host:6379/0. Use rediss for TLS, and add +sentinel or +cluster to the scheme for those."`
+	RedisCAFile        string        `env:"REDIS_CA_FILE" name:"redis-ca-file" placeholder:"FILE" help:"The authorities to trust for rediss, if not the system's."`
+	RedisTimeout       time.Duration `env:"REDIS_TIMEOUT" default:"200ms" help:"How long a call to Redis may take before the request goes on without it."`
+	CachePrefix        string        `env:"CACHE_PREFIX" placeholder:"PREFIX" help:"Starts every Redis key, and names the relay's slot. By default it comes from the database; set it for a cloned one."`
+}
+
+// Settings says how an instance behaves.
+type Settings struct {
+	ListenAddr    string        `env:"LISTEN_ADDR" default:"127.0.0.1:8080" help:"Where to serve HTTP. Any address but loopback needs a token."`
+	APIToken      string        `env:"API_TOKEN" placeholder:"TOKEN" help:"The bearer token that writes need."`
+	CacheStrategy string        `env:"CACHE_STRATEGY" default:"guarded" help:"The caching pattern. Stop every instance before you change it."`
+	CacheTTL      time.Duration `env:"CACHE_TTL" default:"10m" help:"The longest life of a cached product."`
+	NearCacheTTL  time.Duration `env:"NEAR_CACHE_TTL" default:"10ms" help:"How long a hit is served from memory, and so how long each write waits. The same on all instances; 0 is off."`
+	WriteWait     time.Duration `env:"WRITE_WAIT" placeholder:"DURATION" help:"A longer wait for writes, while instances differ in their near TTL."`
+	RebuildWait   time.Duration `env:"REBUILD_WAIT" default:"3s" help:"How long a miss waits for another instance's load of the same product."`
+	MaxWaiting    int           `env:"MAX_WAITING" default:"2048" help:"How many misses, and how many lists and writes, may wait for Postgres. Further ones get 503."`
+	Relay         bool          `env:"RELAY" default:"true" negatable:"" help:"Heal the cache from the primary's log."`
+	Migrate       bool          `env:"MIGRATE" default:"true" negatable:"" help:"Bring the schema up to date at start."`
+	Seed          bool          `env:"SEED" default:"${seed=false}" negatable:"" help:"Add the sample products, once."`
+}
+
+// maxWriteWait keeps a write well inside the server's timeouts.
+const maxWriteWait = 5 * time.Second
+
+// Check reports a missing URL.
+func (d Database) Check() error {
+	if d.DatabaseURL == "" {
+		return errors.New("DATABASE_URL is not set: point it at your Postgres primary, or try `server dev`, which brings its own")
+	}
+	return nil
+}
+
+// Check reports every setting that is missing or out of range.
+func (s Servers) Check() error {
+	return errors.Join(
+		s.Database.Check(),
+		require(s.RedisURL != "", "REDIS_URL is not set: write redis://:password@host:6379/0"),
+		require(s.RedisTimeout >= time.Millisecond, "REDIS_TIMEOUT must be 1ms or more"),
+		require(!strings.ContainsAny(s.CachePrefix, "{}"), "CACHE_PREFIX must not contain braces, which would put the whole cache in one Cluster slot"),
+	)
+}
+
+// Check reports every setting that is out of range or at odds with another.
+func (s Settings) Check() error {
+	return errors.Join(
+		s.checkListenAddr(),
+		require(s.APIToken == strings.TrimSpace(s.APIToken), "API_TOKEN starts or ends with white space, which no client can send"),
+		require(s.CacheTTL >= time.Millisecond, "CACHE_TTL must be 1ms or more"),
+		require(s.NearCacheTTL >= 0, "NEAR_CACHE_TTL must not be negative: 0 turns the near cache off"),
+		require(s.NearCacheTTL <= s.CacheTTL, "NEAR_CACHE_TTL must not exceed CACHE_TTL"),
+		require(max(s.NearCacheTTL, s.WriteWait) <= maxWriteWait, "NEAR_CACHE_TTL and WRITE_WAIT must be 5s or less, as every write waits that long"),
+		require(s.WriteWait == 0 || s.WriteWait >= s.NearCacheTTL, "WRITE_WAIT must be at least NEAR_CACHE_TTL, or reads could be stale"),
+		require(s.RebuildWait > 0, "REBUILD_WAIT must be positive"),
+		require(s.MaxWaiting > 0, "MAX_WAITING must be 1 or more"),
+	)
+}
+
+func (s Settings) checkListenAddr() error {
+	addr, err := net.ResolveTCPAddr("tcp", s.ListenAddr)
+	if err != nil {
+		return fmt.Errorf("LISTEN_ADDR must be host:port, such as 127.0.0.1:8080: %w", err)
+	}
+	if s.APIToken == "" && !addr.IP.IsLoopback() {
+		return fmt.Errorf("LISTEN_ADDR %q is open to the network: set API_TOKEN, or listen on 127.0.0.1", s.ListenAddr)
+	}
+	return nil
+}
+
+func require(holds bool, otherwise string) error {
+	if holds {
+		return nil
+	}
+	return errors.New(otherwise)
+}

@@ -1,0 +1,72 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/internal/httpapi"
+	"example.com/shelflife/internal/postgres"
+)
+
+// readinessTimeout fits inside the one second that orchestrators commonly give a probe.
+const readinessTimeout = 800 * time.Millisecond
+
+const up, down = "up", "down"
+
+// readiness needs only the primary. Without anything else the instance is slower, but still right.
+func (a *App) readiness(ctx context.Context) httpapi.Readiness {
+	ctx, cancel := context.WithTimeout(ctx, readinessTimeout)
+	defer cancel()
+
+	var primaryErr, replicaErr, redisErr error
+	var checks sync.WaitGroup
+	checks.Go(func() { primaryErr = a.catalog.DB.Primary.Ping(ctx) })
+	checks.Go(func() { _, replicaErr = a.catalog.DB.ReplicaLag(ctx) })
+	checks.Go(func() {
+		redisErr = cache.EachMaster(ctx, a.catalog.Redis, func(master redis.Cmdable) error { return master.Ping(ctx).Err() })
+	})
+	checks.Wait()
+
+	states := map[string]string{"primary": upUnless(primaryErr), "redis": upUnless(redisErr)}
+	if a.config.DatabaseReplicaURL != "" {
+		states["replica"] = replicaState(replicaErr)
+	}
+	status := httpapi.Ready
+	if redisErr != nil || replicaErr != nil {
+		status = httpapi.Degraded
+	}
+	if a.relay != nil {
+		state := a.relay.State()
+		states["relay"] = string(state)
+		if state != cdc.Streaming && state != cdc.Standby {
+			status = httpapi.Degraded
+		}
+	}
+	if primaryErr != nil {
+		status = httpapi.Unready
+	}
+	return httpapi.Readiness{Status: status, Dependencies: states}
+}
+
+func upUnless(err error) string {
+	if err != nil {
+		return down
+	}
+	return up
+}
+
+func replicaState(err error) string {
+	if reason, ok := errors.AsType[postgres.Reason](err); ok {
+		return string(reason)
+	}
+	if err != nil {
+		return "unknown" // There is no primary to compare it with.
+	}
+	return up
+}
