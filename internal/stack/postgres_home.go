@@ -34,9 +34,6 @@ func openPostgresHome(ctx context.Context, space *workspace, bin installation) (
 		return nil, err
 	}
 	h := &postgresHome{binDir: filepath.Dir(program)}
-	if h.account, err = unprivilegedAccount(); err != nil {
-		return nil, err
-	}
 	path := space.path("postgres")
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err
@@ -45,23 +42,45 @@ func openPostgresHome(ctx context.Context, space *workspace, bin installation) (
 		return nil, err
 	}
 	space.onClose(h.dir.Close)
-	// Every Postgres process inherits this lock, so taking it waits out those of a run that was just killed.
-	err = retry(ctx, func(context.Context) error { return syscall.Flock(int(h.dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) })
-	if err != nil {
-		return nil, fmt.Errorf("wait for an earlier Postgres to leave %s: %w", path, err)
+	if err := h.lock(ctx); err != nil {
+		return nil, err
 	}
-	if h.account != nil {
-		if err := h.dir.Chown(int(h.account.Uid), int(h.account.Gid)); err != nil {
+	if os.Geteuid() == 0 {
+		if err := h.chooseAccount(); err != nil {
 			return nil, err
 		}
 	}
 	return h, h.loadPassword()
 }
 
-func unprivilegedAccount() (*syscall.Credential, error) {
-	if os.Geteuid() != 0 {
-		return nil, nil
+// lock waits out the servers of a run that was just killed: every Postgres process inherits this lock.
+func (h *postgresHome) lock(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
+	defer cancel()
+	err := retry(ctx, func(context.Context) error { return syscall.Flock(int(h.dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) })
+	if err != nil {
+		return fmt.Errorf("an earlier Postgres is still running: stop the processes named in %s: %w", h.path("*/postmaster.pid"), err)
 	}
+	return nil
+}
+
+// chooseAccount leaves the folder to its owner, or hands it to an unprivileged account if that is root.
+func (h *postgresHome) chooseAccount() (err error) {
+	var stat syscall.Stat_t
+	if err := syscall.Fstat(int(h.dir.Fd()), &stat); err != nil {
+		return err
+	}
+	if stat.Uid != 0 {
+		h.account = &syscall.Credential{Uid: stat.Uid, Gid: stat.Gid}
+		return nil
+	}
+	if h.account, err = unprivilegedAccount(); err != nil {
+		return err
+	}
+	return h.dir.Chown(int(h.account.Uid), int(h.account.Gid))
+}
+
+func unprivilegedAccount() (*syscall.Credential, error) {
 	account, err := user.Lookup("postgres")
 	if err != nil {
 		account, err = user.Lookup("nobody")

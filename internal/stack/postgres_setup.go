@@ -54,6 +54,9 @@ func startPostgres(ctx context.Context, space *workspace, bin installation, opts
 	if primary, err = launchPostgres(ctx, space, home, "primary", settings); err != nil {
 		return nil, nil, err
 	}
+	if opts.Dir != "" {
+		space.onClose(primary.Stop) // spares the next run a crash recovery
+	}
 	if err := primary.CreateDatabase(ctx, Database); err != nil {
 		return nil, nil, err
 	}
@@ -141,9 +144,10 @@ func launchPostgres(ctx context.Context, space *workspace, home *postgresHome, n
 		command: func() *exec.Cmd {
 			return home.command(context.WithoutCancel(ctx), "postgres", "-D", home.childPath(name))
 		},
-		ready:      func(ctx context.Context) error { return p.exec(ctx, "SELECT 1") },
-		stopSignal: syscall.SIGINT, // the fast shutdown, which does not wait for clients
+		ready:       func(ctx context.Context) error { return p.exec(ctx, "SELECT 1") },
+		stopSignal:  syscall.SIGINT,  // the fast shutdown, which does not wait for clients
+		crashSignal: syscall.SIGQUIT, // unlike SIGKILL, this gives back the shared memory
 	}
-	space.onClose(p.Stop)
+	space.onClose(p.discard)
 	return p, p.Start(ctx)
 }

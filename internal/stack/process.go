@@ -21,11 +21,12 @@ const (
 
 // A process is one server: a child that can be ended and started again.
 type process struct {
-	name       string
-	logFile    string
-	command    func() *exec.Cmd
-	ready      func(context.Context) error
-	stopSignal syscall.Signal
+	name    string
+	logFile string
+	command func() *exec.Cmd
+	ready   func(context.Context) error
+	// stopSignal asks for a clean shutdown. crashSignal ends the server at once, with nothing saved.
+	stopSignal, crashSignal syscall.Signal
 
 	mu     sync.Mutex
 	pid    int
@@ -72,8 +73,8 @@ func (p *process) spawn() (exited <-chan struct{}, err error) {
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
-	// QUIT ends Redis, and is Postgres's immediate shutdown. CONT lets a frozen server receive it.
-	revoke, err := leaveWill(`kill -QUIT "$1"; kill -CONT "$1"`, strconv.Itoa(cmd.Process.Pid))
+	// CONT lets a frozen server act on the first signal.
+	revoke, err := leaveWill(fmt.Sprintf(`kill -%d "$1"; kill -CONT "$1"`, p.crashSignal), strconv.Itoa(cmd.Process.Pid))
 	if err != nil {
 		return nil, errors.Join(err, cmd.Process.Kill(), cmd.Wait(), log.Close())
 	}
@@ -91,7 +92,12 @@ func (p *process) spawn() (exited <-chan struct{}, err error) {
 }
 
 // Stop shuts the server down cleanly and waits until it is gone.
-func (p *process) Stop() error {
+func (p *process) Stop() error { return p.end(p.stopSignal) }
+
+// discard is Stop without the clean shutdown.
+func (p *process) discard() error { return p.end(p.crashSignal) }
+
+func (p *process) end(sig syscall.Signal) error {
 	if err := p.Thaw(); err != nil {
 		return err
 	}
@@ -100,7 +106,7 @@ func (p *process) Stop() error {
 	if !p.running() {
 		return nil
 	}
-	if err := signal(p.pid, p.stopSignal); err != nil {
+	if err := signal(p.pid, sig); err != nil {
 		return err
 	}
 	select {
@@ -111,7 +117,8 @@ func (p *process) Stop() error {
 	}
 }
 
-// Kill ends the server and all its children with SIGKILL, and waits until they are gone.
+// Kill crashes the server: its connections drop without a word, and nothing is saved.
+// It waits until the server is gone.
 func (p *process) Kill() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -122,7 +129,10 @@ func (p *process) Kill() error {
 }
 
 func (p *process) kill() error {
-	if err := p.signalFamily(syscall.SIGKILL); err != nil {
+	if err := p.signalFamily(syscall.SIGKILL, p.crashSignal); err != nil {
+		return err
+	}
+	if err := signal(p.pid, syscall.SIGCONT); err != nil {
 		return err
 	}
 	<-p.exited
@@ -137,7 +147,7 @@ func (p *process) Freeze() error {
 		return fmt.Errorf("cannot freeze %s: it is not running", p.name)
 	}
 	p.frozen = true
-	return p.signalFamily(syscall.SIGSTOP)
+	return p.signalFamily(syscall.SIGSTOP, syscall.SIGSTOP)
 }
 
 // Thaw undoes Freeze.
@@ -148,7 +158,7 @@ func (p *process) Thaw() error {
 		return nil
 	}
 	p.frozen = false
-	return p.signalFamily(syscall.SIGCONT)
+	return p.signalFamily(syscall.SIGCONT, syscall.SIGCONT)
 }
 
 func (p *process) running() bool {
@@ -162,15 +172,15 @@ func (p *process) running() bool {
 
 // signalFamily signals the server's children, then the server. A process group would not reach
 // them, as each Postgres backend leads its own. The server is suspended first so that it forks no more.
-func (p *process) signalFamily(sig syscall.Signal) error {
+func (p *process) signalFamily(toChildren, toServer syscall.Signal) error {
 	if err := signal(p.pid, syscall.SIGSTOP); err != nil {
 		return err
 	}
-	family, err := children(p.pid)
-	for _, pid := range append(family, p.pid) {
-		err = errors.Join(err, signal(pid, sig))
+	pids, err := children(p.pid)
+	for _, pid := range pids {
+		err = errors.Join(err, signal(pid, toChildren))
 	}
-	return err
+	return errors.Join(err, signal(p.pid, toServer))
 }
 
 func (p *process) logTail() string {

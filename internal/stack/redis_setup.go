@@ -181,10 +181,11 @@ func (b redisBuilder) launch(ctx context.Context, name, password, conf string, a
 			cmd.Dir = dir
 			return cmd
 		},
-		ready:      n.ping,
-		stopSignal: syscall.SIGTERM,
+		ready:       n.ping,
+		stopSignal:  syscall.SIGTERM,
+		crashSignal: syscall.SIGKILL,
 	}
-	b.space.onClose(n.Stop)
+	b.space.onClose(n.discard)
 	b.space.onClose(n.client.Close)
 	return n, n.Start(ctx)
 }
