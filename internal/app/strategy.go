@@ -8,33 +8,63 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/internal/pattern"
+	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 )
 
 // CheckStrategy reports a name that is not a strategy, or not an allowed one.
-func CheckStrategy(name string, _ bool) error {
-	if name != "guarded" {
-		return fmt.Errorf("CACHE_STRATEGY %q is unknown", name)
+func CheckStrategy(name string, allowMistakes bool) error {
+	p, err := pattern.Find(name)
+	if err != nil {
+		return fmt.Errorf("CACHE_STRATEGY: %w", err)
 	}
-	return nil
+	return require(allowMistakes || !p.Mistake,
+		"CACHE_STRATEGY "+name+" exists to show a bug, so only `server dev` runs it. "+p.LeavesOpen)
 }
 
 func (a *App) openStrategy(ctx context.Context) (product.Cache, error) {
-	guarded, err := a.catalog.Guarded(a.metrics.Loader(a.catalog.Store.Loader(a.catalog.DB.Fresh)), cache.Options{
-		TTL:          a.config.CacheTTL,
-		NearTTL:      a.config.NearCacheTTL,
-		WriteWait:    a.config.WriteWait,
-		RebuildWait:  a.config.RebuildWait,
-		RedisTimeout: a.config.RedisTimeout,
-		MaxMisses:    a.config.MaxWaiting,
-		Observe:      a.cacheObserver(),
+	p, err := pattern.Find(a.config.CacheStrategy)
+	if err != nil {
+		return nil, err
+	}
+	if p.NeedsRelay && !a.config.Relay {
+		return nil, fmt.Errorf("CACHE_STRATEGY %s leaves every invalidation to the relay: set RELAY=true", p.Name)
+	}
+	if p.LeavesOpen != "" {
+		a.log.Warn("this strategy is weaker than the default, guarded", "strategy", p.Name, "leaves_open", p.LeavesOpen)
+	}
+
+	strategy, err := p.Open(pattern.Env{
+		Redis:  a.catalog.Redis,
+		DB:     a.catalog.DB,
+		Loader: func(route postgres.Route) cache.Loader { return a.metrics.Loader(a.catalog.Store.Loader(route)) },
+		Options: pattern.Options{Options: cache.Options{
+			Prefix:       a.catalog.Prefix,
+			Format:       a.catalog.format(),
+			TTL:          a.config.CacheTTL,
+			NearTTL:      a.config.NearCacheTTL,
+			WriteWait:    a.config.WriteWait,
+			RebuildWait:  a.config.RebuildWait,
+			RedisTimeout: a.config.RedisTimeout,
+			MaxMisses:    a.config.MaxWaiting,
+			Observe:      a.cacheObserver(),
+		}},
 	})
 	if err != nil {
 		return nil, err
 	}
-	a.onClose(guarded.Close)
-	a.startRelay(ctx, guarded)
-	return guarded, nil
+	a.onClose(strategy.Close)
+	if sink, ok := strategy.(cdc.Sink); ok {
+		a.startRelay(ctx, sink)
+	}
+	return strategy, nil
+}
+
+// format holds the generation, so that no strategy serves what an earlier run left in Redis.
+func (c *Catalog) format() string {
+	return fmt.Sprintf("%d.%d", product.Format, c.Generation)
 }
 
 // cacheObserver counts every event, and logs enough of the failures to name their cause.

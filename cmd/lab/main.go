@@ -1,0 +1,37 @@
+// Command lab races the caching strategies on real servers.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/redis/go-redis/v9/logging"
+)
+
+// version is set by `make dist`. Other builds take it from the Go toolchain.
+var version string
+
+type cli struct {
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop) // A second signal does not wait for the servers to stop.
+	logging.Disable()
+
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = info.Main.Version
+	}
+	parsed := kong.Parse(&cli{},
+		kong.Name("lab"),
+		kong.Description("Shelflife's lab: it races caching strategies on a private Postgres primary, replica and Redis."),
+		kong.Vars{"version": "shelflife lab " + version},
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	)
+	parsed.FatalIfErrorf(parsed.Run())
+}

@@ -1,0 +1,48 @@
+// Change data capture fixes lost invalidations and raw SQL: the delete comes
+// from the primary's log, and the relay repeats it until it succeeds.
+//
+// It leaves open the stale reads until the relay acts, and a slow reader or a
+// lagging replica that puts the old row back afterwards.
+
+package pattern
+
+import (
+	"context"
+
+	"example.com/shelflife/internal/cache"
+)
+
+func cdcPattern() Pattern {
+	return Pattern{
+		Name:       "cdc",
+		How:        "The writer only commits. A relay follows the primary's log, as Debezium or Canal would, and deletes the key.",
+		LeavesOpen: "Reads are stale until the relay acts, and a slow reader or a lagging replica can cache the old row again until its TTL.",
+		NeedsRelay: true,
+		open:       func(env Env) (Strategy, error) { return newCDC(env) },
+	}
+}
+
+// cdc is a cdc.Sink.
+type cdc struct {
+	cacheAside
+	// keyspace lends its purge, which covers every key under the prefix.
+	keyspace *cache.Cache
+}
+
+func newCDC(env Env) (cdc, error) {
+	keyspace, err := cache.New(env.Redis, nil, cache.Options{Prefix: env.Prefix})
+	return cdc{cacheAside{newEntries(env)}, keyspace}, err
+}
+
+func (cdc) Write(ctx context.Context, _ string, commit cache.Commit) (bool, error) {
+	_, err := commit(ctx)
+	return false, err
+}
+
+func (c cdc) Invalidate(ctx context.Context, rows ...cache.Row) error {
+	return c.apply(ctx, rows, c.remove)
+}
+
+func (c cdc) Purge(ctx context.Context) error { return c.keyspace.Purge(ctx) }
+
+func (c cdc) Close() { c.keyspace.Close() }

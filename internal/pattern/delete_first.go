@@ -1,0 +1,32 @@
+// Delete-first is a mistake. It fixes the writer that dies after its commit.
+//
+// It leaves open a far likelier race: any read between the delete and the
+// commit puts the old row back.
+
+package pattern
+
+import (
+	"context"
+
+	"example.com/shelflife/internal/cache"
+)
+
+func deleteFirstPattern() Pattern {
+	return Pattern{
+		Name:       "delete-first",
+		How:        "Cache-aside, but the writer deletes the key before it commits.",
+		LeavesOpen: "Any read between the delete and the commit caches the old row until its TTL.",
+		Mistake:    true,
+		open:       func(env Env) (Strategy, error) { return deleteFirst{cacheAside{newEntries(env)}}, nil },
+	}
+}
+
+type deleteFirst struct{ cacheAside }
+
+func (d deleteFirst) Write(ctx context.Context, key string, commit cache.Commit) (deferred bool, err error) {
+	if key != "" {
+		deferred = d.redis.Del(ctx, d.name(key)).Err() != nil
+	}
+	_, err = commit(ctx)
+	return deferred, err
+}

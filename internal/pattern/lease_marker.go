@@ -1,0 +1,58 @@
+// A lease with a remote marker fixes the lagging replica too: for a moment
+// after each write, misses of that key read the primary.
+//
+// It leaves open a lag that outlasts the marker, and a writer that dies before its delete.
+
+package pattern
+
+import (
+	"context"
+
+	"github.com/redis/go-redis/v9"
+
+	"example.com/shelflife/internal/cache"
+)
+
+func leaseMarkerPattern() Pattern {
+	return Pattern{
+		Name:       "lease-marker",
+		How:        "Like lease, and the writer sets a short-lived marker. A miss that sees it reads the primary.",
+		LeavesOpen: "A lost delete, or a lag that outlasts the marker, leaves an old row cached until its TTL.",
+		open: func(env Env) (Strategy, error) {
+			m := &leaseMarker{lease: newLease(env), primary: env.Loader(env.DB.OnPrimary), replica: env.replicaLoader()}
+			m.loader = m.loadByMarker
+			return m, nil
+		},
+	}
+}
+
+type leaseMarker struct {
+	lease
+	primary, replica cache.Loader
+}
+
+func (m *leaseMarker) marker(key string) string { return m.name(key) + ":marker" }
+
+// Write sets the marker before it deletes, so whoever gets the next lease sees it.
+func (m *leaseMarker) Write(ctx context.Context, _ string, commit cache.Commit) (bool, error) {
+	return m.write(ctx, commit, func(ctx context.Context, pipe redis.Pipeliner, row cache.Row) {
+		pipe.Set(ctx, m.marker(row.Key), "", m.opts.MarkerTTL)
+		m.remove(ctx, pipe, row)
+	})
+}
+
+// loadByMarker uses the replica only if it knows that none of the keys is marked.
+func (m *leaseMarker) loadByMarker(ctx context.Context, keys []string) ([]cache.Row, error) {
+	pipe := m.redis.Pipeline()
+	markers := make([]*redis.IntCmd, len(keys))
+	for i, key := range keys {
+		markers[i] = pipe.Exists(ctx, m.marker(key))
+	}
+	_, err := pipe.Exec(ctx)
+	for _, marker := range markers {
+		if err != nil || marker.Val() > 0 {
+			return m.primary(ctx, keys)
+		}
+	}
+	return m.replica(ctx, keys)
+}

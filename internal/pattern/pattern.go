@@ -1,0 +1,78 @@
+// Package pattern holds the classic ways to keep a cache in step with a
+// database, one to a file. Each is written as it is taught, flaws included, so
+// that the lab can show what it fixes and what it leaves open.
+//
+// Read cache_aside.go first: the others are told as changes to it. For a cache
+// to copy, see package cache instead.
+package pattern
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/product"
+)
+
+// Strategy is one instance's cache. One that is also a cdc.Sink expects a relay to feed it.
+type Strategy interface {
+	product.Cache
+	// Close stops its background work.
+	Close()
+}
+
+// Pattern describes a strategy, and can open it.
+type Pattern struct {
+	Name string `json:"name"`
+	// How says how it works, and LeavesOpen what can still go wrong that guarded prevents.
+	How        string `json:"how"`
+	LeavesOpen string `json:"leaves_open"`
+	// Mistake marks a pattern that exists only to show a bug.
+	Mistake bool `json:"mistake"`
+	// NeedsRelay marks a pattern whose writers leave the cache to the relay.
+	NeedsRelay bool `json:"-"`
+
+	open func(Env) (Strategy, error)
+}
+
+// All returns every pattern, from the plainest to guarded.
+func All() []Pattern {
+	return []Pattern{
+		cacheAsidePattern(), setOnWritePattern(), deleteFirstPattern(), doubleDeletePattern(),
+		cdcPattern(), cdcReplicaPattern(), cdcUpdatePattern(),
+		leasePattern(), leaseFixedTokenPattern(), leaseMarkerPattern(), versionedPattern(),
+		localDCLPattern(), mutexPattern(), rwLockPattern(), queuePattern(),
+		guardedPattern(),
+	}
+}
+
+// Find returns the pattern with this name. Its error lists the names.
+func Find(name string) (Pattern, error) {
+	all := All()
+	if i := slices.IndexFunc(all, func(p Pattern) bool { return p.Name == name }); i >= 0 {
+		return all[i], nil
+	}
+	names := make([]string, len(all))
+	for i, p := range all {
+		names[i] = p.Name
+	}
+	return Pattern{}, fmt.Errorf("there is no strategy %q: choose one of %s", name, strings.Join(names, ", "))
+}
+
+// Open starts one instance of the strategy. It does not contact Redis.
+func (p Pattern) Open(env Env) (Strategy, error) {
+	env.Options = env.withDefaults()
+	return p.open(env)
+}
+
+func guardedPattern() Pattern {
+	return Pattern{
+		Name: "guarded",
+		How: "The default. A miss takes a ticket, reads only a server that has caught up, and stores only while its ticket stands. " +
+			"A write cancels the ticket. Locks save work, and the relay covers changes that nobody announced.",
+		open: func(env Env) (Strategy, error) {
+			return cache.New(env.Redis, env.Loader(env.DB.Fresh), env.Options.Options)
+		},
+	}
+}

@@ -1,0 +1,60 @@
+// Versions fix the slow reader and the lagging replica as far as the cache goes:
+// the writer leaves a tombstone with the new version, and nothing older gets past it.
+//
+// They leave open the stale answer that a lagging replica gives that one reader,
+// a tombstone that expires or is evicted too soon, and a writer that dies first.
+
+package pattern
+
+import (
+	"context"
+
+	"github.com/redis/go-redis/v9"
+
+	"example.com/shelflife/internal/cache"
+)
+
+// storeIfNewer writes over an older version, or over the same one if that
+// has no data. A tombstone is a version with no data.
+const storeIfNewer = `
+	local version, value, ttl = tonumber(ARGV[1]), ARGV[2], ARGV[3]
+	local stored, space = string.match(redis.call('GET', KEYS[1]) or '', '^(%d+)( ?)')
+	stored = tonumber(stored) or 0
+	if version > stored or version == stored and space == '' then
+		return redis.call('SET', KEYS[1], value, 'PX', ttl)
+	end
+	return 'refused'`
+
+func versionedPattern() Pattern {
+	return Pattern{
+		Name:       "versioned",
+		How:        "Entries carry the row's version, and a script never stores over a newer one. The writer leaves a short-lived tombstone.",
+		LeavesOpen: "A lagging replica gives stale reads, and an evicted tombstone or a lost invalidation leaves an old row cached until its TTL.",
+		open:       func(env Env) (Strategy, error) { return versioned{newEntries(env)}, nil },
+	}
+}
+
+type versioned struct{ entries }
+
+func (v versioned) Read(ctx context.Context, key string) (cache.Result, error) {
+	return v.read(ctx, key, v.rebuild)
+}
+
+func (v versioned) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
+	return v.readMany(ctx, keys, v.rebuild)
+}
+
+func (v versioned) rebuild(ctx context.Context, keys []string) ([]cache.Result, error) {
+	return v.fill(ctx, keys, func(ctx context.Context, pipe redis.Pipeliner, row cache.Row) *redis.Cmd {
+		if !row.Found() {
+			return nil
+		}
+		return pipe.Eval(ctx, storeIfNewer, []string{v.name(row.Key)}, row.Version, encode(row), v.opts.TTL.Milliseconds())
+	})
+}
+
+func (v versioned) Write(ctx context.Context, _ string, commit cache.Commit) (bool, error) {
+	return v.write(ctx, commit, func(ctx context.Context, pipe redis.Pipeliner, row cache.Row) {
+		pipe.Eval(ctx, storeIfNewer, []string{v.name(row.Key)}, row.Version, row.Version, v.opts.ShortTTL.Milliseconds())
+	})
+}
