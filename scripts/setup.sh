@@ -48,7 +48,7 @@ present() {
 lookup() {
 	case $1 in
 	go) title="Go 1.26 or later (https://go.dev/dl/)" apt="" brew="" ;;
-	postgres) title="Postgres $min_postgres or later, with its contrib modules" apt=postgresql brew=postgresql@17 ;;
+	postgres) title="Postgres $min_postgres or later" apt=postgresql brew=postgresql@17 ;;
 	redis) title="Redis $min_redis or later" apt=redis-server brew=redis ;;
 	cc) title="a C compiler, for the race detector (on macOS: xcode-select --install)" apt="gcc libc6-dev" brew="" ;;
 	pgrep) title="pgrep, from procps" apt=procps brew="" ;;
