@@ -75,5 +75,5 @@ func (c *Cache) Peek(ctx context.Context, keys []string) ([]Result, error) {
 // parseRow accepts the same versions as entry.lua: digits, from 1 to Absent.
 func parseRow(key, version, data string) (Row, bool) {
 	v, err := strconv.ParseUint(version, 10, 53)
-	return Row{Key: key, Version: int64(v), Data: []byte(data)}, err == nil && v > 0 //nolint:gosec // 53 bits fit.
+	return Row{Key: key, Version: int64(v), Data: []byte(data)}, err == nil && v > 0
 }

@@ -27,7 +27,7 @@ func newNearCache(ttl time.Duration) *nearCache {
 	return &nearCache{ttl: ttl, copies: otter.Must(&otter.Options[string, nearCopy]{
 		MaximumWeight: nearBytes,
 		Weigher: func(key string, c nearCopy) uint32 {
-			return uint32(len(key) + len(c.row.Data) + nearEntryOverhead) //nolint:gosec // A Redis string is under 4 GB.
+			return uint32(len(key) + len(c.row.Data) + nearEntryOverhead)
 		},
 	})}
 }

@@ -82,7 +82,7 @@ func (c *Cache) lifetime(row Row) time.Duration {
 	if !row.Found() {
 		return min(c.opts.ShortTTL, c.opts.TTL)
 	}
-	return c.opts.TTL - rand.N(c.opts.TTL/10) //nolint:gosec // Jitter is no secret.
+	return c.opts.TTL - rand.N(c.opts.TTL/10)
 }
 
 // Invalidate drops the rows' entries after a change that did not go through

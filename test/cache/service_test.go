@@ -1,0 +1,122 @@
+package cache_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"example.com/shelflife/internal/app/apptest"
+	"example.com/shelflife/internal/stack/stacktest"
+)
+
+func TestNoReadIsOlderThanAnAcknowledgedWrite(t *testing.T) {
+	w := newWorld(t)
+	shop := newShop(w)
+	var acknowledged [products + 1]atomic.Int64
+	w.pauseReplay()
+
+	var writers, others sync.WaitGroup
+	var done atomic.Bool
+	for id := 1; id <= products; id++ {
+		writers.Go(func() {
+			for price := range 40 {
+				written, _ := shop.call(price, http.MethodPatch, fmt.Sprint("/products/", id), fmt.Sprintf(`{"price_minor": %d}`, price))
+				acknowledged[id].Store(written.Version)
+			}
+		})
+	}
+	var reads [len(ways)]atomic.Int64
+	for seed := range uint64(6) {
+		others.Go(func() {
+			random := rand.New(rand.NewPCG(seed, 0))
+			for !done.Load() && !t.Failed() {
+				if random.IntN(30) == 0 {
+					w.eachMaster(func(master redis.Cmdable) error { return master.FlushAll(t.Context()).Err() })
+				}
+				id, way := 1+random.IntN(products), random.IntN(len(ways))
+				floor, path := acknowledged[id].Load(), fmt.Sprintf(ways[way], id)
+				if got, status := shop.call(random.Int(), http.MethodGet, path, ""); got.Version < floor {
+					t.Errorf("GET %s gave version %d after %d was acknowledged (%s)", path, got.Version, floor, status)
+				}
+				reads[way].Add(1)
+			}
+		})
+	}
+	writers.Wait()
+	done.Store(true)
+	others.Wait()
+
+	for way, path := range ways {
+		if reads[way].Load() == 0 {
+			t.Errorf("%s was never read", path)
+		}
+	}
+}
+
+func TestCaughtUpReplicaServesMissesAndLists(t *testing.T) {
+	w := newWorld(t)
+	shop := newShop(w)
+	for _, way := range ways {
+		stacktest.Eventually(t, "the replica to serve "+way, func() bool {
+			w.eachMaster(func(master redis.Cmdable) error { return master.FlushAll(t.Context()).Err() })
+			got, status := shop.call(0, http.MethodGet, fmt.Sprintf(way, 1), "")
+			return got.Version == 1 && strings.HasSuffix(status, "detail=replica")
+		})
+	}
+}
+
+const products = 3
+
+// ways read one product by id, in a batch and in a list.
+var ways = [...]string{"/products/%d", "/products?ids=%d", "/products?sku=P%d"}
+
+// A shop is two instances of the whole service, with a few products.
+type shop struct {
+	w      *world
+	client *http.Client
+	urls   [2]string
+}
+
+func newShop(w *world) *shop {
+	config := apptest.Config(w, w.stack)
+	s := &shop{w: w, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}}
+	s.urls = [2]string{apptest.Start(w, config).URL, apptest.Start(w, config).URL}
+	w.Cleanup(s.client.CloseIdleConnections)
+	for id := 1; id <= products; id++ {
+		s.call(id, http.MethodPost, "/products", fmt.Sprintf(`{"sku": "P%d", "name": "Mug", "price_minor": 1, "currency": "USD"}`, id))
+	}
+	w.check(w.stack.CatchUp(w.Context()))
+	return s
+}
+
+// An answer is a product, or a page of one.
+type answer struct {
+	Version int64
+	Items   []answer
+}
+
+// call asks one of the instances, and returns the product and its Cache-Status.
+func (s *shop) call(instance int, method, path, body string) (got answer, status string) {
+	request, _ := http.NewRequestWithContext(context.Background(), method, s.urls[instance%2]+path, strings.NewReader(body))
+	response, err := s.client.Do(request)
+	if err != nil {
+		s.w.Error(err)
+		return got, ""
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(response.Body).Decode(&got); err != nil || response.StatusCode >= 300 {
+		s.w.Errorf("%s %s: %s, %v", method, path, response.Status, err)
+	}
+	if len(got.Items) == 1 {
+		got = got.Items[0]
+	}
+	return got, response.Header.Get("Cache-Status")
+}
