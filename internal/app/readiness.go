@@ -26,7 +26,7 @@ func (a *App) readiness(ctx context.Context) httpapi.Readiness {
 
 	var primaryErr, replicaErr, redisErr error
 	var checks sync.WaitGroup
-	checks.Go(func() { primaryErr = a.catalog.DB.Primary.Ping(ctx) })
+	checks.Go(func() { primaryErr = a.catalog.DB.Control.Ping(ctx) })
 	checks.Go(func() { _, replicaErr = a.catalog.DB.ReplicaLag(ctx) })
 	checks.Go(func() {
 		redisErr = cache.EachMaster(ctx, a.catalog.Redis, func(master redis.Cmdable) error { return master.Ping(ctx).Err() })

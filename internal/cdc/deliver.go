@@ -8,10 +8,6 @@ import (
 	"example.com/shelflife/internal/cache"
 )
 
-// redisPatience is how long the slot holds WAL for an unreachable Redis. After
-// that the relay owes a purge instead, and moves on.
-const redisPatience = 10 * time.Second
-
 // deliver returns nil once the batch has reached the cache, or a purge that covers it is on record.
 func (s *session) deliver(ctx context.Context, b batch) error {
 	if err := s.awaitVisible(ctx, b.xids); err != nil {
@@ -31,8 +27,14 @@ func (s *session) deliver(ctx context.Context, b batch) error {
 		s.owed = b.purge
 	}
 
+	// A purge that stays owed is tried again at a later delivery. The pause lets
+	// the relay keep up with the log while each try ends in a timeout.
+	if time.Since(s.purgeFailed) < tick {
+		return nil
+	}
 	if !s.purge(ctx, s.owed) {
-		return nil // Still owed, so the next delivery tries again.
+		s.purgeFailed = time.Now()
+		return nil
 	}
 	s.owed = ""
 	return s.recordOwed(ctx, "")
@@ -50,7 +52,7 @@ func (s *session) awaitVisible(ctx context.Context, xids []uint32) error {
 	ctx, cancel := context.WithTimeout(ctx, transactionPatience)
 	defer cancel()
 	for pause := time.Millisecond; len(xids) > 0; pause = min(2*pause, tick) {
-		err := s.db.Primary.QueryRow(ctx, `
+		err := s.db.Control.QueryRow(ctx, `
 			SELECT array(SELECT transactionid FROM pg_locks
 			             WHERE transactionid = ANY ($1) AND mode = 'ExclusiveLock')`, xids).Scan(&xids)
 		if err != nil {
@@ -63,9 +65,9 @@ func (s *session) awaitVisible(ctx context.Context, xids []uint32) error {
 	return nil
 }
 
-// invalidate reports whether it got through within redisPatience.
+// invalidate reports whether it got through within Options.Patience.
 func (s *session) invalidate(ctx context.Context, rows []cache.Row) bool {
-	for deadline := time.Now().Add(redisPatience); s.sink.Invalidate(ctx, rows...) != nil; {
+	for deadline := time.Now().Add(s.opts.Patience); s.sink.Invalidate(ctx, rows...) != nil; {
 		if time.Now().After(deadline) || !sleep(ctx, tick) {
 			return false
 		}

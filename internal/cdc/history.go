@@ -1,12 +1,14 @@
 package cdc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/redis/go-redis/v9"
@@ -41,12 +43,13 @@ func (r *Relay) checkHistory(ctx context.Context, agreed *history) *history {
 			return nil
 		}
 	}
-	now, err := r.presentHistory(ctx, *agreed)
-	if err != nil || now == *agreed {
+	// A server that does not answer keeps its last history, as the other one's still matters.
+	now := history{cmp.Or(r.timeline(ctx), agreed.timeline), cmp.Or(r.redisMasters(ctx), agreed.redisMasters)}
+	if now == *agreed {
 		return agreed
 	}
 	cause := NewRedisMaster
-	if now.timeline != agreed.timeline {
+	if agreed.timeline != "" && now.timeline != agreed.timeline {
 		cause = NewTimeline
 	}
 	if !r.purge(ctx, cause) {
@@ -56,16 +59,19 @@ func (r *Relay) checkHistory(ctx context.Context, agreed *history) *history {
 	return &now
 }
 
-// presentHistory keeps the last timeline while the primary is down, as hits go
-// on then, and a Redis failover still matters.
-func (r *Relay) presentHistory(ctx context.Context, last history) (history, error) {
-	asking, cancel := context.WithTimeout(ctx, tick)
+// timeline is "" if the primary does not answer.
+func (r *Relay) timeline(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	timeline := last.timeline
-	if position, err := r.db.Flushed(asking); err == nil {
-		timeline = fmt.Sprintf("%d/%d", position.System, position.Timeline)
+	position, err := r.db.Flushed(ctx)
+	if err != nil {
+		return ""
 	}
+	return fmt.Sprintf("%d/%d", position.System, position.Timeline)
+}
 
+// redisMasters is "" if any of them does not answer.
+func (r *Relay) redisMasters(ctx context.Context) string {
 	var mu sync.Mutex
 	var ids []string
 	err := cache.EachMaster(ctx, r.redis, func(master redis.Cmdable) error {
@@ -77,15 +83,18 @@ func (r *Relay) presentHistory(ctx context.Context, last history) (history, erro
 		ids = append(ids, id)
 		return err
 	})
+	if err != nil {
+		return ""
+	}
 	slices.Sort(ids)
-	return history{timeline, strings.Join(ids, ",")}, err
+	return strings.Join(ids, ",")
 }
 
 func (r *Relay) readHistory(ctx context.Context) *history {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	var h history
-	err := r.db.Primary.QueryRow(ctx, `SELECT timeline, redis_masters FROM relay_state WHERE slot = $1`,
+	err := r.db.Control.QueryRow(ctx, `SELECT timeline, redis_masters FROM relay_state WHERE slot = $1`,
 		r.opts.Slot).Scan(&h.timeline, &h.redisMasters)
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
 		return nil
@@ -97,7 +106,7 @@ func (r *Relay) readHistory(ctx context.Context) *history {
 func (r *Relay) recordHistory(ctx context.Context, h history) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	_, _ = r.db.Primary.Exec(ctx, `
+	_, _ = r.db.Control.Exec(ctx, `
 		INSERT INTO relay_state (slot, timeline, redis_masters) VALUES ($1, $2, $3)
 		ON CONFLICT (slot) DO UPDATE SET timeline = excluded.timeline, redis_masters = excluded.redis_masters`,
 		r.opts.Slot, h.timeline, h.redisMasters)

@@ -29,7 +29,7 @@ func (r *Relay) purge(ctx context.Context, cause Cause) bool {
 func (r *Relay) recordOwed(ctx context.Context, cause Cause) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	_, err := r.db.Primary.Exec(ctx, `
+	_, err := r.db.Control.Exec(ctx, `
 		INSERT INTO relay_state (slot, purge_owed) VALUES ($1, $2)
 		ON CONFLICT (slot) DO UPDATE SET purge_owed = excluded.purge_owed`, r.opts.Slot, cause)
 	return err
@@ -38,7 +38,7 @@ func (r *Relay) recordOwed(ctx context.Context, cause Cause) error {
 func (r *Relay) readOwed(ctx context.Context) (cause Cause, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	err = r.db.Primary.QueryRow(ctx, `
+	err = r.db.Control.QueryRow(ctx, `
 		SELECT coalesce((SELECT purge_owed FROM relay_state WHERE slot = $1), $2)`, r.opts.Slot, NewSlot).Scan(&cause)
 	return cause, err
 }

@@ -9,6 +9,7 @@
 package cdc
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -18,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife/internal/cache"
@@ -27,9 +29,9 @@ import (
 const (
 	// tick paces the bids for the slot, the reports to Postgres and the watch for failovers.
 	tick = 250 * time.Millisecond
-	// refusedPause paces the bids while Postgres refuses logical replication.
-	refusedPause = 5 * time.Second
-	queryTimeout = 2 * time.Second
+	// longestPause is how far the bids back off while Postgres refuses them.
+	longestPause = 10 * time.Second
+	queryTimeout = 3 * time.Second
 )
 
 // Sink is the cache that a Relay keeps right. Both calls must be safe to repeat.
@@ -45,6 +47,9 @@ type Options struct {
 	// Table has the columns id, whose text is the cache key, and version.
 	Table  string
 	Logger *slog.Logger
+	// Patience is how long the slot holds WAL for an unreachable Redis. After
+	// that the relay owes a purge instead, and moves on. Default 10 s.
+	Patience time.Duration
 	// OnPurge, if set, hears of each finished purge.
 	OnPurge func(Cause)
 }
@@ -82,6 +87,7 @@ type Relay struct {
 
 // Start runs a relay until Close. It uses client only to notice a Redis failover or restart.
 func Start(db *postgres.DB, client redis.UniversalClient, sink Sink, opts Options) *Relay {
+	opts.Patience = cmp.Or(opts.Patience, 10*time.Second)
 	if opts.OnPurge == nil {
 		opts.OnPurge = func(Cause) {}
 	}
@@ -112,26 +118,39 @@ func (r *Relay) Started() <-chan struct{} { return r.started }
 
 // bid tries for the slot, again and again, and streams while it has it.
 func (r *Relay) bid(ctx context.Context) {
-	for reported := false; ; {
+	for first, pause := true, tick; ; first = false {
 		err := r.stream(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		state, pause := Connecting, tick
-		if errors.Is(err, errTaken) {
-			state = Standby
-		} else if refusal(err) {
-			state, pause = Refused, refusedPause
-		}
-		if previous := r.state.Swap(&state); *previous != state || !reported {
+		state := stateAfter(err)
+		if previous := r.state.Swap(&state); *previous != state || first {
 			r.report(state, err)
-			reported = true
+			pause = tick
+		} else if state == Refused {
+			r.opts.Logger.Debug("relay is still refused", "cause", err)
+			pause = min(2*pause, longestPause)
 		}
 		r.start()
 		if !sleep(ctx, pause) {
 			return
 		}
 	}
+}
+
+// stateAfter tells what needs an operator from what needs only another try.
+func stateAfter(err error) State {
+	switch postgres.Code(err) {
+	case pgerrcode.InsufficientPrivilege, pgerrcode.InvalidAuthorizationSpecification, pgerrcode.ConfigurationLimitExceeded:
+		return Refused
+	}
+	if _, ok := errors.AsType[setupError](err); ok {
+		return Refused
+	}
+	if errors.Is(err, errTaken) {
+		return Standby
+	}
+	return Connecting
 }
 
 func (r *Relay) report(state State, cause error) {
@@ -141,7 +160,7 @@ func (r *Relay) report(state State, cause error) {
 	case Refused:
 		r.opts.Logger.Warn("relay cannot run: a change made outside the API, or cut off by a crash, stays cached until its TTL",
 			"cause", cause,
-			"fix", "set wal_level = logical and restart Postgres; give the role REPLICATION, CREATE on the database and ownership of the table; or set RELAY=false")
+			"fix", "it needs wal_level = logical, a free slot, and a role with REPLICATION, CREATE on the database and ownership of the table; RELAY=false turns it off")
 	default:
 		r.opts.Logger.Warn("relay interrupted, and will reconnect", "cause", cause)
 	}

@@ -23,41 +23,66 @@ const (
 )
 
 var (
-	errTaken      = errors.New("another instance holds the slot")
-	errNotLogical = errors.New("wal_level is not logical")
-	errForeign    = errors.New("the slot belongs to another database: give a cloned database its own CACHE_PREFIX")
+	errTaken    = errors.New("another instance holds the slot")
+	errSlotGone = errors.New("the slot or its publication has changed")
 )
 
-// refusal reports whether err needs an operator, rather than another try.
-func refusal(err error) bool {
-	switch postgres.Code(err) {
-	case pgerrcode.InsufficientPrivilege, pgerrcode.InvalidAuthorizationSpecification, pgerrcode.ConfigurationLimitExceeded:
-		return true
-	}
-	return errors.Is(err, errNotLogical) || errors.Is(err, errForeign)
-}
+// applicationName is the relay's name in pg_stat_replication.
+const applicationName = "shelflife_relay"
+
+// A setupError needs an operator, rather than another try. It says what to change.
+type setupError string
+
+func (e setupError) Error() string { return string(e) }
 
 // slotState is what the primary says of the slot and of its own settings.
 type slotState struct {
-	Logical, Bounded, Published   bool
-	Exists, Foreign, Active, Lost bool
+	Logical, Synchronous, Bounded, Published bool
+	Exists, Foreign, Lost                    bool
+	Holder                                   uint32 // a process id, or 0
 }
 
+// inspectSlot fails with a setupError if the relay must not run.
 func (r *Relay) inspectSlot(ctx context.Context) (slotState, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	rows, _ := r.db.Primary.Query(ctx, `
+	rows, _ := r.db.Control.Query(ctx, `
 		SELECT current_setting('wal_level') = 'logical',
+		       current_setting('synchronous_standby_names') ~* ('\*|\m' || $3 || '\M'),
 		       current_setting('max_slot_wal_keep_size') <> '-1',
 		       EXISTS (SELECT FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
 		               WHERE p.pubname = $1 AND r.prrelid = $2::text::regclass),
 		       slot_name IS NOT NULL,
 		       (database <> current_database()) IS TRUE,
-		       active IS TRUE,
-		       (wal_status = 'lost') IS TRUE
+		       (wal_status = 'lost') IS TRUE,
+		       coalesce(active_pid, 0)
 		FROM (SELECT) AS one_row LEFT JOIN pg_replication_slots ON slot_name = $1`,
-		r.opts.Slot, pgx.Identifier{r.opts.Table}.Sanitize())
-	return pgx.CollectOneRow(rows, pgx.RowToStructByPos[slotState])
+		r.opts.Slot, pgx.Identifier{r.opts.Table}.Sanitize(), applicationName)
+	slot, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[slotState])
+	switch {
+	case err != nil:
+	case !slot.Logical:
+		err = setupError("wal_level is not logical")
+	case slot.Synchronous: // A commit would wait for the relay, and the relay for that commit to show.
+		err = setupError("synchronous_standby_names would take the relay for a standby: list the standbys by name")
+	case slot.Foreign:
+		err = setupError("the slot belongs to another database: give a cloned database its own CACHE_PREFIX")
+	}
+	return slot, err
+}
+
+// watchSlot returns once holder can no longer rely on the slot. The stream
+// cannot tell: it is just as quiet when the primary is frozen, or the table has
+// left the publication, as when nothing is written.
+func (r *Relay) watchSlot(ctx context.Context, holder uint32) error {
+	for sleep(ctx, time.Second) {
+		if slot, err := r.inspectSlot(ctx); err != nil {
+			return err
+		} else if slot.Holder != holder || !slot.Published {
+			return errSlotGone
+		}
+	}
+	return ctx.Err()
 }
 
 // takeSlot returns a connection that is streaming from the slot, and whether
@@ -66,20 +91,16 @@ func (r *Relay) takeSlot(ctx context.Context) (conn *pgconn.PgConn, created bool
 	ctx, cancel := context.WithTimeout(ctx, transactionPatience+queryTimeout)
 	defer cancel()
 	slot, err := r.inspectSlot(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, false, err
-	case !slot.Logical:
-		return nil, false, errNotLogical
-	case slot.Foreign:
-		return nil, false, errForeign
-	case slot.Active:
+	}
+	if slot.Holder != 0 {
 		return nil, false, errTaken
 	}
 
-	config := r.db.Primary.Config().ConnConfig.Config
+	config := r.db.Control.Config().ConnConfig.Config
 	config.RuntimeParams["replication"] = "database"
-	config.RuntimeParams["application_name"] = "shelflife_relay"
+	config.RuntimeParams["application_name"] = applicationName
 	config.RuntimeParams["wal_sender_timeout"] = fmt.Sprint(holderTimeout.Milliseconds())
 	config.RuntimeParams["lock_timeout"] = fmt.Sprint(transactionPatience.Milliseconds())
 	if conn, err = pgconn.ConnectConfig(ctx, &config); err != nil {
@@ -115,7 +136,7 @@ func (r *Relay) createSlot(ctx context.Context, conn *pgconn.PgConn, old slotSta
 	}
 	// No column list: with one, REPLICA IDENTITY FULL would make every UPDATE fail.
 	if name := (pgx.Identifier{r.opts.Slot}).Sanitize(); !old.Published {
-		_, err := r.db.Primary.Exec(ctx, "DROP PUBLICATION IF EXISTS "+name+
+		_, err := r.db.Control.Exec(ctx, "DROP PUBLICATION IF EXISTS "+name+
 			"; CREATE PUBLICATION "+name+" FOR TABLE "+pgx.Identifier{r.opts.Table}.Sanitize())
 		if err != nil {
 			return err
@@ -134,7 +155,7 @@ func (r *Relay) createSlot(ctx context.Context, conn *pgconn.PgConn, old slotSta
 func dropSlot(ctx context.Context, db *postgres.DB, slot string) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	_, err := db.Primary.Exec(ctx, `
+	_, err := db.Control.Exec(ctx, `
 		SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
 		WHERE slot_name = $1 AND database = current_database()`, slot)
 	return err
@@ -148,7 +169,7 @@ func Remove(ctx context.Context, db *postgres.DB, slot string) error {
 	} else if err != nil {
 		return err
 	}
-	_, err := db.Primary.Exec(ctx, "DROP PUBLICATION IF EXISTS "+pgx.Identifier{slot}.Sanitize())
+	_, err := db.Control.Exec(ctx, "DROP PUBLICATION IF EXISTS "+pgx.Identifier{slot}.Sanitize())
 	return err
 }
 
@@ -160,7 +181,7 @@ type Lag struct {
 
 // Lag measures the slot, whoever holds it. It fails if there is none.
 func (r *Relay) Lag(ctx context.Context) (lag Lag, err error) {
-	err = r.db.Primary.QueryRow(ctx, `
+	err = r.db.Control.QueryRow(ctx, `
 		SELECT (pg_current_wal_flush_lsn() - confirmed_flush_lsn)::bigint,
 		       (pg_current_wal_flush_lsn() - restart_lsn)::bigint
 		FROM pg_replication_slots WHERE slot_name = $1`, r.opts.Slot).Scan(&lag.Unconfirmed, &lag.Retained)

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+	"golang.org/x/sync/errgroup"
 
 	"example.com/shelflife/internal/postgres"
 )
@@ -17,8 +18,6 @@ import (
 // few queries a batch rather than a commit.
 const gather = 5 * time.Millisecond
 
-var errSilent = errors.New("the primary has stopped answering")
-
 // A session is one spell of holding the slot.
 type session struct {
 	*Relay
@@ -26,9 +25,9 @@ type session struct {
 	log  decoder
 	owed Cause // the purge that is on record but not yet done
 
-	confirmed pglogrepl.LSN
-	reported  time.Time
-	heard     time.Time
+	confirmed   pglogrepl.LSN
+	reported    time.Time
+	purgeFailed time.Time
 }
 
 // stream takes the slot and relays from it until something fails.
@@ -37,12 +36,15 @@ func (r *Relay) stream(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s := &session{Relay: r, conn: conn, owed: NewSlot, heard: time.Now()}
+	s := &session{Relay: r, conn: conn, owed: NewSlot}
 	if !created {
 		s.owed, err = r.readOwed(ctx)
 	}
 	if err == nil {
-		err = s.run(ctx)
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return r.watchSlot(ctx, conn.PID()) })
+		group.Go(func() error { return s.run(ctx) })
+		err = group.Wait()
 	}
 
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), tick)
@@ -86,12 +88,8 @@ func (s *session) receive(ctx context.Context) error {
 	defer cancel()
 	message, err := s.conn.ReceiveMessage(waiting)
 	if pgconn.Timeout(err) && ctx.Err() == nil {
-		if time.Since(s.heard) > holderTimeout {
-			return errSilent
-		}
 		return nil
 	}
-	s.heard = time.Now()
 	switch message := message.(type) {
 	case *pgproto3.CopyData:
 		return s.log.decode(message.Data)
@@ -133,8 +131,5 @@ func (s *session) deliverWhileReporting(ctx context.Context, b batch) error {
 
 func (s *session) confirm(ctx context.Context, position pglogrepl.LSN) error {
 	s.confirmed, s.reported = position, time.Now()
-	return pglogrepl.SendStandbyStatusUpdate(ctx, s.conn, pglogrepl.StandbyStatusUpdate{
-		WALWritePosition: position,
-		ReplyRequested:   time.Since(s.heard) > holderTimeout/3, // to tell a quiet primary from a dead one
-	})
+	return pglogrepl.SendStandbyStatusUpdate(ctx, s.conn, pglogrepl.StandbyStatusUpdate{WALWritePosition: position})
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -19,6 +20,7 @@ import (
 const (
 	// defaultPoolSize also caps concurrent loads. The URL's pool_max_conns overrides it.
 	defaultPoolSize = 16
+	controlPoolSize = 4
 	connectTimeout  = 2 * time.Second
 	minVersion      = 15_00_00
 )
@@ -34,6 +36,9 @@ type Options struct {
 // DB is a primary and, perhaps, its replica.
 type DB struct {
 	Primary *pgxpool.Pool
+	// Control is a small pool of the primary for brief queries that must not
+	// queue behind requests: an overload would else stall the relay and fail the probes.
+	Control *pgxpool.Pool
 
 	replica    *replica // nil without one
 	samples    flight.Group[Position]
@@ -53,6 +58,10 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 	if db.Primary, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		return nil, fmt.Errorf("primary: %w", err)
 	}
+	if db.Control, err = sidePool(ctx, config, controlPoolSize); err != nil {
+		db.Primary.Close()
+		return nil, fmt.Errorf("primary: %w", err)
+	}
 	if err = db.checkVersion(ctx); err == nil && opts.ReplicaURL != "" {
 		db.replica, err = openReplica(ctx, opts.ReplicaURL)
 	}
@@ -68,6 +77,7 @@ func (db *DB) Close() {
 	if db.replica != nil {
 		db.replica.close()
 	}
+	db.Control.Close()
 	db.Primary.Close()
 }
 
@@ -94,6 +104,7 @@ func primaryConfig(url string) (*pgxpool.Config, error) {
 }
 
 func poolConfig(url string) (*pgxpool.Config, error) {
+	url = strings.TrimSpace(url) // A secret from a file ends in a newline.
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		// pgx's message quotes the URL, and cannot always find the password in a malformed one.
@@ -108,6 +119,13 @@ func poolConfig(url string) (*pgxpool.Config, error) {
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "shelflife")
 	config.AfterConnect = pinSettings
 	return config, nil
+}
+
+// sidePool is a second pool to the same server, of its own size.
+func sidePool(ctx context.Context, config *pgxpool.Config, size int32) (*pgxpool.Pool, error) {
+	config = config.Copy()
+	config.MaxConns, config.MinConns, config.MinIdleConns = size, 0, 0
+	return pgxpool.NewWithConfig(ctx, config)
 }
 
 // pinSettings overrides two server defaults that would break fresh reads. Each

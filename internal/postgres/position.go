@@ -46,7 +46,7 @@ func (db *DB) Flushed(ctx context.Context) (Position, error) {
 	position, _, err := db.samples.Do(ctx, "", func(ctx context.Context) (Position, error) {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
-		return queryPosition(ctx, db.Primary, flushedSQL)
+		return queryPosition(ctx, db.Control, flushedSQL)
 	})
 	return position, err
 }

@@ -48,14 +48,11 @@ func openReplica(ctx context.Context, url string) (*replica, error) {
 	if err != nil {
 		return nil, fmt.Errorf("replica: %w", err)
 	}
-	probeConfig := config.Copy()
-	probeConfig.MaxConns, probeConfig.MinConns, probeConfig.MinIdleConns = 1, 0, 0
-
 	r := &replica{}
 	if r.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		return nil, fmt.Errorf("replica: %w", err)
 	}
-	if r.probe, err = pgxpool.NewWithConfig(ctx, probeConfig); err != nil {
+	if r.probe, err = sidePool(ctx, config, 1); err != nil {
 		r.pool.Close()
 		return nil, fmt.Errorf("replica: %w", err)
 	}
