@@ -55,7 +55,7 @@ func (s *Service) Seed(ctx context.Context) (int, error) {
 		return Written{}, nil
 	})
 	if err != nil {
-		return 0, fmt.Errorf("add the sample products: %w", err)
+		return 0, err
 	}
 	return added, nil
 }

@@ -1,0 +1,175 @@
+// Package apitest is an HTTP client for tests. It fails the test on any response that
+// api/openapi.yaml does not describe.
+package apitest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers"
+	"github.com/getkin/kin-openapi/routers/gorillamux"
+	"github.com/go-json-experiment/json"
+
+	"example.com/shelflife/api"
+)
+
+// Client calls one instance. Its methods may run concurrently.
+type Client struct {
+	URL   string
+	Token string // sent with every request, unless that has an Authorization of its own
+	Spec  *openapi3.T
+
+	routes routers.Router
+	http   *http.Client
+}
+
+// New returns a client of the instance at url.
+func New(t testing.TB, url, token string) *Client {
+	t.Helper()
+	spec, err := openapi3.NewLoader().LoadFromData([]byte(api.Spec))
+	if err == nil {
+		err = spec.Validate(t.Context())
+	}
+	if err != nil {
+		t.Fatalf("api/openapi.yaml: %v", err)
+	}
+	routes, err := gorillamux.NewRouter(spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := &http.Client{
+		Transport:     &http.Transport{MaxIdleConnsPerHost: 512, ExpectContinueTimeout: time.Minute},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Timeout:       time.Minute,
+	}
+	t.Cleanup(client.CloseIdleConnections)
+	return &Client{URL: url, Token: token, Spec: spec, routes: routes, http: client}
+}
+
+// Get sends a GET. Headers are written as for curl: "Name: value".
+func (c *Client) Get(t testing.TB, path string, headers ...string) Response {
+	t.Helper()
+	return c.Do(t, http.MethodGet, path, "", headers...)
+}
+
+// Do sends a request, with no Content-Type unless headers has one.
+func (c *Client) Do(t testing.TB, method, path, body string, headers ...string) Response {
+	t.Helper()
+	return c.Send(t.Context(), t, method, path, strings.NewReader(body), headers...)
+}
+
+// Send is Do with a context and any body. A failure marks the test and gives the status 0.
+func (c *Client) Send(ctx context.Context, t testing.TB, method, path string, body io.Reader, headers ...string) Response {
+	t.Helper()
+	r := Response{t: t, request: fmt.Sprintf("%s %.200s", method, path)}
+	req, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
+	if err == nil {
+		for _, header := range headers {
+			name, value, _ := strings.Cut(header, ":")
+			req.Header.Add(name, strings.TrimSpace(value))
+		}
+		if c.Token != "" && req.Header["Authorization"] == nil {
+			req.Header.Set("Authorization", "Bearer "+c.Token)
+		}
+		req.Host = req.Header.Get("Host")
+		err = c.exchange(req, &r)
+	}
+	if err != nil {
+		t.Errorf("%s: %.2000v", r.request, err)
+	}
+	return r
+}
+
+func (c *Client) exchange(req *http.Request, r *Response) error {
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return err
+	}
+	r.Status, r.Header, r.Body = resp.StatusCode, resp.Header, string(body)
+	return c.validate(req, resp, body)
+}
+
+func (c *Client) validate(req *http.Request, resp *http.Response, body []byte) error {
+	if resp.Header.Get("Cache-Control") != "no-cache" || resp.Header.Get("X-Request-Id") == "" {
+		return fmt.Errorf("the response lacks Cache-Control or X-Request-Id: %v", resp.Header)
+	}
+
+	// The file says once that HEAD and a trailing slash work everywhere.
+	plain, head := req.Clone(req.Context()), req.Method == http.MethodHead
+	plain.URL.Path = "/" + strings.Trim(req.URL.Path, "/")
+	if head {
+		plain.Method = http.MethodGet
+	}
+	route, _, err := c.routes.FindRoute(plain)
+	if err != nil {
+		status := http.StatusNotFound
+		if errors.Is(err, routers.ErrMethodNotAllowed) {
+			status = http.StatusMethodNotAllowed
+		}
+		responses := openapi3.NewResponses(openapi3.WithStatus(status, c.Spec.Components.Responses["NotFound"]))
+		route = &routers.Route{Spec: c.Spec, Operation: &openapi3.Operation{Responses: responses}}
+	}
+	return openapi3filter.ValidateResponse(req.Context(), &openapi3filter.ResponseValidationInput{
+		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: plain, Route: route},
+		Status:                 resp.StatusCode,
+		Header:                 resp.Header,
+		Body:                   io.NopCloser(bytes.NewReader(body)),
+		Options:                &openapi3filter.Options{IncludeResponseStatus: true, ExcludeResponseBody: head},
+	})
+}
+
+// Response is an answer. The methods that check it end the test, so call them on its goroutine.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   string
+
+	t       testing.TB
+	request string
+}
+
+// Want checks the status, and that the body has each of the texts.
+func (r Response) Want(status int, texts ...string) Response {
+	r.t.Helper()
+	if r.Status != status {
+		r.t.Fatalf("%s: got %d, want %d: %.1000s", r.request, r.Status, status, r.Body)
+	}
+	for _, text := range texts {
+		if !strings.Contains(r.Body, text) {
+			r.t.Fatalf("%s: the body lacks %.200q: %.1000s", r.request, text, r.Body)
+		}
+	}
+	return r
+}
+
+// WantHeader checks a header. An empty value means that it is absent.
+func (r Response) WantHeader(name, value string) Response {
+	r.t.Helper()
+	if got := r.Header.Get(name); got != value {
+		r.t.Fatalf("%s: %s is %q, want %q", r.request, name, got, value)
+	}
+	return r
+}
+
+// Decode reads the body of r into a T.
+func Decode[T any](r Response) (value T) {
+	r.t.Helper()
+	if err := json.Unmarshal([]byte(r.Body), &value); err != nil {
+		r.t.Fatalf("%s: %v", r.request, err)
+	}
+	return value
+}

@@ -1,0 +1,143 @@
+// The contract itself is tested in test/blackbox. These tests need a server of their own kind.
+package httpapi_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/shelflife/internal/app/apptest"
+	"example.com/shelflife/internal/httpapi/apitest"
+	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/stack/stacktest"
+)
+
+func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func mug(sku string) string {
+	return `{"sku":"` + sku + `","name":"Mug","price_minor":100,"currency":"USD"}`
+}
+
+func awaitHit(t *testing.T, c *apitest.Client, path string) {
+	t.Helper()
+	stacktest.Eventually(t, "a hit on "+path, func() bool {
+		return strings.Contains(c.Get(t, path).Header.Get("Cache-Status"), "hit")
+	})
+}
+
+func TestWithoutATokenOtherOriginsCannotWrite(t *testing.T) {
+	t.Parallel()
+	c := apitest.New(t, apptest.Start(t, apptest.Config(t, stacktest.Shared(t))).URL, "")
+	for name, tc := range map[string]struct {
+		headers []string
+		want    int
+	}{
+		"curl":           {nil, 201},
+		"curl via proxy": {[]string{"Host: catalog.test"}, 201},
+		"the docs page":  {[]string{"Origin: " + c.URL, "Sec-Fetch-Site: same-origin"}, 201},
+		"on localhost":   {[]string{"Host: localhost:8080", "Origin: http://localhost:8080", "Sec-Fetch-Site: same-origin"}, 201},
+		"on IPv6":        {[]string{"Host: [::1]:8080", "Origin: http://[::1]:8080"}, 201},
+		"another site":   {[]string{"Origin: https://other.example", "Sec-Fetch-Site: cross-site"}, 403},
+		"another port":   {[]string{"Origin: http://127.0.0.1:3000", "Sec-Fetch-Site: same-site"}, 403},
+		"an old browser": {[]string{"Origin: https://other.example"}, 403},
+		"a local file":   {[]string{"Origin: null"}, 403},
+		"DNS rebinding":  {[]string{"Host: localhost.other.example:8080", "Origin: http://localhost.other.example:8080"}, 403},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.Do(t, "POST", "/products", mug(name), tc.headers...).Want(tc.want)
+			stored := strings.Contains(c.Get(t, "/products", tc.headers...).Want(200).Body, `"`+name+`"`)
+			if stored != (tc.want == 201) {
+				t.Errorf("stored: %t", stored)
+			}
+		})
+	}
+}
+
+func TestOverloadIsShedWhileHitsGoOn(t *testing.T) {
+	t.Parallel()
+	config := apptest.Config(t, stacktest.Shared(t))
+	config.MaxWaiting, config.DatabaseReplicaURL = 2, ""
+	c := apitest.New(t, apptest.Start(t, config).URL, "")
+	c.Do(t, "POST", "/products", mug("hot")).Want(201)
+	awaitHit(t, c, "/products/1")
+
+	conn, err := pgx.Connect(t.Context(), config.DatabaseURL)
+	ok(t, err)
+	defer conn.Close(t.Context())
+	_, err = conn.Exec(t.Context(), `BEGIN; LOCK products`)
+	ok(t, err)
+	held := make(chan apitest.Response, 4)
+	go func() { held <- c.Get(t, "/products") }()
+	go func() { held <- c.Do(t, "POST", "/products", mug("held")) }()
+	go func() { held <- c.Get(t, "/products/101") }()
+	go func() { held <- c.Get(t, "/products?ids=102") }()
+	stacktest.Eventually(t, "a list, a write and two misses to wait", func() (all bool) {
+		ok(t, conn.QueryRow(t.Context(), `
+			SELECT count(*) = 4 FROM pg_locks
+			WHERE NOT granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`).Scan(&all))
+		return all
+	})
+
+	c.Do(t, "POST", "/products", mug("shed")).Want(503, "too many")
+	for _, path := range []string{"/products", "/products/103", "/products?ids=103"} {
+		c.Get(t, path, "Cache-Control: stale-if-error").Want(503, "too many")
+	}
+	c.Get(t, "/products/1").Want(200)
+
+	_, err = conn.Exec(t.Context(), `ROLLBACK`)
+	ok(t, err)
+	for range cap(held) {
+		if r := <-held; r.Status >= http.StatusInternalServerError {
+			t.Errorf("a request that was admitted got %s", r.Body)
+		}
+	}
+	c.Do(t, "POST", "/products", mug("shed")).Want(201)
+}
+
+func TestWithThePrimaryDownStaleAnswersAreOptIn(t *testing.T) {
+	t.Parallel()
+	servers := stacktest.New(t, stack.Options{})
+	c := apitest.New(t, apptest.Start(t, apptest.Config(t, servers)).URL, "")
+	c.Do(t, "POST", "/products", mug("hot")).Want(201)
+	c.Do(t, "POST", "/products", mug("cold")).Want(201)
+	awaitHit(t, c, "/products/1")
+	ok(t, servers.CatchUp(t.Context()))
+
+	const staleIsFine, unverified = "Cache-Control: max-age=0, Stale-If-Error=600", "shelflife; fwd=bypass; detail=unverified"
+	if status := c.Get(t, "/products", staleIsFine).Want(200).Header.Get("Cache-Status"); status == unverified {
+		t.Error("an unverified answer while the primary is up")
+	}
+	ok(t, servers.Primary.Stop())
+
+	c.Get(t, "/readyz").Want(503, `"status":"unready"`)
+	c.Get(t, "/healthz").Want(200)
+	c.Get(t, "/products/1").Want(200)
+	c.Do(t, "POST", "/products", mug("new"), staleIsFine).Want(503)
+	c.Do(t, "DELETE", "/products/1", "").Want(503)
+	for _, path := range []string{"/products/2", "/products?ids=1,2", "/products?q=cold"} {
+		c.Get(t, path, staleIsFine).Want(200, `"sku":"cold"`).WantHeader("Cache-Status", unverified)
+		refused := c.Get(t, path).Want(503, "database is down") // so the answer above was not cached
+		if strings.Contains(refused.Body, servers.Primary.Addr()) {
+			t.Errorf("the problem shows the database's address: %s", refused.Body)
+		}
+	}
+	c.Get(t, "/products/3", staleIsFine).Want(404).WantHeader("Cache-Status", unverified)
+
+	ok(t, servers.Primary.Start(t.Context()))
+	attempt := 0
+	stacktest.Eventually(t, "a write to succeed", func() bool {
+		attempt++
+		return c.Do(t, "POST", "/products", mug(fmt.Sprint(attempt))).Status == http.StatusCreated
+	})
+}

@@ -1,0 +1,132 @@
+package blackbox_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"testing"
+
+	"example.com/shelflife/internal/httpapi/apitest"
+	"example.com/shelflife/internal/stack/stacktest"
+)
+
+// writeThenRead sets a price on one instance, and wants it at once from both, by id, batch and list.
+func (d *deployment) writeThenRead(t *testing.T, p product, price int, between func()) apitest.Response {
+	t.Helper()
+	member := fmt.Sprintf(`"price_minor":%d`, price)
+	written := d.instance(price).Do(t, "PATCH", p.path(), "{"+member+"}").Want(200, member)
+	between()
+	for _, c := range []*apitest.Client{d.instance(price + 1), d.instance(price)} {
+		for _, path := range []string{p.path(), fmt.Sprint("/products?ids=", p.ID), "/products?sku=" + p.SKU} {
+			c.Get(t, path).Want(200, written.Body)
+		}
+	}
+	return written
+}
+
+func (d *deployment) readAfterWrite(t *testing.T) {
+	p := d.create(t)
+	awaitStatus(t, d.a, "/products?sku="+p.SKU, "detail=replica") // so the replica has an old row to offer
+	d.pauseReplay(t)
+
+	// Other readers keep near copies warm and refills under way.
+	busy, stop := context.WithCancel(t.Context())
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	defer stop()
+	for i := range 2 {
+		readers.Go(func() {
+			for busy.Err() == nil {
+				d.instance(i).Get(t, p.path())
+			}
+		})
+	}
+
+	flush := func() { ok(t, d.redis.FlushDB(t.Context()).Err()) }
+	random := rand.New(rand.NewPCG(1, 1))
+	for price := range 60 {
+		d.writeThenRead(t, p, price, func() {
+			if random.IntN(3) == 0 {
+				flush()
+			}
+		})
+	}
+	d.a.Do(t, "DELETE", p.path(), "").Want(204)
+	flush()
+	d.b.Get(t, p.path()).Want(404)
+	d.b.Get(t, "/products?sku="+p.SKU).Want(200, `"items":[]`).WantHeader("Cache-Status", "shelflife; fwd=bypass; detail=primary")
+
+	var version int64
+	ok(t, d.replica.QueryRow(t.Context(), `SELECT version FROM products WHERE id = $1`, p.ID).Scan(&version))
+	if version != 1 {
+		t.Errorf("the replica moved on to version %d, so this shows nothing", version)
+	}
+}
+
+func (d *deployment) awaitBody(t *testing.T, path, text string) {
+	t.Helper()
+	stacktest.Eventually(t, fmt.Sprintf("%s to show %s", path, text), func() bool {
+		return strings.Contains(d.a.Get(t, path).Body, text) && strings.Contains(d.b.Get(t, path).Body, text)
+	})
+}
+
+func (d *deployment) rawSQL(t *testing.T) {
+	// Each change finds the product cached for minutes, so only the relay can bring it in time.
+	updated, deleted := d.create(t), d.create(t)
+	d.awaitRelay(t)
+	awaitStatus(t, d.b, updated.path(), "hit")
+	awaitStatus(t, d.b, deleted.path(), "hit")
+
+	d.sql(t, fmt.Sprint("UPDATE products SET price_minor = 555 WHERE id = ", updated.ID))
+	d.awaitBody(t, updated.path(), `"price_minor":555`)
+	d.a.Get(t, updated.path()).WantHeader("ETag", `"2"`)
+
+	d.sql(t, fmt.Sprint("DELETE FROM products WHERE id = ", deleted.ID))
+	d.awaitBody(t, deleted.path(), `"status":404`)
+
+	next, sku := product{ID: d.create(t).ID + 1}, unique()
+	awaitStatus(t, d.b, next.path(), "hit").Want(404)
+	d.sql(t, `INSERT INTO products (sku, name, price_minor, currency) VALUES ('`+sku+`', 'By hand', 1, 'USD')`)
+	d.awaitBody(t, next.path(), sku)
+}
+
+// outage stops a service, runs during, and waits until both instances are ready again.
+func (d *deployment) outage(t *testing.T, service string, during func()) {
+	t.Helper()
+	ok(t, d.stop(t.Context(), service))
+	defer func() {
+		ok(t, d.start(t.Context(), service))
+		d.awaitReadiness(t, `"status":"ready"`)
+	}()
+	during()
+	d.awaitReadiness(t, `"`+service+`":"down"`)
+	d.a.Get(t, "/readyz").Want(200, `"status":"degraded"`)
+}
+
+func (d *deployment) replicaOutage(t *testing.T) {
+	p := d.create(t)
+	d.outage(t, "replica", func() {
+		for price := range 4 {
+			d.writeThenRead(t, p, price, func() {})
+		}
+		d.a.Get(t, "/products").WantHeader("Cache-Status", "shelflife; fwd=bypass; detail=primary")
+	})
+	awaitStatus(t, d.a, "/products?sku="+p.SKU, "detail=replica").Want(200, `"price_minor":3,`)
+	awaitStatus(t, d.b, "/products?sku="+p.SKU, "detail=replica").Want(200, `"price_minor":3,`)
+}
+
+func (d *deployment) redisOutage(t *testing.T) {
+	p := d.create(t)
+	awaitStatus(t, d.b, p.path(), "hit")
+	d.outage(t, "redis", func() {
+		for price := range 2 {
+			d.writeThenRead(t, p, price, func() {}).WantHeader("Cache-Invalidation", "deferred")
+		}
+		awaitStatus(t, d.b, p.path(), "fwd=bypass")
+	})
+	awaitStatus(t, d.a, p.path(), "hit").Want(200, `"price_minor":1,`)
+	awaitStatus(t, d.b, p.path(), "hit").Want(200, `"price_minor":1,`)
+	d.writeThenRead(t, p, 2, func() {}).WantHeader("Cache-Invalidation", "")
+}

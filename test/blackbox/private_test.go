@@ -1,0 +1,38 @@
+//go:build !compose
+
+package blackbox_test
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+	"time"
+
+	"example.com/shelflife/internal/app/apptest"
+	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/stack/stacktest"
+)
+
+// deploy starts a private stack and two instances, set up as docker-compose.yml sets up its own.
+func deploy(t *testing.T) target {
+	t.Helper()
+	servers := stacktest.New(t, stack.Options{})
+	config := apptest.Config(t, servers)
+	config.APIToken, config.Relay, config.Seed = "black-box-test-token", true, true
+	config.RedisTimeout = 3 * time.Second
+	config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
+
+	services := map[string]interface {
+		Stop() error
+		Start(context.Context) error
+	}{"redis": servers.Redis.Nodes()[0], "replica": servers.Replica}
+	return target{
+		urls:       []string{apptest.Start(t, config).URL, apptest.Start(t, config).URL},
+		token:      config.APIToken,
+		primaryURL: config.DatabaseURL,
+		replicaURL: config.DatabaseReplicaURL,
+		redisURL:   config.RedisURL,
+		stop:       func(_ context.Context, service string) error { return services[service].Stop() },
+		start:      func(ctx context.Context, service string) error { return services[service].Start(ctx) },
+	}
+}
