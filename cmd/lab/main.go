@@ -16,6 +16,10 @@ import (
 var version string
 
 type cli struct {
+	Race    raceCmd          `cmd:"" help:"Run every race against every strategy, and print the table."`
+	Torture         tortureCmd         `cmd:"" help:"Run three servers under load and faults, and check the promises. Fails on a violation."`
+	TortureInstance tortureInstanceCmd `cmd:"" hidden:""`
+
 	Version kong.VersionFlag `help:"Print the version."`
 }
 
@@ -31,6 +35,7 @@ func main() {
 		kong.Name("lab"),
 		kong.Description("Shelflife's lab: it races caching strategies on a private Postgres primary, replica and Redis."),
 		kong.Vars{"version": "shelflife lab " + version},
+		kong.Vars(raceNames()),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)
 	parsed.FatalIfErrorf(parsed.Run())
