@@ -1,0 +1,176 @@
+package race
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// A role is a kind of actor. Its text is what a Result says healed the cache.
+type role string
+
+const (
+	reader   role = "later read"
+	writer   role = "write"
+	relay    role = "relay"
+	worker   role = "second delete"
+	expiry   role = "TTL"
+	eviction role = "eviction"
+)
+
+// A point is a place at which the lab can hold an actor.
+type point string
+
+const (
+	nowhere      point = ""
+	afterLoad    point = "is held before it stores"
+	beforeCommit point = "is held just before its commit"
+	afterCommit  point = "is held before it touches the cache"
+)
+
+// An actor is a request or a background job. It travels in its context.
+type actor struct {
+	name     string
+	role     role
+	instance *instance
+	holdAt   point
+
+	loaded  int64 // the version that it has read from the database
+	hit     bool  // it found its answer in the cache
+	spoke   bool  // it has a step on record
+	blocked bool  // and the last one says that it is blocked
+	done    bool
+}
+
+type actorKey struct{}
+
+// A gate stops one goroutine until the lab opens it.
+type gate struct {
+	actor *actor
+	kind  Kind // Held or Blocked; or Acts for a worker between its rounds
+	// steps is the length of the record at the arrival: until that grows, trying again is pointless.
+	steps int
+	open  chan struct{}
+}
+
+// start runs work as a new actor, and returns when everything has come to rest.
+func (r *run) start(a *actor, work func(context.Context) error) *actor {
+	if !r.ok() {
+		return a
+	}
+	r.mu.Lock()
+	r.actors = append(r.actors, a)
+	r.mu.Unlock()
+
+	r.running.Add(1)
+	go r.perform(a, work) // Not WaitGroup.Go, whose goroutine does not show as ours until it runs.
+	r.settle()
+	return a
+}
+
+func (r *run) perform(a *actor, work func(context.Context) error) {
+	defer r.running.Done()
+	if err := work(context.WithValue(r.ctx, actorKey{}, a)); err != nil {
+		r.fail(fmt.Errorf("%s: %w", a.name, err))
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	a.done = true
+}
+
+// cast numbers the actors of a role.
+func (r *run) cast(title string, role role, on *instance, holdAt point) *actor {
+	number := 1
+	for _, other := range r.actors {
+		if other.role == role {
+			number++
+		}
+	}
+	return &actor{name: fmt.Sprint(title, " ", number), role: role, instance: on, holdAt: holdAt}
+}
+
+// reach holds the actor if this is its point.
+func (r *run) reach(ctx context.Context, a *actor, p point) {
+	r.mu.Lock()
+	hold := a.holdAt == p
+	if hold {
+		r.record(a, Held, string(p))
+	}
+	r.mu.Unlock()
+	if hold {
+		r.wait(ctx, a, Held)
+	}
+}
+
+// block keeps an actor that was refused from asking again until something has changed.
+func (r *run) block(ctx context.Context, a *actor, by string) {
+	r.mu.Lock()
+	if !a.blocked {
+		r.record(a, Blocked, "is blocked "+by)
+	}
+	r.mu.Unlock()
+	r.wait(ctx, a, Blocked)
+}
+
+func (r *run) wait(ctx context.Context, a *actor, kind Kind) {
+	r.mu.Lock()
+	g := &gate{actor: a, kind: kind, steps: len(r.steps), open: make(chan struct{})}
+	r.gates = append(r.gates, g)
+	r.mu.Unlock()
+	select {
+	case <-g.open:
+	case <-ctx.Done():
+	case <-r.ctx.Done():
+	}
+}
+
+// openFirst opens the first gate that matches, if there is one, and waits for what follows to come to rest.
+func (r *run) openFirst(matches func(*gate) bool) bool {
+	r.mu.Lock()
+	i := slices.IndexFunc(r.gates, matches)
+	if i >= 0 {
+		close(r.gates[i].open)
+		r.gates = slices.Delete(r.gates, i, i+1)
+	}
+	r.mu.Unlock()
+	if i >= 0 {
+		r.rest()
+	}
+	return i >= 0 && r.ok()
+}
+
+// settle lets the blocked actors try again, one at a time, until none gets further.
+func (r *run) settle() {
+	r.rest()
+	for again := true; again; {
+		again = r.openFirst(func(g *gate) bool { return g.kind == Blocked && g.steps < r.lastChange() })
+	}
+}
+
+// lastChange is the length that the record had after the last step that could unblock someone.
+func (r *run) lastChange() int {
+	n := len(r.steps)
+	for n > 0 && r.steps[n-1].Kind != Acts {
+		n--
+	}
+	return n
+}
+
+// rest waits until no goroutine of a strategy can go on by itself. An actor
+// that is then neither finished nor at a gate is waiting for another, in memory.
+func (r *run) rest() {
+	r.check(await(r.ctx, "the actors to come to rest", func() bool {
+		r.mu.Lock()
+		atGates := len(r.gates)
+		r.mu.Unlock()
+		return countWorking() == atGates
+	}))
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, a := range r.actors {
+		if !a.done && !a.blocked && !slices.ContainsFunc(r.gates, func(g *gate) bool { return g.actor == a }) {
+			r.record(a, Blocked, "is blocked behind another request in its own process")
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package race
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+)
+
+// Legend explains Table.
+const Legend = `clean   the cache was left right
+healed  it held an old row until the one named removed it
+STALE   it still holds an old row, with only its TTL left to remove it
+!       a read that began after a write was acknowledged returned something older
+`
+
+// tableColumns keeps a table within a terminal's width.
+const tableColumns = 4
+
+// Table lays results out as Markdown tables, aligned for a terminal too, with a row for each strategy.
+func Table(results []Result) string {
+	var strategies []string
+	cells := map[[2]string]Result{}
+	for _, result := range results {
+		if !slices.Contains(strategies, result.Strategy) {
+			strategies = append(strategies, result.Strategy)
+		}
+		cells[[2]string{result.Scenario, result.Strategy}] = result
+	}
+	scenarios := slices.DeleteFunc(Scenarios(), func(s Scenario) bool {
+		return !slices.ContainsFunc(results, func(result Result) bool { return result.Scenario == s.Name })
+	})
+
+	var tables []string
+	for columns := range slices.Chunk(scenarios, tableColumns) {
+		rows := [][]string{{"strategy"}}
+		for _, scenario := range columns {
+			rows[0] = append(rows[0], scenario.Name)
+		}
+		for _, strategy := range strategies {
+			row := []string{strategy}
+			for _, scenario := range columns {
+				row = append(row, cells[[2]string{scenario.Name, strategy}].cell(scenario))
+			}
+			rows = append(rows, row)
+		}
+		tables = append(tables, markdown(rows))
+	}
+	return strings.Join(tables, "\n")
+}
+
+func (r Result) cell(scenario Scenario) string {
+	text := string(r.Cache)
+	switch {
+	case r.Cache == Stale:
+		text = "STALE"
+	case r.Cache == Healed:
+		text += ": " + r.HealedBy
+	case scenario.CountsLoads && r.Loads == 1:
+		text = "1 load"
+	case scenario.CountsLoads:
+		text = strconv.Itoa(r.Loads) + " loads"
+	}
+	if r.StaleRead {
+		text += " !"
+	}
+	return text
+}
+
+func markdown(rows [][]string) string {
+	rule := make([]string, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			rule[i] = strings.Repeat("-", max(len(rule[i]), len(cell)))
+		}
+	}
+	var out strings.Builder
+	for _, row := range slices.Insert(rows, 1, rule) {
+		for i, cell := range row {
+			fmt.Fprintf(&out, "| %-*s ", len(rule[i]), cell)
+		}
+		out.WriteString("|\n")
+	}
+	return out.String()
+}
+
+// Transcript lists the steps of a run, and then its verdict.
+func (r Result) Transcript() string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\tprimary\treplica\tcache\twho\twhat")
+	for i, step := range r.Steps {
+		who, action := step.Actor, step.Action
+		if step.Instance != "" {
+			who += " on " + step.Instance
+		}
+		if step.Kind == StaleRead {
+			action += ": STALE READ"
+		}
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\n", i, step.Primary, marked(step.Replica), marked(step.Cache), who, action)
+	}
+	_ = table.Flush() // A strings.Builder cannot fail.
+
+	verdict := string(r.Cache)
+	if r.Cache == Healed {
+		verdict += " by the " + r.HealedBy
+	}
+	fmt.Fprintf(&out, "\nstale_read: %t\ncache:      %s\nloads:      %d\n", r.StaleRead, verdict, r.Loads)
+	return out.String()
+}
+
+func marked(box Box) string {
+	if box.Stale {
+		return box.String() + " STALE"
+	}
+	return box.String()
+}
