@@ -13,8 +13,8 @@ import (
 	"example.com/shelflife/internal/lab/torture/history"
 )
 
-// retryPause keeps a client from spinning on an instance that is down.
-const retryPause = 10 * time.Millisecond
+// retryPause keeps a client from spinning on an instance that cannot answer.
+const retryPause = 20 * time.Millisecond
 
 var errNotSent = errors.New("the instance is down")
 

@@ -15,7 +15,8 @@ import (
 const (
 	readersEach, writersEach = 4, 2 // per instance, so that a frozen one holds up only its own
 
-	warmUp = 100 * time.Millisecond
+	// calm is the time under full load before the faults, and after a mixture of them.
+	calm = 100 * time.Millisecond
 	// healWithin is what "right again within seconds" is held to. The TTL is ten minutes.
 	healWithin = 10 * time.Second
 )
@@ -69,12 +70,8 @@ func (r *round) play(ctx context.Context, p plan) error {
 		}
 	}
 
-	var strikes errgroup.Group
-	for _, s := range p {
-		strikes.Go(func() error { return r.strike(ctx, s, stopWriting) })
-	}
-	err := strikes.Wait()
-	sleep(writing, warmUp)
+	err := r.strikeAll(ctx, stopWriting)
+	sleep(writing, calm)
 	stopWriting()
 	writers.Wait()
 	if err := errors.Join(err, r.cluster.crashes()); err != nil {
@@ -83,10 +80,24 @@ func (r *round) play(ctx context.Context, p plan) error {
 	return errors.Join(r.settle(ctx), ctx.Err())
 }
 
+// strikeAll follows the plan, once there are products to harm.
+func (r *round) strikeAll(ctx context.Context, stopWriting func()) error {
+	for len(r.shelf.known()) < busyProducts && sleep(ctx, retryPause) {
+		if r.now() > patience {
+			return errors.New("the instances create no products")
+		}
+	}
+	var strikes errgroup.Group
+	for _, s := range r.plan {
+		strikes.Go(func() error { return r.strike(ctx, s, stopWriting) })
+	}
+	return strikes.Wait()
+}
+
 // strike makes one fault and undoes it. If it is alone, the writes stop before
 // it is undone: a later write would hide a stale entry by invalidating it.
 func (r *round) strike(ctx context.Context, s strike, stopWriting func()) error {
-	if !sleep(ctx, warmUp+s.after) {
+	if !sleep(ctx, calm+s.after) {
 		return nil
 	}
 	a := &attack{strike: s, round: r, instance: r.cluster.instances[s.victim], wait: func() {

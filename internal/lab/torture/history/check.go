@@ -54,7 +54,7 @@ func (r *Round) Judge(coverage Coverage) []Violation {
 		j.checkValues(p)
 		j.checkReadAfterWrite(p)
 		if r.Linearizable {
-			j.checkLinearizable(p)
+			j.checkLinearizable(p, porcupinePatience)
 		}
 		j.checkConvergence(p)
 	}

@@ -16,8 +16,8 @@ func (j *judge) checkConvergence(p *product) {
 			continue
 		}
 		if read.Version != last.Version {
-			j.violate(Convergence, p.id, fmt.Sprintf("a read still returned %s, %v after the last write (%s)",
-				state(read.Version), read.Start-last.End, state(last.Version)), last, read)
+			j.violate(Convergence, p.id, fmt.Sprintf("a read still returned %s, %s ms after the last write (%s)",
+				state(read.Version), ms(read.Start-last.End), state(last.Version)), last, read)
 		}
 		if read.Bypassed() { // It says nothing of what Redis holds.
 			tally.Excused[withoutRedis]++

@@ -32,8 +32,8 @@ func (j *judge) checkReadAfterWrite(p *product) {
 		}
 
 		if read.Version < owed.Version {
-			j.violate(ReadAfterWrite, p.id, fmt.Sprintf("a read returned %s, though it began %v after the answer to the %s (%s)",
-				state(read.Version), read.Start-owed.End, owed.Kind, state(owed.Version)), owed, read)
+			j.violate(ReadAfterWrite, p.id, fmt.Sprintf("a read returned %s, though it began %s ms after the answer to the %s (%s)",
+				state(read.Version), ms(read.Start-owed.End), owed.Kind, state(owed.Version)), owed, read)
 		}
 		switch {
 		case newest.Version == unborn:

@@ -24,14 +24,14 @@ type step struct {
 	end time.Duration
 }
 
-func (j *judge) checkLinearizable(p *product) {
+func (j *judge) checkLinearizable(p *product, patience time.Duration) {
 	steps := j.steps(p)
-	switch linearize(steps, porcupinePatience) {
+	switch linearize(steps, patience) {
 	case porcupine.Ok:
 	case porcupine.Illegal:
 		j.violate(Linearizable, p.id, "no order of these operations agrees with both their times and their answers", inversion(steps)...)
 	case porcupine.Unknown:
-		j.violate(Linearizable, p.id, fmt.Sprintf("Porcupine could not decide %d operations within %v", len(steps), porcupinePatience))
+		j.violate(Linearizable, p.id, fmt.Sprintf("Porcupine's verdict on %d operations was still Unknown after %v", len(steps), patience))
 	}
 }
 

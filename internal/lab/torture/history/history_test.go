@@ -1,0 +1,261 @@
+package history
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+)
+
+// These histories are of one product, whose price is a hundred times its version. Times are in milliseconds.
+
+const settled = 1000
+
+func rowAt(version int64) Row {
+	if version == Absent {
+		return Row{ID: 7, Version: Absent}
+	}
+	return Row{ID: 7, Version: version, Price: 100 * version}
+}
+
+func get(start, end time.Duration, version int64) Op {
+	return Op{Kind: Get, Instance: 1, Start: start * time.Millisecond, End: end * time.Millisecond,
+		Row: rowAt(version), CacheStatus: "shelflife; hit; detail=redis"}
+}
+
+func bypass(start, end time.Duration, version int64) Op {
+	return with(get(start, end, version), func(o *Op) { o.CacheStatus = "shelflife; fwd=bypass; detail=primary" })
+}
+
+func batch(start, end time.Duration, version int64) Op {
+	return with(get(start, end, version), func(o *Op) { o.Kind = Batch })
+}
+
+func list(start, end time.Duration, version int64) Op {
+	return with(bypass(start, end, version), func(o *Op) { o.Kind = List })
+}
+
+func write(start, end time.Duration, version int64, outcome Outcome) Op {
+	return with(get(start, end, version), func(o *Op) {
+		o.Kind, o.Outcome, o.CacheStatus = Update, outcome, ""
+		switch version {
+		case 1:
+			o.Kind = Create
+		case Absent:
+			o.Kind = Delete
+		}
+	})
+}
+
+func acked(start, end time.Duration, version int64) Op {
+	return write(start, end, version, Acknowledged)
+}
+
+func refusal(start, end time.Duration) Op {
+	return with(acked(start, end, 99), func(o *Op) { o.Version, o.Refused = 0, true })
+}
+
+func with(op Op, change func(*Op)) Op {
+	change(&op)
+	return op
+}
+
+// roundOf returns a round in which every write committed, and a last read finds the cache right.
+// Unless ops has a create, one is acknowledged at 1 ms.
+func roundOf(ops ...Op) *Round {
+	r := &Round{Instances: 1, Settled: settled * time.Millisecond, Ops: slices.Clone(ops)}
+	if !slices.ContainsFunc(ops, func(o Op) bool { return o.Kind == Create }) {
+		r.Ops = append(r.Ops, acked(0, 1, 1))
+	}
+	var last int64
+	for i, op := range r.Ops {
+		if op.isRead() || op.Refused {
+			continue
+		}
+		r.Commits, last = append(r.Commits, op.Row), max(last, op.Version)
+		if op.Outcome == Unanswered && op.Kind != Delete {
+			r.Ops[i].Version = 0
+		}
+	}
+	if last != Absent {
+		r.Rows = []Row{rowAt(last)}
+	}
+	r.Ops = append(r.Ops, get(settled, settled+1, last))
+	return r
+}
+
+func (r *Round) but(change func(*Round)) *Round {
+	change(r)
+	return r
+}
+
+func linearizable(r *Round) { r.Linearizable = true }
+
+func savedAt20KilledAt50(r *Round) {
+	r.Rollback = &Rollback{Saved: 20 * time.Millisecond, Killed: 50 * time.Millisecond}
+}
+
+func endingWith(op Op) func(*Round) { return func(r *Round) { r.Ops[len(r.Ops)-1] = op } }
+
+func postgresHas(versions ...int64) func(*Round) {
+	return func(r *Round) {
+		r.Commits = nil
+		for _, version := range versions {
+			r.Commits = append(r.Commits, rowAt(version))
+		}
+		last := versions[len(versions)-1]
+		r.Rows = []Row{rowAt(last)}
+		endingWith(get(settled, settled+1, last))(r)
+	}
+}
+
+func TestJudge(t *testing.T) {
+	const fine Check = ""
+	tests := []struct {
+		name  string
+		round *Round
+		want  Check
+	}{
+		{"new after a write", roundOf(acked(10, 20, 2), get(21, 22, 2)), fine},
+		{"old during a write", roundOf(acked(10, 20, 2), get(20, 30, 1)), fine},
+		{"old after a write", roundOf(acked(10, 20, 2), get(21, 22, 1)), ReadAfterWrite},
+		{"old in a batch", roundOf(acked(10, 20, 2), batch(21, 22, 1)), ReadAfterWrite},
+		{"old in a list", roundOf(acked(10, 20, 2), list(21, 22, 1)), ReadAfterWrite},
+		{"old without Redis", roundOf(acked(10, 20, 2), bypass(21, 22, 1)), ReadAfterWrite},
+		{"writes answered out of order", roundOf(acked(10, 30, 2), acked(11, 20, 3), get(31, 32, 2)), ReadAfterWrite},
+		{"missing during its create", roundOf(acked(10, 20, 1), get(15, 25, Absent)), fine},
+		{"missing after its create", roundOf(get(5, 6, Absent)), ReadAfterWrite},
+		{"missing before its delete began", roundOf(get(5, 6, Absent), acked(10, 20, Absent)), ReadAfterWrite},
+		{"missing during its delete", roundOf(acked(10, 20, Absent), get(11, 12, Absent)), fine},
+		{"found after its delete", roundOf(acked(10, 20, Absent), get(21, 22, 1)), ReadAfterWrite},
+		{"found after a write was told 404", roundOf(acked(10, 90, Absent), refusal(20, 30), get(31, 32, 1)), ReadAfterWrite},
+
+		{"old after a deferred write", roundOf(write(10, 20, 2, Deferred), get(21, 22, 1)), fine},
+		{"old after an unanswered write", roundOf(write(10, 20, 2, Unanswered), get(21, 22, 1)), fine},
+		{"old after raw SQL", roundOf(write(10, 20, 2, RawSQL), get(21, 22, 1)), fine},
+		{"an excuse does not reach an earlier write", roundOf(acked(5, 6, 2), write(10, 20, 3, Deferred), get(21, 22, 1)), ReadAfterWrite},
+		{"an excuse ends with the next write", roundOf(write(10, 20, 2, Deferred), acked(30, 40, 3), get(41, 42, 2)), ReadAfterWrite},
+		{"a deferred write binds lists", roundOf(write(10, 20, 2, Deferred), list(21, 22, 1)), ReadAfterWrite},
+		{"a rollback forgets a write", roundOf(acked(30, 40, 2), get(60, 61, 1)).but(savedAt20KilledAt50), fine},
+		{"but not before it happens", roundOf(acked(30, 40, 2), get(45, 46, 1)).but(savedAt20KilledAt50), ReadAfterWrite},
+		{"nor one in the snapshot", roundOf(acked(10, 15, 2), get(60, 61, 1)).but(savedAt20KilledAt50), ReadAfterWrite},
+		{"nor a later one", roundOf(acked(55, 58, 2), get(60, 61, 1)).but(savedAt20KilledAt50), ReadAfterWrite},
+
+		{"a version nobody wrote", roundOf(get(5, 6, 2)), GenuineValues},
+		{"a version before its write", roundOf(get(5, 6, 2), acked(10, 20, 2)), GenuineValues},
+		{"another version's price", roundOf(acked(10, 20, 2), with(get(21, 22, 2), func(o *Op) { o.Price = 100 })), GenuineValues},
+		{"a write that never committed", roundOf(write(10, 20, 2, Unanswered), get(21, 22, 2)).but(postgresHas(1)), GenuineValues},
+		{"a flawed answer", roundOf(with(get(5, 6, 1), func(o *Op) { o.Flaw = "wrong ETag" })), GenuineValues},
+		{"a 404 to a write with no delete", roundOf(with(refusal(20, 30), func(o *Op) { o.Outcome = Deferred })), GenuineValues},
+
+		{"an unanswered write may vanish", roundOf(write(10, 20, 2, Unanswered)).but(postgresHas(1)), fine},
+		{"an acknowledged one may not", roundOf(acked(10, 20, 2)).but(postgresHas(1)), NoLostWrite},
+		{"nor a deferred one", roundOf(write(10, 20, 2, Deferred)).but(postgresHas(1)), NoLostWrite},
+		{"an answer with the wrong version", roundOf(acked(10, 20, 2)).but(func(r *Round) { r.Ops[0].Version = 3 }), NoLostWrite},
+		{"a write applied twice", roundOf(acked(10, 20, 2)).but(postgresHas(1, 2, 2)), NoLostWrite},
+		{"a table that went back", roundOf(acked(10, 20, 2)).but(func(r *Round) { r.Rows = []Row{rowAt(1)} }), NoLostWrite},
+
+		{"a deferred write never shows", roundOf(write(10, 20, 2, Deferred)).but(endingWith(get(settled, settled, 1))), Convergence},
+		{"an unanswered delete never shows", roundOf(write(10, 20, Absent, Unanswered)).but(endingWith(get(settled, settled, 1))), Convergence},
+		{"a rollback is never mended", roundOf(acked(30, 40, 2)).but(savedAt20KilledAt50).but(endingWith(get(settled, settled, 1))), Convergence},
+		{"right only without Redis", roundOf().but(endingWith(bypass(settled, settled, 1))), Convergence},
+		{"an instance never answers", roundOf().but(func(r *Round) { r.Instances = 2 }), Convergence},
+
+		{"new then old, where that is allowed", roundOf(acked(10, 90, 2), get(20, 21, 2), get(30, 31, 1)), fine},
+		{"new then old", roundOf(acked(10, 90, 2), get(20, 21, 2), get(30, 31, 1)).but(linearizable), Linearizable},
+		{"new and old at once", roundOf(acked(10, 90, 2), get(20, 30, 2), get(25, 35, 1)).but(linearizable), fine},
+		{"gone then back", roundOf(acked(10, 90, Absent), get(20, 21, Absent), batch(30, 31, 1)).but(linearizable), Linearizable},
+		{"new without Redis, then old", roundOf(acked(10, 90, 2), bypass(20, 21, 2), get(30, 31, 1)).but(linearizable), fine},
+		{"a deferred write shows late", roundOf(write(10, 20, 2, Deferred), get(30, 31, 1), get(40, 41, 2)).but(linearizable), fine},
+		{"but once only", roundOf(write(10, 20, 2, Deferred), get(30, 31, 2), get(40, 41, 1)).but(linearizable), Linearizable},
+		{"found then missing during the create", roundOf(acked(10, 90, 1), get(20, 21, 1), get(30, 31, Absent)).but(linearizable), fine},
+		{"old after a rollback", roundOf(acked(30, 40, 2), get(60, 61, 1)).but(savedAt20KilledAt50).but(linearizable), fine},
+		{"versions against the order of writes", roundOf(acked(10, 20, 3), acked(30, 40, 2)).but(linearizable), Linearizable},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			violations := test.round.Judge(Coverage{})
+			if test.want == fine && len(violations) > 0 || test.want != fine && (len(violations) != 1 || violations[0].Check != test.want) {
+				t.Fatalf("want a violation of %q alone, got %+v", test.want, violations)
+			}
+			if test.want == Linearizable && len(violations[0].Witness) != 2 {
+				t.Errorf("want a pair of witnesses, got %+v", violations[0].Witness)
+			}
+		})
+	}
+}
+
+func TestUndecidedIsAViolation(t *testing.T) {
+	// Every subset of these reads is tried before the impossible last one is given up.
+	ops := []Op{acked(10, 900, 2)}
+	for range 60 {
+		ops = append(ops, get(20, 30, 1))
+	}
+	r := roundOf(append(ops, get(40, 41, 2), get(50, 51, 1))...)
+	j := &judge{Round: r, coverage: Coverage{}}
+	j.checkLinearizable(j.byProduct()[7], time.Millisecond)
+	if len(j.violations) != 1 || !strings.Contains(j.violations[0].Summary, string(porcupine.Unknown)) {
+		t.Fatalf("got %+v", j.violations)
+	}
+}
+
+func TestEachReadIsCoveredOrExcused(t *testing.T) {
+	coverage := Coverage{}
+	roundOf(get(5, 6, 1), write(10, 20, 2, Deferred), get(21, 22, 1), get(23, 24, 2), list(25, 26, 2), acked(30, 40, 3)).Judge(coverage)
+	const want = "read-after-write  covered 3: get (cache hit) 2, list 1\n" +
+		"                  excused 2: deferred invalidation 2; 1 of these were stale\n"
+	if got := coverage.String(); !strings.HasPrefix(got, want) {
+		t.Errorf("got\n%swant it to start with\n%s", got, want)
+	}
+}
+
+func TestThinCoverageIsNotSufficient(t *testing.T) {
+	judged := func(rounds int, outcome Outcome, reads ...Op) error {
+		total := Coverage{}
+		for range rounds {
+			one := Coverage{}
+			roundOf(append(reads, write(10, 20, 2, outcome))...).Judge(one)
+			total.Add(one)
+		}
+		return total.Sufficient()
+	}
+	early := []Op{get(5, 6, 1), bypass(5, 6, 1), batch(5, 6, 1), list(5, 6, 1)}
+	withLate := slices.Concat(early, slices.Repeat([]Op{get(30, 31, 2)}, 3))
+	if err := judged(minCovered, Acknowledged, withLate...); err != nil {
+		t.Errorf("a full run: %v", err)
+	}
+	for name, err := range map[string]error{
+		"no rounds":        judged(0, Acknowledged),
+		"too few rounds":   judged(minCovered-1, Acknowledged, withLate...),
+		"no lists":         judged(minCovered, Acknowledged, early[:3]...),
+		"too many excuses": judged(minCovered, Deferred, withLate...),
+	} {
+		if err == nil {
+			t.Errorf("%s: taken as sufficient", name)
+		}
+	}
+}
+
+func TestExplain(t *testing.T) {
+	stored := with(get(15, 25, 1), func(o *Op) { o.CacheStatus = "shelflife; fwd=miss; stored" })
+	r := roundOf(get(3, 4, 1), acked(10, 20, 2), stored, get(30, 31, 1))
+	r.Faults = []Fault{
+		{"flush", 0, 5 * time.Millisecond},
+		{"pause-replay", 8 * time.Millisecond, 90 * time.Millisecond},
+		{"evict", 40 * time.Millisecond, 90 * time.Millisecond},
+	}
+	const want = `VIOLATION of read-after-write, product 7: a read returned v1, though it began 10.00 ms after the answer to the update (v2)
+   from ms  to ms  instance  request  answer
+   0.00     1.00   1         create   v1, price 100 (acknowledged)
+>  10.00    20.00  1         update   v2, price 200 (acknowledged)
+   15.00    25.00  1         get      v1, price 100 (fwd=miss; stored)
+>  30.00    31.00  1         get      v1, price 100 (hit; detail=redis)
+  fault earlier: flush, from 0.00 to 5.00 ms
+  fault active: pause-replay, from 8.00 to 90.00 ms
+`
+	if got := r.Explain(r.Judge(Coverage{})[0]); got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}

@@ -1,0 +1,42 @@
+package torture
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+)
+
+// firstDeal returns the plans until each fault has had its round.
+func firstDeal(seed uint64) (plans []plan) {
+	for n := newNemesis(seed, catalogOfFaults(true)); !n.dealtAll(); {
+		plans = append(plans, n.next())
+	}
+	return plans
+}
+
+func TestTheSeedFixesThePlans(t *testing.T) {
+	describe := func(seed uint64) (text string) {
+		for _, s := range slices.Concat(firstDeal(seed)...) {
+			text += fmt.Sprintln(s.name, s.victim, s.direction, s.latency, s.after, s.hold)
+		}
+		return text
+	}
+	if first, again := describe(1), describe(1); first != again {
+		t.Errorf("one seed gave\n%s\nand then\n%s", first, again)
+	}
+	if describe(1) == describe(2) {
+		t.Error("two seeds gave the same plans")
+	}
+}
+
+func TestEachFaultHasARoundToItself(t *testing.T) {
+	plans := firstDeal(1)
+	for _, f := range catalogOfFaults(true) {
+		if !slices.ContainsFunc(plans, func(p plan) bool { return p.solo() && p[0].name == f.name }) {
+			t.Errorf("%s has none", f.name)
+		}
+	}
+	if !slices.ContainsFunc(plans, func(p plan) bool { return !p.solo() }) {
+		t.Error("no round mixes faults")
+	}
+}
