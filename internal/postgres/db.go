@@ -132,8 +132,11 @@ func sidePool(ctx context.Context, config *pgxpool.Config, size int32) (*pgxpool
 // statement must take its own snapshot, and an acknowledged commit must lie
 // below the flush position.
 func pinSettings(ctx context.Context, conn *pgx.Conn) error {
+	// On its own, as a replica refuses any query under a default of serializable.
+	if _, err := conn.Exec(ctx, `SET default_transaction_isolation = 'read committed'`); err != nil {
+		return err
+	}
 	_, err := conn.Exec(ctx, `
-		SET default_transaction_isolation = 'read committed';
 		SELECT set_config('synchronous_commit', 'local', false)
 		WHERE current_setting('synchronous_commit') = 'off'`)
 	return err

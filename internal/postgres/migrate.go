@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/golang-migrate/migrate/v4"
 	migratepgx "github.com/golang-migrate/migrate/v4/database/pgx/v5"
+	"github.com/golang-migrate/migrate/v4/source"
 	"github.com/golang-migrate/migrate/v4/source/iofs"
 	"github.com/jackc/pgx/v5/stdlib"
 )
@@ -44,8 +46,18 @@ func SchemaVersion(ctx context.Context, url string, files fs.FS) (version uint, 
 func ForceVersion(ctx context.Context, url string, files fs.FS, version int) error {
 	if version == 0 {
 		version = -1 // golang-migrate's "none"
+	} else if !hasVersion(files, uint(version)) { // It would pass for a newer release's, and stop all migrations.
+		return fmt.Errorf("this release has no migration %d", version)
 	}
 	return withMigrator(ctx, url, files, func(m *migrate.Migrate) error { return m.Force(version) })
+}
+
+func hasVersion(files fs.FS, version uint) bool {
+	entries, _ := fs.ReadDir(files, ".")
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		migration, err := source.Parse(entry.Name())
+		return err == nil && migration.Version == version
+	})
 }
 
 // withMigrator hands golang-migrate a connection, as it rejects pool parameters in a URL.
@@ -60,7 +72,7 @@ func withMigrator(ctx context.Context, url string, files fs.FS, use func(*migrat
 		return fmt.Errorf("reach the primary: %w", err)
 	}
 
-	source, err := iofs.New(files, ".")
+	embedded, err := iofs.New(files, ".")
 	if err != nil {
 		return err
 	}
@@ -69,7 +81,7 @@ func withMigrator(ctx context.Context, url string, files fs.FS, use func(*migrat
 		return fmt.Errorf("prepare to migrate: %w", err)
 	}
 	defer func() { err = errors.Join(err, driver.Close()) }()
-	m, err := migrate.NewWithInstance("embedded", source, "postgres", driver)
+	m, err := migrate.NewWithInstance("embedded", embedded, "postgres", driver)
 	if err != nil {
 		return err
 	}
