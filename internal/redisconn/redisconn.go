@@ -8,8 +8,10 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,8 +32,8 @@ type Options struct {
 
 // Open returns a client without contacting Redis. Its errors never quote the URL, which holds a password.
 func Open(opts Options) (redis.UniversalClient, error) {
-	u, err := url.Parse(opts.URL)
-	if err != nil || u.Host == "" && u.Scheme != "unix" {
+	u, ok := parse(opts.URL)
+	if !ok {
 		return nil, errors.New("cannot parse the URL: write redis://:password@host:6379/0, with special characters percent-encoded")
 	}
 	var topology string
@@ -60,6 +62,19 @@ func Open(opts Options) (redis.UniversalClient, error) {
 	default:
 		return nil, fmt.Errorf("unknown topology %q in the URL's scheme: use +sentinel, +cluster or neither", topology)
 	}
+}
+
+// parse refuses a URL that an unescaped password has split in the wrong place,
+// as go-redis would quote the pieces, or dial one.
+func parse(raw string) (*url.URL, bool) {
+	u, err := url.Parse(strings.TrimSpace(raw))
+	if err != nil {
+		return nil, false
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	names := strings.Join(slices.Collect(maps.Keys(query)), "")
+	split := u.Fragment != "" || strings.Contains(u.Path+names, "@")
+	return u, err == nil && !split && (u.Host != "" || u.Scheme == "unix")
 }
 
 var errStaleReplicas = errors.New("the URL sends reads to Redis replicas, which can be stale: remove read_only, replica_only and route_*")
