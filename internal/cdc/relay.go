@@ -48,7 +48,7 @@ type Options struct {
 	Table  string
 	Logger *slog.Logger
 	// Patience is how long the slot holds WAL for an unreachable Redis. After
-	// that the relay owes a purge instead, and moves on. Default 10 s.
+	// that the relay owes a purge instead, and moves on. Default 4 s.
 	Patience time.Duration
 	// OnPurge, if set, hears of each finished purge.
 	OnPurge func(Cause)
@@ -87,7 +87,7 @@ type Relay struct {
 
 // Start runs a relay until Close. It uses client only to notice a Redis failover or restart.
 func Start(db *postgres.DB, client redis.UniversalClient, sink Sink, opts Options) *Relay {
-	opts.Patience = cmp.Or(opts.Patience, 10*time.Second)
+	opts.Patience = cmp.Or(opts.Patience, 4*time.Second)
 	if opts.OnPurge == nil {
 		opts.OnPurge = func(Cause) {}
 	}

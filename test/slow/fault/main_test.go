@@ -1,0 +1,69 @@
+//go:build slow
+
+// Package fault breaks real server processes, and the servers under them, and
+// checks that the cache converges. No test asserts a time. To measure those:
+//
+//	go test -C test/slow/fault -tags slow -figures
+package fault
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"testing"
+	"text/tabwriter"
+	"time"
+)
+
+var (
+	measuring = flag.Bool("figures", false, "run the scenarios one at a time, and print what they measured")
+	figures   = tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+
+	binary string // of cmd/server
+)
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "shelflife-fault-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+
+	binary = filepath.Join(dir, "server")
+	info, _ := debug.ReadBuildInfo()
+	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", binary, "example.com/shelflife/cmd/server")
+	if output, err := build.CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("build the server: %v\n%s", err, output))
+	}
+	m.Run()
+	_ = figures.Flush()
+}
+
+// parallel lets scenarios share the machine, unless they are being measured.
+func parallel(t *testing.T) {
+	if !*measuring {
+		t.Parallel()
+	}
+}
+
+func figure(t *testing.T, what, value string) {
+	if *measuring {
+		fmt.Fprintf(figures, "%s\t%s\t%s\n", t.Name(), what, value)
+	}
+}
+
+func timeFigure(t *testing.T, what string, took time.Duration) {
+	figure(t, what, fmt.Sprint(took.Milliseconds(), " ms"))
+}
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
