@@ -44,6 +44,10 @@ END $$;
 CREATE TRIGGER raise_version BEFORE UPDATE ON products
     FOR EACH ROW EXECUTE FUNCTION products_raise_version();
 
+-- Triggers that write elsewhere run with their owner's rights, so that rights on products are all
+-- that raw SQL needs. They keep this search path, on which no temporary table can stand in for ours.
+SELECT set_config('search_path', quote_ident(current_schema()) || ', pg_temp', true);
+
 -- A reused id would give two products the same cache key and ETag. So the sequence steps over
 -- ids that came with their rows (as with COPY), and TRUNCATE ... RESTART IDENTITY does not rewind it.
 CREATE FUNCTION products_never_reuse_ids() RETURNS trigger LANGUAGE plpgsql
@@ -63,6 +67,7 @@ BEGIN
     PERFORM setval('products_id_seq', used) FROM products_id_seq WHERE used >= last_value + is_called::int;
     RETURN NULL;
 END $$;
+REVOKE ALL ON FUNCTION products_never_reuse_ids FROM PUBLIC;
 
 CREATE TRIGGER step_over_ids AFTER INSERT ON products REFERENCING NEW TABLE AS inserted
     FOR EACH STATEMENT EXECUTE FUNCTION products_never_reuse_ids();

@@ -18,6 +18,9 @@ CREATE TABLE product_search (
     sku  text COLLATE "C" NOT NULL
 );
 
+-- The trigger runs with its owner's rights, and keeps this search path.
+SELECT set_config('search_path', quote_ident(current_schema()) || ', pg_temp', true);
+
 CREATE FUNCTION products_sync_search() RETURNS trigger LANGUAGE plpgsql
 SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
@@ -33,6 +36,7 @@ BEGIN
     END CASE;
     RETURN NULL;
 END $$;
+REVOKE ALL ON FUNCTION products_sync_search FROM PUBLIC;
 
 CREATE TRIGGER search_insert AFTER INSERT ON products REFERENCING NEW TABLE AS inserted
     FOR EACH STATEMENT EXECUTE FUNCTION products_sync_search();

@@ -26,6 +26,7 @@ type catalog struct {
 
 	store *product.Store
 	db    *postgres.DB
+	name  string // of the database, and of its owner
 	url   string
 }
 
@@ -48,7 +49,7 @@ func newCatalog(t *testing.T) *catalog {
 		return u.String()
 	}
 
-	c := &catalog{url: asOwner(servers.Primary.URL(name))}
+	c := &catalog{name: name, url: asOwner(servers.Primary.URL(name))}
 	ok(t, postgres.Migrate(t.Context(), c.url, migrations.FS))
 	ok(t, servers.CatchUp(t.Context()))
 	c.db, err = postgres.Open(t.Context(), postgres.Options{PrimaryURL: c.url, ReplicaURL: asOwner(servers.Replica.URL(name))})

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/jackc/pgx/v5"
 
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
@@ -52,6 +53,25 @@ func TestRawSQLKeepsVersionsIDsAndSearchRight(t *testing.T) {
 	c.exec(t, `TRUNCATE products RESTART IDENTITY`)
 	if id := c.create(t, "E", "fig"); id != 52 || c.number(t, `SELECT count(*) FROM product_search`) != 1 {
 		t.Errorf("after a TRUNCATE, the next id is %d, want 52 and nothing else searchable", id)
+	}
+}
+
+func TestRawSQLNeedsRightsOnProductsOnly(t *testing.T) {
+	t.Parallel()
+	c := newCatalog(t)
+	admin, err := pgx.Connect(t.Context(), stacktest.Shared(t).Primary.URL(c.name))
+	ok(t, err)
+	defer admin.Close(t.Context())
+	clerk := c.name + "_clerk"
+	_, err = admin.Exec(t.Context(), `
+		CREATE ROLE `+clerk+`; GRANT ALL ON products TO `+clerk+`; SET ROLE `+clerk+`;
+		CREATE TEMPORARY TABLE product_search (id bigint, name text, sku text); -- must not be mistaken for the real one
+		TRUNCATE products;
+		INSERT INTO products (sku, name, price_minor, currency) VALUES ('A', 'apple', 1, 'USD');
+		UPDATE products SET name = 'pear'`)
+	ok(t, err)
+	if found, _ := c.list(t, product.Query{Search: "pear"}); len(found) != 1 {
+		t.Errorf("a search finds %d products, want 1", len(found))
 	}
 }
 

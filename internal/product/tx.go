@@ -37,12 +37,16 @@ func (s *Store) transact(ctx context.Context, work func(context.Context, *tx) er
 	if err != nil {
 		return nil, fmt.Errorf("connect to the primary: %w", err)
 	}
-	defer conn.Release() // closes the connection if it is still in the transaction
+	defer func() {
+		if conn.Conn().PgConn().TxStatus() != 'I' {
+			_, _ = conn.Exec(ctx, "ROLLBACK") // if this fails, Release closes the connection
+		}
+		conn.Release()
+	}()
 
 	t := &tx{conn: conn, queued: &pgx.Batch{}}
 	t.queued.Queue("BEGIN")
 	if err := work(ctx, t); err != nil {
-		_, _ = conn.Exec(ctx, "ROLLBACK")
 		return t.saw, refusal(err)
 	}
 
