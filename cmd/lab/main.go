@@ -16,7 +16,8 @@ import (
 var version string
 
 type cli struct {
-	Race    raceCmd          `cmd:"" help:"Run every race against every strategy, and print the table."`
+	Race            raceCmd            `cmd:"" help:"Run every race against every strategy, and print the table."`
+	Serve           serveCmd           `cmd:"" help:"Serve a web page that steps through the races."`
 	Torture         tortureCmd         `cmd:"" help:"Run three servers under load and faults, and check the promises. Fails on a violation."`
 	TortureInstance tortureInstanceCmd `cmd:"" hidden:""`
 

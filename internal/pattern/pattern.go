@@ -69,8 +69,7 @@ func (p Pattern) Open(env Env) (Strategy, error) {
 func guardedPattern() Pattern {
 	return Pattern{
 		Name: "guarded",
-		How: "The default. A miss takes a ticket, reads only a server that has caught up, and stores only while its ticket stands. " +
-			"A write cancels the ticket. Locks save work, and the relay covers changes that nobody announced.",
+		How:  "The default. A miss takes a ticket, reads a server that has caught up, and stores only if no write has cancelled the ticket.",
 		open: func(env Env) (Strategy, error) {
 			return cache.New(env.Redis, env.Loader(env.DB.Fresh), env.Options.Options)
 		},

@@ -4,7 +4,6 @@ package race
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"example.com/shelflife/internal/cache"
@@ -15,9 +14,16 @@ import (
 // In cents. Each change raises the price, so that the higher one is always the newer.
 const firstPrice, priceRise = 1000, 500
 
+func (r *run) nextMove() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.move++
+}
+
 func (r *run) either(i int) *instance { return []*instance{r.a, r.b}[i%2] }
 
 func (r *run) read(on *instance, holdAt point) *actor {
+	r.nextMove()
 	a, promised := r.cast("Reader", reader, on, holdAt), r.acknowledged
 	return r.start(a, func(ctx context.Context) error {
 		result, err := on.service.Get(ctx, r.id)
@@ -42,6 +48,7 @@ func (r *run) read(on *instance, holdAt point) *actor {
 }
 
 func (r *run) write(on *instance, holdAt point) *actor {
+	r.nextMove()
 	a, price := r.cast("Writer", writer, on, holdAt), firstPrice+priceRise*max(r.state.Primary.Version, 1)
 	return r.start(a, func(ctx context.Context) error {
 		written, err := on.service.Patch(ctx, r.id, product.Input{PriceMinor: &price}, nil)
@@ -58,6 +65,7 @@ func (r *run) write(on *instance, holdAt point) *actor {
 
 // release lets an actor go on. One that has yet to reach its point will not stop there.
 func (r *run) release(a *actor) {
+	r.nextMove()
 	r.mu.Lock()
 	a.holdAt = nowhere
 	r.mu.Unlock()
@@ -67,12 +75,14 @@ func (r *run) release(a *actor) {
 
 // kill cuts a held actor's instance off from Redis for good.
 func (r *run) kill(a *actor) {
+	r.nextMove()
 	a.instance.dead.Store(true)
 	r.say(a, Acts, "dies, and its instance with it")
 	r.release(a)
 }
 
 func (r *run) updateBySQL() {
+	r.nextMove()
 	_, err := r.dbs[0].Primary.Exec(r.ctx, `UPDATE products SET price_minor = price_minor + $2 WHERE id = $1`, r.id, priceRise)
 	r.check(err)
 	r.observeDatabase()
@@ -81,6 +91,7 @@ func (r *run) updateBySQL() {
 
 // runRelay lets every change so far through to the strategy, if it takes them.
 func (r *run) runRelay() {
+	r.nextMove()
 	sink, listens := r.b.Strategy.(cdc.Sink)
 	for ; listens && r.ok() && r.relayed < r.state.Primary.Version; r.relayed++ {
 		row, err := r.feed.await(r.ctx, product.Key(r.id), r.relayed+1)
@@ -93,6 +104,7 @@ func (r *run) runRelay() {
 
 // pass moves the story's time on: TTLs shrink, short waits run out, and each worker does a round.
 func (r *run) pass(d time.Duration) {
+	r.nextMove()
 	r.mu.Lock()
 	r.elapsed += d
 	action := "moves on by " + span(d)
@@ -123,6 +135,7 @@ func (r *run) pass(d time.Duration) {
 }
 
 func (r *run) evict() {
+	r.nextMove()
 	action := "would evict the key, but there is none"
 	if r.remove(entryKey) {
 		action = "evicts the key"
@@ -132,6 +145,7 @@ func (r *run) evict() {
 }
 
 func (r *run) expireLocks() {
+	r.nextMove()
 	if mutex, rwLock := r.remove(mutexKey), r.remove(rwLockKey); mutex || rwLock {
 		r.say(&actor{name: "Redis"}, Acts, "lets the locks expire")
 		r.settle()
@@ -149,19 +163,25 @@ func (r *run) remove(kind keyKind) (removed bool) {
 }
 
 func (r *run) pauseReplay() {
-	r.replayPaused = true // First, so that a pause that half failed is undone too.
+	r.nextMove()
+	r.noteReplayPaused(true) // First, so that a pause that half failed is undone too.
 	r.check(r.stack.Replica.PauseReplay(r.ctx))
 	r.observeDatabase()
 	r.say(&actor{name: "Replica"}, Acts, "stops replaying")
 }
 
 func (r *run) resumeReplay() {
+	r.nextMove()
 	if r.check(r.stack.Replica.ResumeReplay(r.ctx)); r.ok() {
-		r.mu.Lock()
-		r.replayPaused = false
-		r.mu.Unlock()
+		r.noteReplayPaused(false)
 	}
 	r.observeDatabase()
-	r.say(&actor{name: "Replica"}, Acts, fmt.Sprint("catches up to ", r.state.Replica))
+	r.say(&actor{name: "Replica"}, Acts, "catches up to "+r.state.Replica.String())
 	r.settle()
+}
+
+func (r *run) noteReplayPaused(paused bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.replayPaused = paused
 }

@@ -85,7 +85,7 @@ func narrate(a *actor, cmds []redis.Cmder, before, after Box) (action, blockedBy
 			actions = append(actions, action)
 		}
 	}
-	return strings.Join(actions, " and "), blockedBy
+	return strings.Join(slices.Compact(actions), " and "), blockedBy
 }
 
 func narrateMutex(cmd redis.Cmder) (action, blockedBy string) {

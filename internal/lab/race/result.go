@@ -26,6 +26,8 @@ const (
 
 // Step is one thing that an actor did, and the state that it left.
 type Step struct {
+	// Move numbers the line of the script that led to it, so that two runs of a scenario can be aligned.
+	Move  int    `json:"move"`
 	Actor string `json:"actor"`
 	// Instance is A or B, or empty for what happens outside the service.
 	Instance string `json:"instance,omitzero"`

@@ -33,6 +33,7 @@ type run struct {
 	steps  []Step
 	state  State
 
+	move         int
 	elapsed      time.Duration // in the story
 	replayPaused bool
 	relayed      int64 // the last version that the relay was given
@@ -59,12 +60,12 @@ func (r *run) check(err error) {
 func (r *run) setUp(scenario Scenario, strategy pattern.Pattern) {
 	r.feed.forget()
 	r.check(r.redis.FlushAll(r.ctx).Err())
-	if !scenario.noProduct {
+	if scenario.noProduct {
+		r.id = 1 << 40
+	} else {
 		r.check(r.dbs[0].Primary.QueryRow(r.ctx, `
 			INSERT INTO products (sku, name, price_minor, currency) VALUES ($1, 'Stoneware mug', $2, 'USD') RETURNING id`,
 			rand.Text(), firstPrice).Scan(&r.id))
-	} else {
-		r.id = 1 << 40
 	}
 	r.observeDatabase()
 
@@ -78,7 +79,7 @@ func (r *run) setUp(scenario Scenario, strategy pattern.Pattern) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.actors, r.steps, r.loads = nil, nil, 0
+	r.actors, r.steps, r.loads, r.move = nil, nil, 0, 0
 	r.record(&actor{name: "Start"}, Acts, opening)
 }
 
@@ -111,8 +112,9 @@ func (r *run) record(a *actor, kind Kind, action string) {
 	r.recordObserved(a, kind, action)
 }
 
+// recordObserved is record for a caller that has just called observeCache.
 func (r *run) recordObserved(a *actor, kind Kind, action string) {
-	if a.role == reader && !a.spoke && kind != StaleRead && !a.hit {
+	if a.role == reader && !a.spoke && !a.hit {
 		action = "misses, and " + action
 	}
 	a.spoke, a.blocked = true, kind == Blocked
@@ -120,7 +122,7 @@ func (r *run) recordObserved(a *actor, kind Kind, action string) {
 	if n := len(r.steps); n > 0 && r.steps[n-1].Cache.Stale && !r.state.Cache.Stale && a.role != writer {
 		r.healedBy = string(a.role)
 	}
-	step := Step{Actor: a.name, Action: action, Kind: kind, State: r.state}
+	step := Step{Move: r.move, Actor: a.name, Action: action, Kind: kind, State: r.state}
 	if a.instance != nil {
 		step.Instance = a.instance.name
 	}

@@ -23,7 +23,7 @@ type Scenario struct {
 	script    func(*run)
 }
 
-// The pauses lie around T, which is 500 ms, and below the marker's 2 s and the tombstone's 10 s.
+// The pauses lie around double-delete's 500 ms, and below the marker's 2 s and the tombstone's 10 s.
 const (
 	shortPause  = 100 * time.Millisecond
 	middlePause = 300 * time.Millisecond // past guarded's wait for a lock
@@ -42,19 +42,19 @@ func Scenarios() []Scenario {
 		Story: "A writer on A is held just before its commit. Meanwhile a reader on B does a whole read.",
 	}, {
 		Name: "paused-reader", script: pausedReader(shortPause),
-		Story: "A reader on A loads the old row and is held. A writer on B changes it. The reader goes on after 100 ms, which is less than T.",
+		Story: "A reader on A loads the old row and is held. A writer on B changes it. The reader goes on after 100 ms, within double-delete's delay.",
 	}, {
 		Name: "paused-reader-long", outlastsLockWait: true, script: pausedReader(longPause),
-		Story: "A reader on A loads the old row and is held. A writer on B changes it. The reader goes on after 1 s, which is more than T.",
+		Story: "A reader on A loads the old row and is held. A writer on B changes it. The reader goes on after 1 s, past double-delete's delay.",
 	}, {
 		Name: "lease-reuse", script: leaseReuse,
 		Story: "A reader on A loads the old row and is held. A writer on B changes it. A second reader, on B, is in mid-rebuild when the first goes on.",
 	}, {
 		Name: "replica-lag", Warm: true, script: replicaLag(shortPause),
-		Story: "Replay is paused. A writer on A changes the row, and readers on B keep asking for it. Replay resumes after 100 ms, which is less than T.",
+		Story: "Replay is paused. A writer on A changes the row, and readers on B keep asking for it. Replay resumes after 100 ms, within double-delete's delay.",
 	}, {
 		Name: "replica-lag-long", Warm: true, script: replicaLag(longPause),
-		Story: "Replay is paused. A writer on A changes the row, and readers on B keep asking for it. Replay resumes after 1 s, which is more than T.",
+		Story: "Replay is paused. A writer on A changes the row, and readers on B keep asking for it. Replay resumes after 1 s, past double-delete's delay.",
 	}, {
 		Name: "lost-invalidation", Warm: true, script: lostInvalidation,
 		Story: "A writer on A commits, and its instance dies before it can tell the cache.",
