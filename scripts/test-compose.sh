@@ -24,7 +24,7 @@ compose() { $BLACKBOX_COMPOSE "$@"; }
 
 finish() {
 	local status=$?
-	((status == 0)) || compose logs --no-color --tail 40 || true
+	((status == 0)) || compose logs --no-color --tail 15 || true
 	compose down --volumes --rmi local || status=$?
 	rm -r "$(dirname "$link")"
 	exit "$status"

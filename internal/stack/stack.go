@@ -49,16 +49,19 @@ func Start(ctx context.Context, opts Options) (*Stack, error) {
 		return nil, err
 	}
 	s := &Stack{space: space}
-	group, ctx := errgroup.WithContext(ctx)
+	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		s.Primary, s.Replica, err = startPostgres(ctx, space, postgresBin, opts)
+		s.Primary, s.Replica, err = startPostgres(groupCtx, space, postgresBin, opts)
 		return err
 	})
 	group.Go(func() (err error) {
-		s.Redis, err = startRedis(ctx, space, redisBin, opts)
+		s.Redis, err = startRedis(groupCtx, space, redisBin, opts)
 		return err
 	})
 	if err := group.Wait(); err != nil {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			err = ctx.Err() // after Ctrl-C, which step was cut short is of no interest
+		}
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
