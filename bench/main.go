@@ -1,0 +1,93 @@
+// Command bench compares the guarded cache with its peers, for speed and for
+// staleness, on private servers. It prints the tables of docs/performance.md.
+//
+// Each contender runs in a process of its own, behind the service's own HTTP
+// stack. They take turns in short rounds, and each figure is the median round,
+// so that a machine that slows down slows them all.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"example.com/shelflife/internal/stack"
+)
+
+type runCmd struct {
+	Parts  []string      `arg:"" optional:"" enum:"reads,stale,cold,writes,scale" default:"reads,stale,cold,writes,scale" help:"What to measure: ${enum}. Default: all."`
+	Rounds int           `default:"7" help:"Turns for each contender."`
+	Turn   time.Duration `default:"1s" help:"The length of a turn."`
+	Chart  string        `placeholder:"FILE" help:"Draw reads and stale as an SVG."`
+
+	Profiles bool `help:"Print where each instance serves pprof."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	var cli struct {
+		Run   runCmd   `cmd:"" default:"withargs" help:"Run the benchmarks."`
+		Serve serveCmd `cmd:"" hidden:""`
+	}
+	parsed := kong.Parse(&cli, kong.Name("bench"), kong.BindTo(ctx, (*context.Context)(nil)))
+	parsed.FatalIfErrorf(parsed.Run())
+}
+
+// A bench is one run's servers and settings.
+type bench struct {
+	*runCmd
+	stack *stack.Stack
+	chart chart
+}
+
+func (c *runCmd) Run(ctx context.Context) (err error) {
+	if c.Rounds < 1 || c.Turn <= 0 {
+		return errors.New("--rounds and --turn must be positive")
+	}
+	if c.Chart != "" && (!slices.Contains(c.Parts, "reads") || !slices.Contains(c.Parts, "stale")) {
+		return errors.New("--chart needs the parts reads and stale")
+	}
+	dir, err := os.MkdirTemp("", "shelflife-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	// With a folder, commits are flushed to disk. With unbounded slots, the
+	// relay's is temporary, and no contender inherits another's backlog.
+	servers, err := stack.Start(ctx, stack.Options{Dir: dir, PostgresSettings: map[string]string{
+		"max_slot_wal_keep_size": "-1", "shared_buffers": "512MB",
+	}})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, servers.Close()) }()
+
+	b := &bench{runCmd: c, stack: servers}
+	if err := b.fill(ctx, stack.Database, catalogSize); err != nil {
+		return err
+	}
+	parts := map[string]func(context.Context) error{
+		"reads": b.reads, "stale": b.stale, "cold": b.cold, "writes": b.writes, "scale": b.scale,
+	}
+	for _, part := range c.Parts {
+		progress("measuring " + part)
+		if err := parts[part](ctx); err != nil {
+			return fmt.Errorf("%s: %w", part, err)
+		}
+	}
+	if c.Chart == "" {
+		return nil
+	}
+	return b.chart.save(c.Chart)
+}
+
+func progress(message string) { fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), message) }

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"time"
+
+	rediscache "github.com/go-redis/cache/v9"
+	"github.com/redis/go-redis/v9"
+	"github.com/zeromicro/go-zero/core/logx"
+	zerocache "github.com/zeromicro/go-zero/core/stores/cache"
+	zeroredis "github.com/zeromicro/go-zero/core/stores/redis"
+	"github.com/zeromicro/go-zero/core/syncx"
+
+	"example.com/shelflife/internal/cache"
+)
+
+// stored keeps the response as bytes, so that a peer pays for its own encoding
+// but not for turning a product back into JSON.
+type stored struct {
+	Version int64
+	Data    json.RawMessage
+}
+
+// openGoZero uses the cache as go-zero's generated models do: Take to read, Del after a write.
+func openGoZero(url, prefix string, load readOne) (plain, error) {
+	logx.Disable()
+	address, err := redis.ParseURL(url)
+	if err != nil {
+		return plain{}, err
+	}
+	client, err := zeroredis.NewRedis(zeroredis.RedisConf{Host: address.Addr, Pass: address.Password, Type: zeroredis.NodeType, NonBlock: true})
+	if err != nil {
+		return plain{}, err
+	}
+	node := zerocache.NewNode(client, syncx.NewSingleFlight(), zerocache.NewStat("bench"), sql.ErrNoRows, zerocache.WithExpiry(ttl))
+	return plain{
+		read: func(ctx context.Context, key string) (cache.Row, error) {
+			var value stored
+			err := node.TakeCtx(ctx, &value, prefix+key, func(any) error {
+				row, err := load(ctx, key)
+				value = stored{row.Version, row.Data}
+				return err
+			})
+			return cache.Row{Key: key, Version: value.Version, Data: value.Data}, err
+		},
+		remove: func(ctx context.Context, key string) error { return node.DelCtx(ctx, prefix+key) },
+	}, nil
+}
+
+// openGoRedisCache has a local tier with the one-minute life that the library's
+// example gives it, and room for the whole catalog.
+func openGoRedisCache(client redis.UniversalClient, prefix string, load readOne) plain {
+	tiers := rediscache.New(&rediscache.Options{Redis: client, LocalCache: rediscache.NewTinyLFU(2*catalogSize, time.Minute)})
+	return plain{
+		read: func(ctx context.Context, key string) (cache.Row, error) {
+			var value stored
+			err := tiers.Once(&rediscache.Item{Ctx: ctx, Key: prefix + key, Value: &value, TTL: ttl, Do: func(*rediscache.Item) (any, error) {
+				row, err := load(ctx, key)
+				return stored{row.Version, row.Data}, err
+			}})
+			return cache.Row{Key: key, Version: value.Version, Data: value.Data}, err
+		},
+		remove: func(ctx context.Context, key string) error { return tiers.Delete(ctx, prefix+key) },
+	}
+}
