@@ -1,3 +1,3 @@
 DROP FUNCTION products_sync_search CASCADE;
 DROP TABLE product_search;
-DROP FUNCTION search_trigrams, search_fold;
+DROP FUNCTION search_probes, search_grams, search_fold;

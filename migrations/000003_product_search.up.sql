@@ -6,12 +6,24 @@ RETURN CASE
     ELSE replace(upper(lower(normalize(t, NFKC) COLLATE "und-x-icu")) COLLATE "C", U&'I\0307', 'I')
 END;
 
--- Every run of three characters. pg_trgm skips punctuation and, under the C locale, all but ASCII.
-CREATE FUNCTION search_trigrams(t text) RETURNS text[] LANGUAGE sql IMMUTABLE PARALLEL SAFE COST 1000
-RETURN ARRAY(SELECT substr(t, i, 3) FROM generate_series(1, length(t) - 2) AS i);
+-- What the index holds of a text: a 20-bit hash of each run of three and of six characters.
+-- The long runs are rare even among SKUs that all look alike, which keeps a selective search flat
+-- as the catalog grows. pg_trgm has none, and skips punctuation and, under the C locale, all but ASCII.
+CREATE FUNCTION search_grams(t text) RETURNS int[] LANGUAGE sql IMMUTABLE PARALLEL SAFE COST 1000
+RETURN ARRAY(
+    SELECT hashtext(substr(t, i, n)) & 1048575
+    FROM (VALUES (3), (6)) AS run(n), generate_series(1, length(t) - n + 1) AS i);
+
+-- The grams to look up for a query: just enough to cover it. With overlapping ones, which
+-- the planner takes for independent, a common word would look rare and get the wrong plan.
+CREATE FUNCTION search_probes(t text) RETURNS int[] LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ARRAY(
+    SELECT hashtext(substr(t, least(i, length(t) - n + 1), n)) & 1048575
+    FROM (SELECT max(n) FROM (VALUES (3), (6)) AS runs(n) WHERE n <= length(t)) AS run(n),
+        generate_series(1, least(length(t), 120), n) AS i);
 
 -- The folded text has a table of its own, so that a change of price or stock
--- does not pay for an index entry per character of the name.
+-- does not pay for two index entries per character of the name.
 CREATE TABLE product_search (
     id   bigint PRIMARY KEY,
     name text COLLATE "C" NOT NULL,
@@ -50,5 +62,5 @@ CREATE TRIGGER search_truncate AFTER TRUNCATE ON products
 INSERT INTO product_search SELECT id, search_fold(name), search_fold(sku) FROM products;
 
 -- Every search reads the whole pending list, so it is kept short (in kB).
-CREATE INDEX product_search_by_trigram ON product_search
-    USING gin (search_trigrams(name || ' ' || sku)) WITH (gin_pending_list_limit = 256);
+CREATE INDEX product_search_by_gram ON product_search
+    USING gin (search_grams(name || ' ' || sku)) WITH (gin_pending_list_limit = 256);

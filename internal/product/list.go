@@ -126,11 +126,10 @@ func (q Query) filters() *conditions {
 		where.and("price_minor <= %s", params{*q.MaxPrice})
 	}
 	if text := strings.TrimSpace(q.Search); text != "" {
-		// strpos decides, and has no wildcards. The trigrams only narrow it down through
-		// their index, so those at the start of a long text are enough.
+		// strpos decides, and has no wildcards. The grams only narrow it down through their index.
 		match := `(strpos(s.name, search_fold(%[1]s)) > 0 OR strpos(s.sku, search_fold(%[1]s)) > 0)`
 		if utf8.RuneCountInString(text) >= 3 {
-			match += ` AND search_trigrams(s.name || ' ' || s.sku) @> search_trigrams(left(search_fold(%[1]s), 64))`
+			match += ` AND search_grams(s.name || ' ' || s.sku) @> search_probes(search_fold(%[1]s))`
 		}
 		where.and("id IN (SELECT s.id FROM product_search s WHERE "+match+")", params{text})
 	}

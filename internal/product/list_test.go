@@ -141,6 +141,22 @@ func TestSearch(t *testing.T) {
 	}
 }
 
+// The index is asked differently for each length of text.
+func TestSearchFindsEverySubstring(t *testing.T) {
+	t.Parallel()
+	c := newCatalog(t)
+	name := []rune("Чайник-2л/茶壶#7")
+	c.create(t, "A", string(name))
+	for start := range name {
+		for end := start + 1; end <= len(name); end++ {
+			text := string(name[start:end])
+			if found, _ := c.list(t, product.Query{Search: text}); len(found) != 1 {
+				t.Errorf("q=%q found %d products", text, len(found))
+			}
+		}
+	}
+}
+
 // explaining is a Querier that keeps the plan of its last query.
 type explaining struct {
 	postgres.Querier
@@ -162,7 +178,7 @@ func TestListsUseTheirIndexes(t *testing.T) {
 		INSERT INTO products (sku, name, price_minor, currency)
 		SELECT i, translate(left(md5(i::text), 8), '0123456789abcdef', 'абвгдежзиклмнопр'), i % 100, 'USD'
 		FROM generate_series(1, 5000) AS i;
-		SELECT gin_clean_pending_list('product_search_by_trigram');
+		SELECT gin_clean_pending_list('product_search_by_gram');
 		ANALYZE products, product_search`)
 	var plan string
 	list := func(q product.Query) product.Page {
@@ -181,7 +197,7 @@ func TestListsUseTheirIndexes(t *testing.T) {
 	}
 	text := fmt.Sprintf("%.3s", c.get(t, 77).Name)
 	if page := list(product.Query{Search: text}); len(page.Items) == 0 ||
-		!strings.Contains(plan, "product_search_by_trigram") || strings.Contains(plan, "Seq Scan") {
+		!strings.Contains(plan, "product_search_by_gram") || strings.Contains(plan, "Seq Scan") {
 		t.Errorf("q=%s found %d products with this plan:\n%s", text, len(page.Items), plan)
 	}
 }
