@@ -16,6 +16,7 @@ const linearizableMode = "linearizable"
 type tortureCmd struct {
 	Strategy   string        `default:"guarded" help:"The caching strategy to test."`
 	Mode       string        `default:"default" enum:"default,linearizable,both" help:"default has the near cache and a replica. linearizable has neither, and adds that check. both is default for odd seeds and linearizable for even ones."`
+	NearTTL    time.Duration `default:"10ms" help:"The near TTL in the default mode. Raise it on a machine so busy that a request outlasts it."`
 	Seed       uint64        `default:"1" help:"Chooses the faults, their order and their lengths."`
 	Seeds      uint64        `default:"1" help:"How many runs to make, with consecutive seeds. The report adds them up."`
 	Duration   time.Duration `placeholder:"DURATION" help:"The length of each run, such as 2m. By default it lasts until every fault has had a round."`
@@ -23,8 +24,8 @@ type tortureCmd struct {
 }
 
 func (c *tortureCmd) Validate() error {
-	if c.Seeds == 0 || c.Duration < 0 || c.Operations < 0 {
-		return errors.New("--seeds must be 1 or more, and --duration and --operations must not be negative")
+	if c.Seeds == 0 || min(c.Duration, c.NearTTL) < 0 || c.Operations < 0 {
+		return errors.New("--seeds must be 1 or more, and --duration, --near-ttl and --operations must not be negative")
 	}
 	return app.CheckStrategy(c.Strategy, true)
 }
@@ -60,7 +61,7 @@ func (c *tortureCmd) runSeed(ctx context.Context, seed uint64, total *torture.Re
 	fmt.Print(run, ": ")
 	report, err := torture.Run(ctx, torture.Options{
 		Instance: []string{self, "torture-instance"},
-		Strategy: c.Strategy, Linearizable: mode == linearizableMode,
+		Strategy: c.Strategy, Linearizable: mode == linearizableMode, NearTTL: c.NearTTL,
 		Seed: seed, Duration: c.Duration, Operations: c.Operations,
 	})
 	fmt.Println(report.Summary())

@@ -13,7 +13,6 @@ import (
 
 const (
 	instances = 3
-	nearTTL   = 10 * time.Millisecond
 	// patience bounds each start, fault and request. Only something broken reaches it.
 	patience = time.Minute
 )
@@ -34,6 +33,7 @@ type cluster struct {
 	redis     *stack.RedisNode
 	database  database
 	instances []*instance
+	nearTTL   time.Duration
 }
 
 func startCluster(ctx context.Context, opts Options) (*cluster, error) {
@@ -44,6 +44,9 @@ func startCluster(ctx context.Context, opts Options) (*cluster, error) {
 		return nil, err
 	}
 	c := &cluster{Stack: servers, redis: servers.Redis.Nodes()[0], database: database(servers.Primary.URL(stack.Database))}
+	if !opts.Linearizable {
+		c.nearTTL = opts.NearTTL
+	}
 	if err := c.startInstances(ctx, opts); err != nil {
 		return nil, errors.Join(err, c.close())
 	}
@@ -73,11 +76,7 @@ func (c *cluster) startInstances(ctx context.Context, opts Options) error {
 
 // configure leaves every other setting at the server's default.
 func (c *cluster) configure(in *instance, opts Options) error {
-	near := nearTTL
-	if opts.Linearizable {
-		near = 0
-	}
-	in.env = []string{"LISTEN_ADDR=" + anyLoopbackPort, "CACHE_STRATEGY=" + opts.Strategy, fmt.Sprint("NEAR_CACHE_TTL=", near)}
+	in.env = []string{"LISTEN_ADDR=" + anyLoopbackPort, "CACHE_STRATEGY=" + opts.Strategy, fmt.Sprint("NEAR_CACHE_TTL=", c.nearTTL)}
 	err := errors.Join(
 		in.connect(redisServer, "REDIS_URL", c.Redis.URL()),
 		in.connect(primaryServer, "DATABASE_URL", string(c.database)),

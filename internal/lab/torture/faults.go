@@ -115,7 +115,7 @@ func freezeInstance(_ context.Context, a *attack) error {
 func stutterInstance(_ context.Context, a *attack) error {
 	return a.every(15*time.Millisecond, func() error {
 		err := a.instance.freeze()
-		time.Sleep(5 * nearTTL)
+		time.Sleep(50 * time.Millisecond)
 		return errors.Join(err, a.instance.thaw())
 	})
 }

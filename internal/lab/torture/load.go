@@ -120,6 +120,7 @@ func (c *client) update(id int64) {
 	price := c.round.shelf.newPrice()
 	body := fmt.Sprintf(`{"price_minor": %d, "name": %q}`, price, nameAt(price))
 	op := c.change(history.Op{Kind: history.Update, Row: history.Row{ID: id, Price: price}}, http.MethodPatch, pathOf(id), body)
+	c.get(id) // No other read follows the answer as closely.
 	doubtful := op.Outcome == history.Deferred || op.Outcome == history.Unanswered
 	if doubtful && oneIn(2) || oneIn(retireOdds) {
 		c.round.shelf.retire(id)

@@ -140,7 +140,7 @@ func (r *round) settle(ctx context.Context) (err error) {
 
 	r.sweep(ctx, last, func(read history.Op) bool { return read.Version == last[read.ID] })
 	r.healing = time.Since(began)
-	time.Sleep(nearTTL) // A copy taken just before the healing may be served for that long.
+	time.Sleep(r.cluster.nearTTL) // A copy taken just before the healing may be served for that long.
 	r.history.Settled = r.now()
 	r.sweep(ctx, last, func(history.Op) bool { return true })
 	return nil

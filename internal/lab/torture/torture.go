@@ -21,6 +21,8 @@ type Options struct {
 	Strategy string
 	// Linearizable turns off the near cache and the replica, and adds that check.
 	Linearizable bool
+	// NearTTL is the instances' near TTL otherwise.
+	NearTTL time.Duration
 	// Seed fixes the faults, their order and their lengths. The interleaving is the machine's.
 	Seed uint64
 	// Duration is when the last round may begin. Zero means once each fault has had a round to itself.
