@@ -71,7 +71,7 @@ func (c *Catalog) Slot() string { return cdc.SlotName(c.Prefix) }
 // Guarded returns the catalog's guarded cache. It sets the prefix and the format in opts.
 func (c *Catalog) Guarded(loader cache.Loader, opts cache.Options) (*cache.Cache, error) {
 	opts.Prefix = c.Prefix
-	opts.Format = fmt.Sprintf("%d.%d", product.Format, c.Generation)
+	opts.Format = c.format()
 	return cache.New(c.Redis, loader, opts)
 }
 
@@ -93,6 +93,8 @@ func (c *Catalog) checkRedis(ctx context.Context) error {
 	info := c.Redis.InfoMap(ctx, "server")
 	if err := info.Err(); redis.IsAuthError(err) {
 		return fmt.Errorf("check the user and password in REDIS_URL: %w", err)
+	} else if redis.IsPermissionError(err) {
+		return fmt.Errorf("the user in REDIS_URL needs +info, by which a Redis failover is noticed: %w", err)
 	} else if err != nil {
 		return fmt.Errorf("%w: %w", errRedisDown, err)
 	}

@@ -21,6 +21,9 @@ func (m *Metrics) WatchReplica(db *postgres.DB) {
 
 // WatchRelay measures the relay and its slot at each scrape.
 func (m *Metrics) WatchRelay(relay *cdc.Relay) {
+	for _, cause := range []cdc.Cause{cdc.Truncate, cdc.LargeTransaction, cdc.NewSlot, cdc.RedisUnreachable, cdc.NewTimeline, cdc.NewRedisMaster} {
+		m.purges.WithLabelValues(string(cause))
+	}
 	m.gauge("relay_lag_bytes", "WAL that the relay has yet to carry to the cache.", func(ctx context.Context) (int64, error) {
 		lag, err := relay.Lag(ctx)
 		return lag.Unconfirmed, err

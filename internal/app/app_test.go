@@ -1,0 +1,98 @@
+package app_test
+
+import (
+	"context"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"example.com/shelflife/internal/app/apptest"
+	"example.com/shelflife/internal/httpapi/apitest"
+	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/stack/stacktest"
+)
+
+func TestCloseLeavesNoGoroutine(t *testing.T) {
+	config := apptest.Config(t, stacktest.Shared(t))
+	config.Relay = true
+	before := goleak.IgnoreCurrent()
+	t.Run("an instance's life", func(t *testing.T) {
+		_, client := serve(t, config)
+		for _, path := range []string{"/products/1", "/products/1", "/products?ids=1,2", "/products", "/readyz", "/metrics"} {
+			client.Get(t, path).Want(200)
+		}
+	})
+	stacktest.Eventually(t, "the instance's goroutines to end", func() bool {
+		err := goleak.Find(before)
+		if err != nil {
+			t.Log(err)
+		}
+		return err == nil
+	})
+}
+
+func TestDrainFinishesTheWriteInFlight(t *testing.T) {
+	t.Parallel()
+	config := apptest.Config(t, stacktest.Shared(t))
+	instance, client := serve(t, config)
+	stalled, unlock := lockTable(t, config.DatabaseURL)
+	answer := make(chan apitest.Response, 1)
+	go func() { answer <- client.Do(t, "PATCH", "/products/1", `{"price_minor":1}`) }()
+	stacktest.Eventually(t, "the write to reach Postgres", func() bool { return stalled() == 1 })
+
+	signalled, signal := context.WithCancel(t.Context())
+	signal()
+	drained := make(chan error, 1)
+	go func() { drained <- instance.Wait(signalled) }()
+	stacktest.Eventually(t, "the listener to close", func() bool {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(instance.URL, "http://"))
+		if err == nil {
+			_ = conn.Close()
+		}
+		return err != nil
+	})
+
+	unlock()
+	(<-answer).Want(200, `"price_minor":1,`).WantHeader("Cache-Invalidation", "")
+	ok(t, <-drained)
+}
+
+func TestStartsDegradedAndRecovers(t *testing.T) {
+	t.Parallel()
+	servers := stacktest.New(t, stack.Options{})
+	config := apptest.Config(t, servers)
+	config.Relay, config.RedisTimeout, config.APIToken = true, time.Second, "the-token"
+	log := keepJournal(&config)
+	redis := servers.Redis.Nodes()[0]
+	ok(t, redis.Kill())
+	ok(t, servers.Replica.Kill())
+
+	_, client := serve(t, config)
+	awaitAnswer(t, client, "/readyz", `{"status":"degraded","dependencies":{"primary":"up","redis":"down","relay":"streaming","replica":"down"}}`)
+	client.Get(t, "/products/1").Want(200).WantHeader("Cache-Status", "shelflife; fwd=bypass; detail=primary")
+	client.Do(t, "PATCH", "/products/1", `{"stock":1}`).Want(200).WantHeader("Cache-Invalidation", "deferred")
+	client.Do(t, "DELETE", "/products/1", "", "Authorization: Bearer a-wrong-token").Want(401)
+	client.Get(t, "/metrics").Want(200, "shelflife_replica_lag_bytes NaN",
+		`shelflife_fallbacks_total{reason="down",step="replica"} 1`,
+		`shelflife_fallbacks_total{reason="failed",step="lookup"} 1`)
+
+	ok(t, redis.Start(t.Context()))
+	ok(t, servers.Replica.Start(t.Context()))
+	awaitAnswer(t, client, "/readyz", `"status":"ready"`)
+	awaitAnswer(t, client, "/products/1", "hit")
+	awaitAnswer(t, client, "/products", "detail=replica")
+
+	ok(t, servers.Primary.Kill())
+	client.Get(t, "/readyz").Want(503, `"primary":"down"`)
+	client.Get(t, "/products").Want(503)
+
+	for _, want := range []string{"starting without Redis", "starting without the replica", "Redis is failing"} {
+		if !strings.Contains(log.String(), want) {
+			t.Errorf("the log lacks %q:\n%s", want, log)
+		}
+	}
+	wantNoSecret(t, log.String(), config, config.APIToken, "a-wrong-token")
+}

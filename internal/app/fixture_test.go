@@ -1,0 +1,86 @@
+package app_test
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/shelflife/internal/app"
+	"example.com/shelflife/internal/app/apptest"
+	"example.com/shelflife/internal/httpapi/apitest"
+	"example.com/shelflife/internal/stack/stacktest"
+)
+
+func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// serve starts an instance of a new catalog, and adds products 1 and 2.
+func serve(t *testing.T, config app.Config) (*app.App, *apitest.Client) {
+	t.Helper()
+	instance := apptest.Start(t, config)
+	client := apitest.New(t, instance.URL, config.APIToken)
+	for sku := range 2 {
+		client.Do(t, "POST", "/products", fmt.Sprintf(`{"sku":"%d","name":"mug","price_minor":100,"currency":"USD"}`, sku)).Want(201)
+	}
+	return instance, client
+}
+
+func awaitAnswer(t *testing.T, client *apitest.Client, path, text string) {
+	t.Helper()
+	stacktest.Eventually(t, path+" to show "+text, func() bool {
+		response := client.Get(t, path)
+		return strings.Contains(response.Body+response.Header.Get("Cache-Status"), text)
+	})
+}
+
+// lockTable stalls every read and write of the primary's products until unlock.
+// stalled counts the statements that wait.
+func lockTable(t *testing.T, url string) (stalled func() int, unlock func()) {
+	t.Helper()
+	conn, err := pgx.Connect(t.Context(), url)
+	ok(t, err)
+	unlock = func() { _ = conn.Close(t.Context()) }
+	t.Cleanup(unlock)
+	_, err = conn.Exec(t.Context(), `BEGIN; LOCK products`)
+	ok(t, err)
+	return func() (n int) {
+		ok(t, conn.QueryRow(t.Context(), `
+			SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid)) AND NOT granted`).Scan(&n))
+		return n
+	}, unlock
+}
+
+// A journal keeps an instance's log, at every level.
+type journal struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func keepJournal(config *app.Config) *journal {
+	j := &journal{}
+	config.Logger = slog.New(slog.NewTextHandler(j, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	return j
+}
+
+func (j *journal) Write(line []byte) (int, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.text.Write(line)
+}
+
+func (j *journal) String() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.text.String()
+}
