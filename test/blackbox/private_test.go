@@ -4,7 +4,6 @@ package blackbox_test
 
 import (
 	"context"
-	"log/slog"
 	"testing"
 	"time"
 
@@ -20,7 +19,7 @@ func deploy(t *testing.T) target {
 	config := apptest.Config(t, servers)
 	config.APIToken, config.Relay, config.Seed = "black-box-test-token", true, true
 	config.RedisTimeout = 3 * time.Second
-	config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
+	config.DatabaseURL += "&connect_timeout=30" // a burst opens a whole pool at once, which takes seconds on a busy machine
 
 	services := map[string]interface {
 		Stop() error
