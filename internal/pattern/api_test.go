@@ -14,6 +14,7 @@ import (
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/pattern"
+	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/stack/stacktest"
 )
 
@@ -79,10 +80,20 @@ func (a api) awaitHit(path string) (hit response) {
 	return hit
 }
 
-func catchUp(t *testing.T) {
+// replicaWaiter returns a function that waits for the replica to catch up.
+func replicaWaiter(t *testing.T, config app.Config) func(*testing.T) {
 	t.Helper()
-	if err := stacktest.Shared(t).CatchUp(t.Context()); err != nil {
+	db, err := postgres.Open(t.Context(), postgres.Options{PrimaryURL: config.DatabaseURL, ReplicaURL: config.DatabaseReplicaURL})
+	if err != nil {
 		t.Fatal(err)
+	}
+	t.Cleanup(db.Close)
+	return func(t *testing.T) {
+		t.Helper()
+		stacktest.Eventually(t, "the replica", func() bool {
+			lag, err := db.ReplicaLag(t.Context())
+			return err == nil && lag == 0
+		})
 	}
 }
 
@@ -91,6 +102,7 @@ func catchUp(t *testing.T) {
 func TestEveryStrategyServesTheAPI(t *testing.T) {
 	config := apptest.Config(t, stacktest.Shared(t))
 	config.AllowMistakes, config.Relay = true, true
+	catchUp := replicaWaiter(t, config)
 	for _, p := range pattern.All() {
 		t.Run(p.Name, func(t *testing.T) {
 			config.CacheStrategy, config.Logger = p.Name, slog.New(slog.DiscardHandler)
@@ -156,6 +168,7 @@ func TestEveryStrategyServesTheAPI(t *testing.T) {
 func TestASwitchServesNothingThatAnEarlierRunLeft(t *testing.T) {
 	config := apptest.Config(t, stacktest.Shared(t))
 	config.Logger = slog.New(slog.DiscardHandler)
+	catchUp := replicaWaiter(t, config)
 	// Each run leaves an entry, and the next one's write makes it stale.
 	for i, name := range []string{"guarded", "cache-aside", "guarded", "cache-aside", "versioned", "cache-aside"} {
 		t.Run(name, func(t *testing.T) {

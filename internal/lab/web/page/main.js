@@ -50,7 +50,8 @@ async function visit() {
     byId("welcome").hidden = false;
     notify(error.message, true);
   }
-  byId("stage").scrollIntoView({ block: "nearest" });
+  const isBelowTable = byId("stage").offsetTop > byId("overview").offsetTop;
+  if (isBelowTable) byId("stage").scrollIntoView();
 }
 
 function present(chosen, results) {

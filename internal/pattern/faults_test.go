@@ -1,0 +1,196 @@
+package pattern_test
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/pattern"
+	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/internal/redisconn"
+	"example.com/shelflife/internal/stack/stacktest"
+)
+
+// table stands in for the database where a test is about Redis. Every key has the same row.
+type table struct {
+	version atomic.Int64
+	loads   atomic.Int64
+	// afterRead, if set, runs once a load has seen the version, and may fail it.
+	afterRead func() error
+}
+
+func (tb *table) row(key string) cache.Row {
+	version := tb.version.Load() + 1
+	return cache.Row{Key: key, Version: version, Data: strconv.AppendInt(nil, version, 10)}
+}
+
+func (tb *table) load(_ context.Context, keys []string) ([]cache.Row, error) {
+	tb.loads.Add(1)
+	var rows []cache.Row
+	for _, key := range keys {
+		rows = append(rows, tb.row(key))
+	}
+	if tb.afterRead != nil {
+		return rows, tb.afterRead()
+	}
+	return rows, nil
+}
+
+func (tb *table) commit(context.Context) ([]cache.Row, error) {
+	tb.version.Add(1)
+	return []cache.Row{tb.row("1")}, nil
+}
+
+func connect(t *testing.T) redis.UniversalClient {
+	t.Helper()
+	server := stacktest.Shared(t).Redis
+	client, err := redisconn.Open(redisconn.Options{URL: server.URL(), CAFile: server.CAFile(), Timeout: time.Minute})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// open makes every wait too long to run out.
+func open(t *testing.T, name string, client redis.UniversalClient, tb *table) pattern.Strategy {
+	t.Helper()
+	p, err := pattern.Find(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	strategy, err := p.Open(pattern.Env{
+		Redis: client, DB: new(postgres.DB), Loader: func(postgres.Route) cache.Loader { return tb.load },
+		Options: pattern.Options{Options: cache.Options{
+			Prefix: rand.Text(), Format: "1",
+			ShortTTL: time.Hour, RebuildWait: time.Hour, LockWait: time.Hour, LockLease: time.Hour, RedisTimeout: time.Minute,
+		}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(strategy.Close)
+	return strategy
+}
+
+func read(t *testing.T, strategy pattern.Strategy) cache.Result {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	result, err := strategy.Read(ctx, "1")
+	if err != nil {
+		t.Error(err)
+	}
+	return result
+}
+
+func TestEveryStrategyWorksWithoutRedis(t *testing.T) {
+	for _, p := range pattern.All() {
+		t.Run(p.Name, func(t *testing.T) {
+			client, tb := connect(t), new(table)
+			strategy := open(t, p.Name, client, tb)
+			if err := client.Close(); err != nil {
+				t.Fatal(err)
+			}
+			if deferred, err := strategy.Write(t.Context(), "1", tb.commit); err != nil || deferred == p.NeedsRelay {
+				t.Errorf("the write got deferred=%t, %v", deferred, err)
+			}
+			batch, err := strategy.ReadMany(t.Context(), []string{"1", "2"})
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, got := range append(batch, read(t, strategy)) {
+				if got.Version != 2 || got.Tier != cache.Bypass {
+					t.Errorf("got %+v, want version 2 by bypass", got)
+				}
+			}
+		})
+	}
+}
+
+func TestAFailedLoadLeavesNothingBehind(t *testing.T) {
+	client, down := connect(t), errors.New("the database is down")
+	for _, p := range pattern.All() {
+		t.Run(p.Name, func(t *testing.T) {
+			tb := &table{afterRead: func() error { return down }}
+			strategy := open(t, p.Name, client, tb)
+			if _, err := strategy.Read(t.Context(), "1"); !errors.Is(err, down) {
+				t.Errorf("got %v, want %v", err, down)
+			}
+			tb.afterRead = nil
+			if got := read(t, strategy); !got.Stored {
+				t.Errorf("the next read got %+v, want it stored", got)
+			}
+		})
+	}
+}
+
+func TestABatchLoadsItsMissesTogether(t *testing.T) {
+	client := connect(t)
+	for _, p := range pattern.All() {
+		t.Run(p.Name, func(t *testing.T) {
+			tb := new(table)
+			strategy := open(t, p.Name, client, tb)
+			read(t, strategy)
+			got, err := strategy.ReadMany(t.Context(), []string{"3", "1", "2"})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got[0].Key != "3" || got[1].Tier != cache.Redis || got[2].Key != "2" || tb.loads.Load() != 2 {
+				t.Errorf("got %+v after %d loads, want a hit between two misses, after 2", got, tb.loads.Load())
+			}
+		})
+	}
+}
+
+// The lab moves this worker's clock by hand. Here it runs on the real one.
+func TestTheSecondDeleteComesByItself(t *testing.T) {
+	client, tb := connect(t), new(table)
+	strategy := open(t, "double-delete", client, tb)
+	// A write in mid-load makes the reader store an old row. If the machine
+	// stalls for T, the second delete comes too early, so try until it does not.
+	stacktest.Eventually(t, "an old row to be deleted", func() bool {
+		tb.afterRead = func() error {
+			_, err := strategy.Write(t.Context(), "1", tb.commit)
+			return err
+		}
+		if _, err := strategy.Write(t.Context(), "1", tb.commit); err != nil {
+			t.Fatal(err)
+		}
+		old := read(t, strategy)
+		tb.afterRead = nil
+		for deadline := time.Now().Add(10 * pattern.Defaults().Delay); old.Stored && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+			if read(t, strategy).Version > old.Version {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// The lab's scenarios span two instances, where a queue does not help.
+func TestAQueueMakesAWriteWaitForAMissOnItsOwnInstance(t *testing.T) {
+	tb := new(table)
+	strategy := open(t, "queue", connect(t), tb)
+	tb.afterRead = func() error {
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		for range 20 { // A write that found the turn free would take it half of the time.
+			if _, err := strategy.Write(ctx, "1", tb.commit); !errors.Is(err, context.Canceled) {
+				t.Errorf("a write in mid-load got %v, want it to wait until it was cancelled", err)
+			}
+		}
+		return nil
+	}
+	read(t, strategy)
+	if _, err := strategy.Write(t.Context(), "1", tb.commit); err != nil || tb.version.Load() != 1 {
+		t.Errorf("after the read: %v, with %d commits, want 1", err, tb.version.Load())
+	}
+}
