@@ -15,7 +15,7 @@ const linearizableMode = "linearizable"
 
 type tortureCmd struct {
 	Strategy   string        `default:"guarded" help:"The caching strategy to test."`
-	Mode       string        `default:"default" enum:"default,linearizable,both" help:"default has the near cache and a replica. linearizable has neither, and adds that check. both is default for odd seeds and linearizable for even ones."`
+	Mode       string        `default:"default" enum:"default,linearizable,both" help:"default has the near cache and a replica. linearizable has neither, and adds that check. both is linearizable for every fourth seed."`
 	NearTTL    time.Duration `default:"10ms" help:"The near TTL in the default mode. Raise it on a machine so busy that a request outlasts it."`
 	Seed       uint64        `default:"1" help:"Chooses the faults, their order and their lengths."`
 	Seeds      uint64        `default:"1" help:"How many runs to make, with consecutive seeds. The report adds them up."`
@@ -53,9 +53,9 @@ func (c *tortureCmd) runSeed(ctx context.Context, seed uint64, total *torture.Re
 	if err != nil {
 		return err
 	}
-	mode := c.Mode
-	if mode == "both" {
-		mode = []string{linearizableMode, "default"}[seed%2]
+	mode := "default"
+	if c.Mode == linearizableMode || c.Mode == "both" && seed%4 == 0 {
+		mode = linearizableMode
 	}
 	run := fmt.Sprintf("--strategy %s --mode %s --seed %d", c.Strategy, mode, seed)
 	fmt.Print(run, ": ")

@@ -15,13 +15,13 @@ import (
 
 const (
 	// One request in so many is of this kind.
-	listOdds, batchOdds    = 100, 20
+	listOdds, batchOdds    = 200, 25
 	deleteOdds, retireOdds = 20, 20
 	foreseeOdds            = 10
 
 	batchSize, pageSize = 4, 8
 	// writePause is the longest between a client's writes. It leaves time for entries to be filled and hit.
-	writePause = 40 * time.Millisecond
+	writePause = 80 * time.Millisecond
 )
 
 func oneIn(odds int) bool { return rand.N(odds) == 0 }

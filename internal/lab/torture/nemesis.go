@@ -79,7 +79,7 @@ func (n *nemesis) aim(f fault) strike {
 		victim:    n.random.IntN(instances),
 		direction: []direction{requests, replies}[n.random.IntN(2)],
 		// Around the near TTL, well past it, and around the Redis timeout.
-		latency: []time.Duration{10, 40, 150}[n.random.IntN(3)] * time.Millisecond,
+		latency: time.Duration([]int{10, 40, 150}[n.random.IntN(3)]) * time.Millisecond,
 		hold:    n.between(shortestHold, longestUsualHold),
 	}
 	if n.random.IntN(longHoldOdds) == 0 {

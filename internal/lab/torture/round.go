@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	readersEach, writersEach = 4, 2 // per instance, so that a frozen one holds up only its own
+	readersEach, writersEach = 6, 2 // per instance, so that a frozen one holds up only its own
 
 	// calm is the time under full load before the faults, and after a mixture of them.
 	calm = 100 * time.Millisecond

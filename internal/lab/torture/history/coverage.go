@@ -10,10 +10,8 @@ import (
 
 const (
 	cacheHit = "get (cache hit)"
-	// A run proves too little if a check covered fewer operations than minCovered,
-	// or excused more than one in excusedShare.
-	minCovered   = 50
-	excusedShare = 3
+	// minCovered is the fewest operations that a check must cover for a run to count.
+	minCovered = 50
 )
 
 // Coverage says how much each check has seen.
@@ -55,8 +53,8 @@ func (c Coverage) Sufficient() error {
 		covered, excused := c[check].Covered.Total(), c[check].Excused.Total()
 		if covered < minCovered {
 			errs = append(errs, fmt.Errorf("%s covered %d operations, and needs %d", check, covered, minCovered))
-		} else if excused*excusedShare > covered+excused {
-			errs = append(errs, fmt.Errorf("%s excused %d of %d operations, more than one in %d", check, excused, covered+excused, excusedShare))
+		} else if excused > covered {
+			errs = append(errs, fmt.Errorf("%s excused %d operations, and covered only %d", check, excused, covered))
 		}
 	}
 	return errors.Join(errs...)

@@ -20,24 +20,24 @@ func rowAt(version int64) Row {
 	return Row{ID: 7, Version: version, Price: 100 * version}
 }
 
-func get(start, end time.Duration, version int64) Op {
-	return Op{Kind: Get, Instance: 1, Start: start * time.Millisecond, End: end * time.Millisecond,
+func get(start, end int, version int64) Op {
+	return Op{Kind: Get, Instance: 1, Start: time.Duration(start) * time.Millisecond, End: time.Duration(end) * time.Millisecond,
 		Row: rowAt(version), CacheStatus: "shelflife; hit; detail=redis"}
 }
 
-func bypass(start, end time.Duration, version int64) Op {
+func bypass(start, end int, version int64) Op {
 	return with(get(start, end, version), func(o *Op) { o.CacheStatus = "shelflife; fwd=bypass; detail=primary" })
 }
 
-func batch(start, end time.Duration, version int64) Op {
+func batch(start, end int, version int64) Op {
 	return with(get(start, end, version), func(o *Op) { o.Kind = Batch })
 }
 
-func list(start, end time.Duration, version int64) Op {
+func list(start, end int, version int64) Op {
 	return with(bypass(start, end, version), func(o *Op) { o.Kind = List })
 }
 
-func write(start, end time.Duration, version int64, outcome Outcome) Op {
+func write(start, end int, version int64, outcome Outcome) Op {
 	return with(get(start, end, version), func(o *Op) {
 		o.Kind, o.Outcome, o.CacheStatus = Update, outcome, ""
 		switch version {
@@ -49,11 +49,11 @@ func write(start, end time.Duration, version int64, outcome Outcome) Op {
 	})
 }
 
-func acked(start, end time.Duration, version int64) Op {
+func acked(start, end int, version int64) Op {
 	return write(start, end, version, Acknowledged)
 }
 
-func refusal(start, end time.Duration) Op {
+func refusal(start, end int) Op {
 	return with(acked(start, end, 99), func(o *Op) { o.Version, o.Refused = 0, true })
 }
 
@@ -222,7 +222,7 @@ func TestThinCoverageIsNotSufficient(t *testing.T) {
 		return total.Sufficient()
 	}
 	early := []Op{get(5, 6, 1), bypass(5, 6, 1), batch(5, 6, 1), list(5, 6, 1)}
-	withLate := slices.Concat(early, slices.Repeat([]Op{get(30, 31, 2)}, 3))
+	withLate := slices.Concat(early, slices.Repeat([]Op{get(30, 31, 2)}, 5))
 	if err := judged(minCovered, Acknowledged, withLate...); err != nil {
 		t.Errorf("a full run: %v", err)
 	}
