@@ -128,7 +128,7 @@ func (in *instance) Write(ctx context.Context, key string, commit cache.Commit) 
 		rows, err := commit(ctx)
 		if err == nil {
 			r.observeDatabase()
-			r.say(a, Acts, "commits "+versionName(rows[0].Version))
+			r.say(a, "commits "+versionName(rows[0].Version))
 			r.reach(ctx, a, afterCommit)
 		}
 		return rows, err

@@ -77,7 +77,7 @@ func (r *run) release(a *actor) {
 func (r *run) kill(a *actor) {
 	r.nextMove()
 	a.instance.dead.Store(true)
-	r.say(a, Acts, "dies, and its instance with it")
+	r.say(a, "dies, and its instance with it")
 	r.release(a)
 }
 
@@ -86,7 +86,7 @@ func (r *run) updateBySQL() {
 	_, err := r.dbs[0].Primary.Exec(r.ctx, `UPDATE products SET price_minor = price_minor + $2 WHERE id = $1`, r.id, priceRise)
 	r.check(err)
 	r.observeDatabase()
-	r.say(&actor{name: "Raw SQL"}, Acts, "commits "+r.state.Primary.String())
+	r.say(&actor{name: "Raw SQL"}, "commits "+r.state.Primary.String())
 }
 
 // runRelay lets every change so far through to the strategy, if it takes them.
@@ -97,7 +97,7 @@ func (r *run) runRelay() {
 		row, err := r.feed.await(r.ctx, product.Key(r.id), r.relayed+1)
 		r.check(err)
 		a := &actor{name: "Relay", role: relay, instance: r.b}
-		r.say(a, Acts, "reads "+versionName(row.Version)+" in the primary's log")
+		r.say(a, "reads "+versionName(row.Version)+" in the primary's log")
 		r.start(a, func(ctx context.Context) error { return sink.Invalidate(ctx, row) })
 	}
 }
@@ -107,13 +107,13 @@ func (r *run) pass(d time.Duration) {
 	r.nextMove()
 	r.mu.Lock()
 	r.elapsed += d
-	action := "moves on by " + span(d)
+	var consequence string
 	for _, key := range r.redisKeys() {
 		if kind := kindOf(key.name); kind == entryKey || kind == markerKey {
 			// A TTL that is not positive deletes the key.
 			r.check(r.redis.Do(r.ctx, "pexpire", key.name, ((key.ttl - d) * stretch).Milliseconds()).Err())
 			if kind == entryKey && key.ttl <= d {
-				action += ", and the entry expires"
+				consequence = ", and the entry expires"
 			}
 		}
 	}
@@ -123,7 +123,7 @@ func (r *run) pass(d time.Duration) {
 			outwait = lockWaitEnds
 		}
 	}
-	r.record(&actor{name: "Time", role: expiry}, Acts, action)
+	r.record(&actor{name: "Time", role: expiry}, Acts, "moves on by "+span(d)+consequence)
 	r.mu.Unlock()
 
 	time.Sleep(outwait)
@@ -140,14 +140,14 @@ func (r *run) evict() {
 	if r.remove(entryKey) {
 		action = "evicts the key"
 	}
-	r.say(&actor{name: "Redis", role: eviction}, Acts, action)
+	r.say(&actor{name: "Redis", role: eviction}, action)
 	r.settle()
 }
 
 func (r *run) expireLocks() {
 	r.nextMove()
 	if mutex, rwLock := r.remove(mutexKey), r.remove(rwLockKey); mutex || rwLock {
-		r.say(&actor{name: "Redis"}, Acts, "lets the locks expire")
+		r.say(&actor{name: "Redis"}, "lets the locks expire")
 		r.settle()
 	}
 }
@@ -167,7 +167,7 @@ func (r *run) pauseReplay() {
 	r.noteReplayPaused(true) // First, so that a pause that half failed is undone too.
 	r.check(r.stack.Replica.PauseReplay(r.ctx))
 	r.observeDatabase()
-	r.say(&actor{name: "Replica"}, Acts, "stops replaying")
+	r.say(&actor{name: "Replica"}, "stops replaying")
 }
 
 func (r *run) resumeReplay() {
@@ -176,7 +176,7 @@ func (r *run) resumeReplay() {
 		r.noteReplayPaused(false)
 	}
 	r.observeDatabase()
-	r.say(&actor{name: "Replica"}, Acts, "catches up to "+r.state.Replica.String())
+	r.say(&actor{name: "Replica"}, "catches up to "+r.state.Replica.String())
 	r.settle()
 }
 

@@ -129,11 +129,11 @@ func (r *run) recordObserved(a *actor, kind Kind, action string) {
 	r.steps = append(r.steps, step)
 }
 
-// say is record for a caller that does not hold mu.
-func (r *run) say(a *actor, kind Kind, action string) {
+// say records a plain step, for a caller that does not hold mu.
+func (r *run) say(a *actor, action string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.record(a, kind, action)
+	r.record(a, Acts, action)
 }
 
 func (r *run) result(scenario Scenario, strategy pattern.Pattern) Result {
