@@ -15,7 +15,7 @@ import (
 )
 
 type serveCmd struct {
-	Port uint16 `env:"LAB_PORT" default:"8081" help:"The port to listen on, on loopback only. 0 picks a free one."`
+	Port uint16 `env:"LAB_PORT" default:"8090" help:"The port to listen on, on loopback only. 0 picks a free one."`
 }
 
 func (c *serveCmd) Run(ctx context.Context) error {
