@@ -101,7 +101,7 @@ func (d *decoder) add(tuple *pglogrepl.TupleData, version int64) {
 
 func (d *decoder) noteTransaction() {
 	if xids := d.batch.xids; len(xids) == 0 || xids[len(xids)-1] != d.xid {
-		d.batch.xids = append(xids, d.xid)
+		d.batch.xids = append(d.batch.xids, d.xid)
 	}
 }
 

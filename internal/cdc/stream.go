@@ -122,8 +122,7 @@ func (s *session) deliverWhileReporting(ctx context.Context, b batch) error {
 		case <-time.After(tick):
 			if err := s.confirm(ctx, s.confirmed); err != nil {
 				cancel()
-				<-delivered
-				return err
+				return errors.Join(err, <-delivered)
 			}
 		}
 	}

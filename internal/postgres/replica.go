@@ -18,9 +18,11 @@ const (
 )
 
 // Reason says why the replica could not serve a fresh read.
-type Reason string
+type Reason string //nolint:errname // It is first a metric's label, and an error only on its way there.
 
 // The reasons.
+//
+//nolint:errname // As for their type.
 const (
 	ReplicaDown     Reason = "down"
 	ReplicaBehind   Reason = "behind"
