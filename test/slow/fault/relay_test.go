@@ -31,8 +31,12 @@ func TestRawSQL(t *testing.T) {
 	change := func(id, from, to int, sql, input string) {
 		w.standby.awaitHit(id, from)
 		start := time.Now()
-		_, err := conn.PgConn().CopyFrom(t.Context(), strings.NewReader(input), sql)
-		w.ok(err)
+		if input == "" {
+			w.ok(conn.PgConn().Exec(t.Context(), sql).Close())
+		} else {
+			_, err := conn.PgConn().CopyFrom(t.Context(), strings.NewReader(input), sql)
+			w.ok(err)
+		}
 		w.standby.awaitPrice(id, to)
 		delays = append(delays, time.Since(start))
 	}
