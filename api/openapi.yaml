@@ -325,7 +325,7 @@ components:
       schema: {type: string, pattern: '^"[1-9][0-9]*"$'}
     CacheStatus:
       description: >-
-        Who answered (RFC 9211). `detail=unverified` marks the one answer that may be stale.
+        Who answered (RFC 9211). Only with `detail=unverified` can the data be out of date.
         A batch reports the product that went furthest.
       required: true
       schema:

@@ -57,7 +57,7 @@ func TestDrainFinishesTheWriteInFlight(t *testing.T) {
 
 	unlock()
 	(<-answer).Want(200, `"price_minor":1,`).WantHeader("Cache-Invalidation", "")
-	ok(t, <-drained)
+	stacktest.OK(t, <-drained)
 }
 
 func TestStartsDegradedAndRecovers(t *testing.T) {
@@ -67,11 +67,11 @@ func TestStartsDegradedAndRecovers(t *testing.T) {
 	config.Relay, config.RedisTimeout, config.APIToken = true, time.Second, "the-token"
 	log := keepJournal(&config)
 	redis := servers.Redis.Nodes()[0]
-	ok(t, redis.Kill())
-	ok(t, servers.Replica.Kill())
+	stacktest.OK(t, redis.Kill())
+	stacktest.OK(t, servers.Replica.Kill())
 
 	_, client := serve(t, config)
-	awaitAnswer(t, client, "/readyz", `{"status":"degraded","dependencies":{"primary":"up","redis":"down","relay":"streaming","replica":"down"}}`)
+	client.AwaitBody(t, "/readyz", `{"status":"degraded","dependencies":{"primary":"up","redis":"down","relay":"streaming","replica":"down"}}`)
 	client.Get(t, "/products/1").Want(200).WantHeader("Cache-Status", "shelflife; fwd=bypass; detail=primary")
 	client.Do(t, "PATCH", "/products/1", `{"stock":1}`).Want(200).WantHeader("Cache-Invalidation", "deferred")
 	client.Do(t, "DELETE", "/products/1", "", "Authorization: Bearer a-wrong-token").Want(401)
@@ -79,13 +79,13 @@ func TestStartsDegradedAndRecovers(t *testing.T) {
 		`shelflife_fallbacks_total{reason="down",step="replica"} 1`,
 		`shelflife_fallbacks_total{reason="failed",step="lookup"} 1`)
 
-	ok(t, redis.Start(t.Context()))
-	ok(t, servers.Replica.Start(t.Context()))
-	awaitAnswer(t, client, "/readyz", `"status":"ready"`)
-	awaitAnswer(t, client, "/products/1", "hit")
-	awaitAnswer(t, client, "/products", "detail=replica")
+	stacktest.OK(t, redis.Start(t.Context()))
+	stacktest.OK(t, servers.Replica.Start(t.Context()))
+	client.AwaitBody(t, "/readyz", `"status":"ready"`)
+	client.AwaitCacheStatus(t, "/products/1", "hit")
+	client.AwaitCacheStatus(t, "/products", "detail=replica")
 
-	ok(t, servers.Primary.Kill())
+	stacktest.OK(t, servers.Primary.Kill())
 	client.Get(t, "/readyz").Want(503, `"primary":"down"`)
 	client.Get(t, "/products").Want(503)
 

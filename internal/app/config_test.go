@@ -16,7 +16,7 @@ import (
 func withLogin(t *testing.T, address, user, password string) string {
 	t.Helper()
 	u, err := url.Parse(address)
-	ok(t, err)
+	stacktest.OK(t, err)
 	u.User = url.UserPassword(user, password)
 	return u.String()
 }
@@ -26,7 +26,7 @@ func wantNoSecret(t *testing.T, text string, config app.Config, secrets ...strin
 	t.Helper()
 	for _, address := range []string{config.DatabaseURL, config.RedisURL} {
 		u, err := url.Parse(address)
-		ok(t, err)
+		stacktest.OK(t, err)
 		password, _ := u.User.Password()
 		secrets = append(secrets, password)
 	}
@@ -42,10 +42,10 @@ func TestStartSaysWhatToFix(t *testing.T) {
 	servers := stacktest.Shared(t)
 	good := apptest.Config(t, servers)
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	ok(t, err)
+	stacktest.OK(t, err)
 	defer taken.Close()
 	noInfo := rand.Text()
-	ok(t, servers.Redis.Nodes()[0].Client().ACLSetUser(t.Context(), noInfo, "on", ">secret", "~*", "+@all", "-info").Err())
+	stacktest.OK(t, servers.Redis.Nodes()[0].Client().ACLSetUser(t.Context(), noInfo, "on", ">secret", "~*", "+@all", "-info").Err())
 	malformed := "postgres://shop:secret%zz@" + servers.Primary.Addr()
 
 	for _, c := range []struct {
@@ -80,7 +80,7 @@ func TestStartSaysWhatToFix(t *testing.T) {
 		instance, err := app.Start(t.Context(), config)
 		if err == nil {
 			t.Errorf("the instance started, want the error %q", c.want)
-			ok(t, instance.Close())
+			stacktest.OK(t, instance.Close())
 			continue
 		}
 		if !strings.Contains(err.Error(), c.want) {
@@ -97,6 +97,6 @@ func TestOpenAddressNeedsAToken(t *testing.T) {
 			t.Errorf("%s without a token gave %v", addr, err)
 		}
 		settings.APIToken = "token"
-		ok(t, settings.Check())
+		stacktest.OK(t, settings.Check())
 	}
 }

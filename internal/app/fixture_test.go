@@ -18,13 +18,6 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // serve starts an instance of a new catalog, and adds products 1 and 2.
 func serve(t *testing.T, config app.Config) (*app.App, *apitest.Client) {
 	t.Helper()
@@ -36,26 +29,18 @@ func serve(t *testing.T, config app.Config) (*app.App, *apitest.Client) {
 	return instance, client
 }
 
-func awaitAnswer(t *testing.T, client *apitest.Client, path, text string) {
-	t.Helper()
-	stacktest.Eventually(t, path+" to show "+text, func() bool {
-		response := client.Get(t, path)
-		return strings.Contains(response.Body+response.Header.Get("Cache-Status"), text)
-	})
-}
-
 // lockTable stalls every read and write of the primary's products until unlock.
 // stalled counts the statements that wait.
 func lockTable(t *testing.T, url string) (stalled func() int, unlock func()) {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), url)
-	ok(t, err)
+	stacktest.OK(t, err)
 	unlock = func() { _ = conn.Close(t.Context()) }
 	t.Cleanup(unlock)
 	_, err = conn.Exec(t.Context(), `BEGIN; LOCK products`)
-	ok(t, err)
+	stacktest.OK(t, err)
 	return func() (n int) {
-		ok(t, conn.QueryRow(t.Context(), `
+		stacktest.OK(t, conn.QueryRow(t.Context(), `
 			SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid)) AND NOT granted`).Scan(&n))
 		return n
 	}, unlock

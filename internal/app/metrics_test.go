@@ -15,7 +15,7 @@ func TestMetricsCoverEveryStepWithBoundedLabels(t *testing.T) {
 	config := apptest.Config(t, stacktest.Shared(t))
 	config.Relay = true
 	_, client := serve(t, config)
-	awaitAnswer(t, client, "/products/1", "hit")
+	client.AwaitCacheStatus(t, "/products/1", "hit")
 	client.Do(t, "PATCH", "/products/1", `{"stock":1}`).Want(200)
 
 	const marker = "7654321"
@@ -23,10 +23,10 @@ func TestMetricsCoverEveryStepWithBoundedLabels(t *testing.T) {
 	client.Get(t, "/products?q="+marker).Want(200)
 	for method, path := range map[string]string{"GET": "/" + marker, "M" + marker: "/products"} {
 		request, err := http.NewRequestWithContext(t.Context(), method, client.URL+path, nil)
-		ok(t, err)
+		stacktest.OK(t, err)
 		response, err := http.DefaultClient.Do(request)
-		ok(t, err)
-		ok(t, response.Body.Close())
+		stacktest.OK(t, err)
+		stacktest.OK(t, response.Body.Close())
 	}
 
 	for _, series := range []string{

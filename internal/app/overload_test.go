@@ -3,7 +3,6 @@ package app_test
 import (
 	"crypto/rand"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
@@ -19,7 +18,7 @@ func TestDefaultAdmitsAThousandWaiting(t *testing.T) {
 	t.Parallel()
 	var defaults app.Settings
 	_, err := kong.Must(&defaults).Parse(nil)
-	ok(t, err)
+	stacktest.OK(t, err)
 	if defaults.MaxWaiting < 1000 {
 		t.Fatalf("MAX_WAITING defaults to %d", defaults.MaxWaiting)
 	}
@@ -30,7 +29,7 @@ func TestDefaultAdmitsAThousandWaiting(t *testing.T) {
 
 	// As if another instance were loading the product. The one request too many shows that all others wait.
 	redis, mutex := servers.Redis.Nodes()[0].Client(), config.CachePrefix+":{1}:mutex"
-	ok(t, redis.Set(t.Context(), mutex, "another", 0).Err())
+	stacktest.OK(t, redis.Set(t.Context(), mutex, "another", 0).Err())
 	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	statuses := make(chan int, config.MaxWaiting+1)
 	for range cap(statuses) {
@@ -46,7 +45,7 @@ func TestDefaultAdmitsAThousandWaiting(t *testing.T) {
 	if status := <-statuses; status != http.StatusServiceUnavailable {
 		t.Fatalf("the first answer is %d, want 503", status)
 	}
-	ok(t, redis.Del(t.Context(), mutex).Err())
+	stacktest.OK(t, redis.Del(t.Context(), mutex).Err())
 	for range config.MaxWaiting {
 		if status := <-statuses; status != http.StatusOK {
 			t.Fatalf("a request within the cap got %d", status)
@@ -57,35 +56,42 @@ func TestDefaultAdmitsAThousandWaiting(t *testing.T) {
 func TestOverloadIsShedWhileHitsAndProbesGoOn(t *testing.T) {
 	t.Parallel()
 	config := apptest.Config(t, stacktest.Shared(t))
-	config.DatabaseReplicaURL = ""
-	config.DatabaseURL += "&pool_max_conns=2"
-	config.MaxWaiting = 1
+	url := config.DatabaseURL
+	config.DatabaseURL += "&pool_max_conns=4" // so that the admitted requests take every connection
+	config.MaxWaiting, config.DatabaseReplicaURL = 2, ""
 	_, client := serve(t, config)
-	awaitAnswer(t, client, "/products/1", "hit")
+	client.AwaitCacheStatus(t, "/products/1", "hit")
+	post := func(sku string) apitest.Response {
+		return client.Do(t, "POST", "/products", `{"sku":"`+sku+`","name":"mug","price_minor":100,"currency":"USD"}`)
+	}
 
-	stalled, unlock := lockTable(t, strings.TrimSuffix(config.DatabaseURL, "&pool_max_conns=2"))
-	admitted := make(chan apitest.Response, 2)
-	go func() { admitted <- client.Get(t, "/products/2") }()
-	go func() { admitted <- client.Get(t, "/products") }()
-	stacktest.Eventually(t, "a miss and a list to stall", func() bool { return stalled() == 2 })
+	stalled, unlock := lockTable(t, url)
+	reads, write := make(chan apitest.Response, 3), make(chan apitest.Response, 1)
+	for _, path := range []string{"/products", "/products/2", "/products?ids=102"} {
+		go func() { reads <- client.Get(t, path) }()
+	}
+	go func() { write <- post("admitted") }()
+	stacktest.Eventually(t, "a list, a write and two misses to stall", func() bool { return stalled() == 4 })
 
 	// These are answered while the table is still locked, so they wait for nothing.
-	for _, shed := range []apitest.Response{
-		client.Get(t, "/products/3"),
-		client.Get(t, "/products?ids=3,4"),
-		client.Get(t, "/products"),
-		client.Do(t, "DELETE", "/products/1", ""),
-	} {
-		shed.Want(http.StatusServiceUnavailable, "too many requests").WantHeader("Retry-After", "1")
+	shed := []apitest.Response{post("shed"), client.Do(t, "DELETE", "/products/1", "")}
+	for _, path := range []string{"/products", "/products/103", "/products?ids=103,104"} {
+		shed = append(shed, client.Get(t, path), client.Get(t, path, "Cache-Control: stale-if-error"))
+	}
+	for _, response := range shed {
+		response.Want(http.StatusServiceUnavailable, "too many requests").WantHeader("Retry-After", "1")
 	}
 	client.Get(t, "/products/1").Want(200)
-	awaitAnswer(t, client, "/readyz", `"primary":"up"`)
-	if stalled() != 2 {
+	client.AwaitBody(t, "/readyz", `"primary":"up"`)
+	if stalled() != 4 {
 		t.Error("the admitted requests gave up before the probe was answered")
 	}
 
 	unlock()
-	(<-admitted).Want(200)
-	(<-admitted).Want(200)
-	client.Get(t, "/metrics").Want(200, `shelflife_fallbacks_total{reason="overloaded",step="load"} 2`)
+	for range cap(reads) {
+		(<-reads).Want(200)
+	}
+	(<-write).Want(201)
+	post("shed").Want(201)
+	client.Get(t, "/metrics").Want(200, `shelflife_fallbacks_total{reason="overloaded",step="load"} 4`)
 }

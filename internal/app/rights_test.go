@@ -16,17 +16,17 @@ import (
 func exec(t *testing.T, url, sql string) {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), url)
-	ok(t, err)
+	stacktest.OK(t, err)
 	defer conn.Close(t.Context())
 	_, err = conn.Exec(t.Context(), sql)
-	ok(t, err)
+	stacktest.OK(t, err)
 }
 
 // newOwner gives the database to a new role with these attributes, and returns that role's URL.
 func newOwner(t *testing.T, url, attributes string) string {
 	t.Helper()
 	config, err := pgx.ParseConfig(url)
-	ok(t, err)
+	stacktest.OK(t, err)
 	name := config.Database
 	exec(t, url, strings.ReplaceAll(`CREATE ROLE {} `+attributes+` PASSWORD '{}'; ALTER DATABASE {} OWNER TO {}`, "{}", name))
 	return withLogin(t, url, name, name)
@@ -35,7 +35,7 @@ func newOwner(t *testing.T, url, attributes string) string {
 func TestTheManualsRightsSuffice(t *testing.T) {
 	t.Parallel()
 	manual, err := os.ReadFile("../../docs/operations.md")
-	ok(t, err)
+	stacktest.OK(t, err)
 	quoted := func(pattern string) string {
 		match := regexp.MustCompile(pattern).FindSubmatch(manual)
 		if match == nil {
@@ -45,7 +45,7 @@ func TestTheManualsRightsSuffice(t *testing.T) {
 	}
 	servers := stacktest.Shared(t)
 	redis, user := servers.Redis.Nodes()[0].Client(), rand.Text()
-	ok(t, redis.ACLSetUser(t.Context(), user, strings.Fields(quoted(`ACL SETUSER shelflife (.*)`))...).Err())
+	stacktest.OK(t, redis.ACLSetUser(t.Context(), user, strings.Fields(quoted(`ACL SETUSER shelflife (.*)`))...).Err())
 	config := apptest.Config(t, servers)
 	config.Relay = true
 	config.RedisURL = withLogin(t, config.RedisURL, user, "password")
@@ -53,11 +53,11 @@ func TestTheManualsRightsSuffice(t *testing.T) {
 	log := keepJournal(&config)
 
 	_, client := serve(t, config)
-	awaitAnswer(t, client, "/readyz", `"relay":"streaming"`)
+	client.AwaitBody(t, "/readyz", `"relay":"streaming"`)
 	client.Do(t, "PATCH", "/products/1", `{"stock":1}`).Want(200).WantHeader("Cache-Invalidation", "")
-	awaitAnswer(t, client, "/products/1", "hit")
+	client.AwaitCacheStatus(t, "/products/1", "hit")
 	exec(t, config.DatabaseURL, `TRUNCATE products`)
-	awaitAnswer(t, client, "/products/1", "there is no product 1")
+	client.AwaitBody(t, "/products/1", "there is no product 1")
 	if text := log.String(); strings.Contains(text, "Redis is failing") || !strings.Contains(text, "cause=new_redis_master") {
 		t.Errorf("Redis refused a command:\n%s", text)
 	}
@@ -70,8 +70,8 @@ func TestServesWithoutTheRightToReplicate(t *testing.T) {
 	config.Relay = true
 	log := keepJournal(&config)
 	_, client := serve(t, config)
-	awaitAnswer(t, client, "/readyz", `"relay":"refused"`)
-	awaitAnswer(t, client, "/products/1", "hit")
+	client.AwaitBody(t, "/readyz", `"relay":"refused"`)
+	client.AwaitCacheStatus(t, "/products/1", "hit")
 	client.Do(t, "PATCH", "/products/1", `{"price_minor":1}`).Want(200)
 	client.Get(t, "/products/1").Want(200, `"price_minor":1,`)
 	client.Get(t, "/readyz").Want(200, "degraded")

@@ -57,9 +57,7 @@ func newFixture(t *testing.T) *fixture {
 
 func (f *fixture) ok(err error) {
 	f.t.Helper()
-	if err != nil {
-		f.t.Fatal(err)
-	}
+	stacktest.OK(f.t, err)
 }
 
 func (f *fixture) exec(sql string) {

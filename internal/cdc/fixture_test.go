@@ -71,9 +71,7 @@ func openCatalog(t *testing.T, servers *stack.Stack, url string) *catalog {
 
 func (c *catalog) ok(err error) {
 	c.Helper()
-	if err != nil {
-		c.Fatal(err)
-	}
+	stacktest.OK(c, err)
 }
 
 func (c *catalog) connect(url string) *postgres.DB {

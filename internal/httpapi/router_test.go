@@ -15,12 +15,13 @@ import (
 
 	"example.com/shelflife/internal/httpapi"
 	"example.com/shelflife/internal/httpapi/apitest"
+	"example.com/shelflife/internal/stack/stacktest"
 )
 
 func TestRoutesAreThoseOfTheSpecification(t *testing.T) {
 	var served, described []string
 	router := httpapi.New(httpapi.Options{Metrics: http.NotFoundHandler()}).(chi.Routes)
-	ok(t, chi.Walk(router, func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+	stacktest.OK(t, chi.Walk(router, func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		served = append(served, method+" "+route)
 		return nil
 	}))

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
-
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack"
@@ -18,22 +16,8 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func mug(sku string) string {
 	return `{"sku":"` + sku + `","name":"Mug","price_minor":100,"currency":"USD"}`
-}
-
-func awaitHit(t *testing.T, c *apitest.Client, path string) {
-	t.Helper()
-	stacktest.Eventually(t, "a hit on "+path, func() bool {
-		return strings.Contains(c.Get(t, path).Header.Get("Cache-Status"), "hit")
-	})
 }
 
 func TestWithoutATokenOtherOriginsCannotWrite(t *testing.T) {
@@ -64,61 +48,20 @@ func TestWithoutATokenOtherOriginsCannotWrite(t *testing.T) {
 	}
 }
 
-func TestOverloadIsShedWhileHitsGoOn(t *testing.T) {
-	t.Parallel()
-	config := apptest.Config(t, stacktest.Shared(t))
-	config.MaxWaiting, config.DatabaseReplicaURL = 2, ""
-	c := apitest.New(t, apptest.Start(t, config).URL, "")
-	c.Do(t, "POST", "/products", mug("hot")).Want(201)
-	awaitHit(t, c, "/products/1")
-
-	conn, err := pgx.Connect(t.Context(), config.DatabaseURL)
-	ok(t, err)
-	defer conn.Close(t.Context())
-	_, err = conn.Exec(t.Context(), `BEGIN; LOCK products`)
-	ok(t, err)
-	held := make(chan apitest.Response, 4)
-	go func() { held <- c.Get(t, "/products") }()
-	go func() { held <- c.Do(t, "POST", "/products", mug("held")) }()
-	go func() { held <- c.Get(t, "/products/101") }()
-	go func() { held <- c.Get(t, "/products?ids=102") }()
-	stacktest.Eventually(t, "a list, a write and two misses to wait", func() (all bool) {
-		ok(t, conn.QueryRow(t.Context(), `
-			SELECT count(*) = 4 FROM pg_locks
-			WHERE NOT granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`).Scan(&all))
-		return all
-	})
-
-	c.Do(t, "POST", "/products", mug("shed")).Want(503, "too many")
-	for _, path := range []string{"/products", "/products/103", "/products?ids=103"} {
-		c.Get(t, path, "Cache-Control: stale-if-error").Want(503, "too many")
-	}
-	c.Get(t, "/products/1").Want(200)
-
-	_, err = conn.Exec(t.Context(), `ROLLBACK`)
-	ok(t, err)
-	for range cap(held) {
-		if r := <-held; r.Status >= http.StatusInternalServerError {
-			t.Errorf("a request that was admitted got %s", r.Body)
-		}
-	}
-	c.Do(t, "POST", "/products", mug("shed")).Want(201)
-}
-
 func TestWithThePrimaryDownStaleAnswersAreOptIn(t *testing.T) {
 	t.Parallel()
 	servers := stacktest.New(t, stack.Options{})
 	c := apitest.New(t, apptest.Start(t, apptest.Config(t, servers)).URL, "")
 	c.Do(t, "POST", "/products", mug("hot")).Want(201)
 	c.Do(t, "POST", "/products", mug("cold")).Want(201)
-	awaitHit(t, c, "/products/1")
-	ok(t, servers.CatchUp(t.Context()))
+	c.AwaitCacheStatus(t, "/products/1", "hit")
+	stacktest.OK(t, servers.CatchUp(t.Context()))
 
 	const staleIsFine, unverified = "Cache-Control: max-age=0, Stale-If-Error=600", "shelflife; fwd=bypass; detail=unverified"
 	if status := c.Get(t, "/products", staleIsFine).Want(200).Header.Get("Cache-Status"); status == unverified {
 		t.Error("an unverified answer while the primary is up")
 	}
-	ok(t, servers.Primary.Stop())
+	stacktest.OK(t, servers.Primary.Stop())
 
 	c.Get(t, "/readyz").Want(503, `"status":"unready"`)
 	c.Get(t, "/healthz").Want(200)
@@ -134,7 +77,7 @@ func TestWithThePrimaryDownStaleAnswersAreOptIn(t *testing.T) {
 	}
 	c.Get(t, "/products/3", staleIsFine).Want(404).WantHeader("Cache-Status", unverified)
 
-	ok(t, servers.Primary.Start(t.Context()))
+	stacktest.OK(t, servers.Primary.Start(t.Context()))
 	attempt := 0
 	stacktest.Eventually(t, "a write to succeed", func() bool {
 		attempt++

@@ -3,7 +3,6 @@ package pattern_test
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"os"
@@ -13,6 +12,7 @@ import (
 
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/app/apptest"
+	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/stack/stacktest"
@@ -20,73 +20,25 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
-type response struct {
-	status            int
-	cacheStatus, body string
-}
-
-// api calls one instance.
-type api struct {
-	t   *testing.T
-	url string
-}
-
-func (a api) call(method, path, body string, header ...string) response {
-	a.t.Helper()
-	request, err := http.NewRequestWithContext(a.t.Context(), method, a.url+path, strings.NewReader(body))
-	if err != nil {
-		a.t.Error(err)
-		return response{}
-	}
-	if header != nil {
-		request.Header.Set(header[0], header[1])
-	}
-	reply, err := http.DefaultClient.Do(request)
-	if err != nil {
-		a.t.Error(err)
-		return response{}
-	}
-	defer reply.Body.Close()
-	data, _ := io.ReadAll(reply.Body)
-	return response{reply.StatusCode, reply.Header.Get("Cache-Status"), string(data)}
-}
-
-func (a api) must(status int, method, path, body string, header ...string) response {
-	a.t.Helper()
-	got := a.call(method, path, body, header...)
-	if got.status != status {
-		a.t.Fatalf("%s %s: got %d %s, want %d", method, path, got.status, got.body, status)
-	}
-	return got
+func start(t *testing.T, config app.Config) *apitest.Client {
+	t.Helper()
+	return apitest.New(t, apptest.Start(t, config).URL, "")
 }
 
 // create returns the new product's id, and its JSON.
-func (a api) create(sku string) (id int, body string) {
-	a.t.Helper()
-	created := a.must(http.StatusCreated, "POST", "/products", `{"sku":"`+sku+`","name":"Mug & <saucer>","price_minor":100,"currency":"USD","stock":5}`)
-	if _, err := fmt.Sscanf(created.body, `{"id":%d`, &id); err != nil {
-		a.t.Fatal(err)
-	}
-	return id, created.body
-}
-
-// awaitHit reads until Redis answers, and returns that answer.
-func (a api) awaitHit(path string) (hit response) {
-	a.t.Helper()
-	stacktest.Eventually(a.t, "a hit", func() bool {
-		hit = a.call("GET", path, "")
-		return strings.Contains(hit.cacheStatus, "; hit")
-	})
-	return hit
+func create(t *testing.T, c *apitest.Client, sku string) (id int, body string) {
+	t.Helper()
+	created := c.Do(t, "POST", "/products", `{"sku":"`+sku+`","name":"Mug & <saucer>","price_minor":100,"currency":"USD","stock":5}`).Want(http.StatusCreated)
+	_, err := fmt.Sscanf(created.Body, `{"id":%d`, &id)
+	stacktest.OK(t, err)
+	return id, created.Body
 }
 
 // replicaWaiter returns a function that waits for the replica to catch up.
 func replicaWaiter(t *testing.T, config app.Config) func(*testing.T) {
 	t.Helper()
 	db, err := postgres.Open(t.Context(), postgres.Options{PrimaryURL: config.DatabaseURL, ReplicaURL: config.DatabaseReplicaURL})
-	if err != nil {
-		t.Fatal(err)
-	}
+	stacktest.OK(t, err)
 	t.Cleanup(db.Close)
 	return func(t *testing.T) {
 		t.Helper()
@@ -106,60 +58,60 @@ func TestEveryStrategyServesTheAPI(t *testing.T) {
 	for _, p := range pattern.All() {
 		t.Run(p.Name, func(t *testing.T) {
 			config.CacheStrategy, config.Logger = p.Name, slog.New(slog.DiscardHandler)
-			a, b := api{t, apptest.Start(t, config).URL}, api{t, apptest.Start(t, config).URL}
+			a, b := start(t, config), start(t, config)
 			config.Migrate = false
-			id, created := a.create(p.Name)
-			otherID, other := a.create(p.Name + "-other")
+			id, created := create(t, a, p.Name)
+			otherID, other := create(t, a, p.Name+"-other")
 			path := fmt.Sprint("/products/", id)
 
 			// expect reads on the instance that did not write. Only the relay may take its time.
 			expect := func(path string, status int, want string) {
 				t.Helper()
 				catchUp(t)
-				matches := func(got response) bool { return got.status == status && strings.Contains(got.body, want) }
+				matches := func(got apitest.Response) bool { return got.Status == status && strings.Contains(got.Body, want) }
 				if p.NeedsRelay {
-					stacktest.Eventually(t, want, func() bool { return matches(b.call("GET", path, "")) })
-				} else if got := b.call("GET", path, ""); !matches(got) {
-					t.Fatalf("GET %s: got %d %s, want %d %s", path, got.status, got.body, status, want)
+					stacktest.Eventually(t, want, func() bool { return matches(b.Get(t, path)) })
+				} else if got := b.Get(t, path); !matches(got) {
+					t.Fatalf("GET %s: got %d %s, want %d %s", path, got.Status, got.Body, status, want)
 				}
 			}
 			expect(path, http.StatusOK, created)
-			if hit := b.awaitHit(path); hit.body != created {
-				t.Errorf("the hit is %s, want %s", hit.body, created)
+			if hit := b.AwaitCacheStatus(t, path, "; hit"); hit.Body != created {
+				t.Errorf("the hit is %s, want %s", hit.Body, created)
 			}
-			b.must(http.StatusNotModified, "GET", path, "", "If-None-Match", `"1"`)
+			b.Get(t, path, `If-None-Match: "1"`).Want(http.StatusNotModified)
 			expect(fmt.Sprintf("/products?ids=%d,9999,%d", otherID, id), http.StatusOK, `{"items":[`+other+","+created+`],"missing":[9999]}`)
 			expect("/products/9999", http.StatusNotFound, "9999")
 			expect("/products?sku="+p.Name, http.StatusOK, created)
 
-			expect(path, http.StatusOK, a.must(http.StatusOK, "PATCH", path, `{"price_minor":200}`).body)
-			replaced := a.must(http.StatusOK, "PUT", path, `{"sku":"`+p.Name+`","name":"Jug","price_minor":300,"currency":"EUR","stock":5}`).body
+			expect(path, http.StatusOK, a.Do(t, "PATCH", path, `{"price_minor":200}`).Want(http.StatusOK).Body)
+			replaced := a.Do(t, "PUT", path, `{"sku":"`+p.Name+`","name":"Jug","price_minor":300,"currency":"EUR","stock":5}`).Want(http.StatusOK).Body
 			expect(path, http.StatusOK, replaced)
 
-			a.must(http.StatusPreconditionFailed, "PATCH", path, `{"price_minor":1}`, "If-Match", `"1"`)
-			a.must(http.StatusConflict, "PATCH", path, `{"sku":"`+p.Name+`-other"}`)
-			a.must(http.StatusConflict, "POST", path+"/stock-adjustments", `{"delta":-6}`)
+			a.Do(t, "PATCH", path, `{"price_minor":1}`, `If-Match: "1"`).Want(http.StatusPreconditionFailed)
+			a.Do(t, "PATCH", path, `{"sku":"`+p.Name+`-other"}`).Want(http.StatusConflict)
+			a.Do(t, "POST", path+"/stock-adjustments", `{"delta":-6}`).Want(http.StatusConflict)
 			expect(path, http.StatusOK, replaced)
 
-			a.must(http.StatusOK, "POST", path+"/stock-adjustments", `{"delta":-1}`, "Idempotency-Key", p.Name)
-			sold := a.must(http.StatusOK, "POST", path+"/stock-adjustments", `{"delta":-1}`).body
-			a.must(http.StatusOK, "POST", path+"/stock-adjustments", `{"delta":-1}`, "Idempotency-Key", p.Name)
+			a.Do(t, "POST", path+"/stock-adjustments", `{"delta":-1}`, "Idempotency-Key: "+p.Name).Want(http.StatusOK)
+			sold := a.Do(t, "POST", path+"/stock-adjustments", `{"delta":-1}`).Want(http.StatusOK).Body
+			a.Do(t, "POST", path+"/stock-adjustments", `{"delta":-1}`, "Idempotency-Key: "+p.Name).Want(http.StatusOK)
 			expect(path, http.StatusOK, sold)
 
 			var crowd sync.WaitGroup
 			for i := range 10 {
 				crowd.Go(func() {
-					if got := []api{a, b}[i%2].call("GET", fmt.Sprint("/products/", otherID), ""); got.body != other || strings.Contains(got.cacheStatus, "unverified") {
-						t.Errorf("in a crowd, got %+v", got)
+					if got := []*apitest.Client{a, b}[i%2].Get(t, fmt.Sprint("/products/", otherID)); got.Body != other || strings.Contains(got.CacheStatus(), "unverified") {
+						t.Errorf("in a crowd, got %s (%s)", got.Body, got.CacheStatus())
 					}
 				})
 			}
 			crowd.Wait()
 
-			a.must(http.StatusNoContent, "DELETE", path, "")
+			a.Do(t, "DELETE", path, "").Want(http.StatusNoContent)
 			expect(path, http.StatusNotFound, "")
 			expect(fmt.Sprint("/products/", otherID+1), http.StatusNotFound, "")
-			_, next := a.create(p.Name + "-next")
+			_, next := create(t, a, p.Name+"-next")
 			expect(fmt.Sprint("/products/", otherID+1), http.StatusOK, next)
 		})
 	}
@@ -173,18 +125,18 @@ func TestASwitchServesNothingThatAnEarlierRunLeft(t *testing.T) {
 	for i, name := range []string{"guarded", "cache-aside", "guarded", "cache-aside", "versioned", "cache-aside"} {
 		t.Run(name, func(t *testing.T) {
 			config.CacheStrategy = name
-			a := api{t, apptest.Start(t, config).URL}
+			a := start(t, config)
 			if i == 0 {
-				a.create("MUG")
+				create(t, a, "MUG")
 			}
 			catchUp(t)
-			if got := a.must(http.StatusOK, "GET", "/products/1", ""); !strings.Contains(got.cacheStatus, "fwd=miss") ||
-				!strings.Contains(got.body, fmt.Sprintf(`"version":%d,`, i+1)) {
-				t.Errorf("the first read got %+v, want a miss of version %d", got, i+1)
+			if got := a.Get(t, "/products/1").Want(http.StatusOK); !strings.Contains(got.CacheStatus(), "fwd=miss") ||
+				!strings.Contains(got.Body, fmt.Sprintf(`"version":%d,`, i+1)) {
+				t.Errorf("the first read got %s (%s), want a miss of version %d", got.Body, got.CacheStatus(), i+1)
 			}
-			a.must(http.StatusOK, "POST", "/products/1/stock-adjustments", `{"delta":1}`)
+			a.Do(t, "POST", "/products/1/stock-adjustments", `{"delta":1}`).Want(http.StatusOK)
 			catchUp(t)
-			a.awaitHit("/products/1")
+			a.AwaitCacheStatus(t, "/products/1", "; hit")
 		})
 	}
 }

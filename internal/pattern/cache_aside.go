@@ -16,7 +16,7 @@ import (
 func cacheAsidePattern() Pattern {
 	return Pattern{
 		Name:       "cache-aside",
-		How:        "A miss reads the replica and stores the row. A writer commits, and then deletes the key.",
+		How:        "Readers fill the cache from the replica when they find it empty. Writers remove the key after their commit.",
 		LeavesOpen: "A slow reader, a lagging replica or a lost delete leaves an old row cached until its TTL.",
 		open:       func(env Env) (Strategy, error) { return cacheAside{newEntries(env)}, nil },
 	}

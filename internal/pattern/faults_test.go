@@ -52,9 +52,7 @@ func connect(t *testing.T) redis.UniversalClient {
 	t.Helper()
 	server := stacktest.Shared(t).Redis
 	client, err := redisconn.Open(redisconn.Options{URL: server.URL(), CAFile: server.CAFile(), Timeout: time.Minute})
-	if err != nil {
-		t.Fatal(err)
-	}
+	stacktest.OK(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return client
 }
@@ -62,20 +60,21 @@ func connect(t *testing.T) redis.UniversalClient {
 // open makes every wait too long to run out.
 func open(t *testing.T, name string, client redis.UniversalClient, tb *table) pattern.Strategy {
 	t.Helper()
+	return openWithClock(t, name, client, tb, nil)
+}
+
+func openWithClock(t *testing.T, name string, client redis.UniversalClient, tb *table, clock pattern.Clock) pattern.Strategy {
+	t.Helper()
 	p, err := pattern.Find(name)
-	if err != nil {
-		t.Fatal(err)
-	}
+	stacktest.OK(t, err)
 	strategy, err := p.Open(pattern.Env{
 		Redis: client, DB: new(postgres.DB), Loader: func(postgres.Route) cache.Loader { return tb.load },
-		Options: pattern.Options{Options: cache.Options{
+		Options: pattern.Options{Clock: clock, Options: cache.Options{
 			Prefix: rand.Text(), Format: "1",
 			ShortTTL: time.Hour, RebuildWait: time.Hour, LockWait: time.Hour, LockLease: time.Hour, RedisTimeout: time.Minute,
 		}},
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	stacktest.OK(t, err)
 	t.Cleanup(strategy.Close)
 	return strategy
 }
@@ -103,9 +102,7 @@ func TestEveryStrategyWorksWithoutRedis(t *testing.T) {
 				t.Errorf("the write got deferred=%t, %v", deferred, err)
 			}
 			batch, err := strategy.ReadMany(t.Context(), []string{"1", "2"})
-			if err != nil {
-				t.Fatal(err)
-			}
+			stacktest.OK(t, err)
 			for _, got := range append(batch, read(t, strategy)) {
 				if got.Version != 2 || got.Tier != cache.Bypass {
 					t.Errorf("got %+v, want version 2 by bypass", got)
@@ -140,9 +137,7 @@ func TestABatchLoadsItsMissesTogether(t *testing.T) {
 			strategy := open(t, p.Name, client, tb)
 			read(t, strategy)
 			got, err := strategy.ReadMany(t.Context(), []string{"3", "1", "2"})
-			if err != nil {
-				t.Fatal(err)
-			}
+			stacktest.OK(t, err)
 			if got[0].Key != "3" || got[1].Tier != cache.Redis || got[2].Key != "2" || tb.loads.Load() != 2 {
 				t.Errorf("got %+v after %d loads, want a hit between two misses, after 2", got, tb.loads.Load())
 			}
@@ -150,29 +145,32 @@ func TestABatchLoadsItsMissesTogether(t *testing.T) {
 	}
 }
 
-// The lab moves this worker's clock by hand. Here it runs on the real one.
+// A stoppedClock sleeps as the system's does, but its time moves only by hand.
+type stoppedClock struct {
+	pattern.Clock
+
+	elapsed atomic.Int64
+}
+
+func (c *stoppedClock) Now() time.Time { return time.Unix(0, c.elapsed.Load()) }
+
+// The lab wakes this worker by hand. Here it wakes by itself.
 func TestTheSecondDeleteComesByItself(t *testing.T) {
-	client, tb := connect(t), new(table)
-	strategy := open(t, "double-delete", client, tb)
-	// A write in mid-load makes the reader store an old row. If the machine
-	// stalls for T, the second delete comes too early, so try until it does not.
-	stacktest.Eventually(t, "an old row to be deleted", func() bool {
-		tb.afterRead = func() error {
-			_, err := strategy.Write(t.Context(), "1", tb.commit)
-			return err
-		}
-		if _, err := strategy.Write(t.Context(), "1", tb.commit); err != nil {
-			t.Fatal(err)
-		}
-		old := read(t, strategy)
-		tb.afterRead = nil
-		for deadline := time.Now().Add(10 * pattern.Defaults().Delay); old.Stored && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-			if read(t, strategy).Version > old.Version {
-				return true
-			}
-		}
-		return false
-	})
+	tb, clock := new(table), &stoppedClock{Clock: pattern.Defaults().Clock}
+	strategy := openWithClock(t, "double-delete", connect(t), tb, clock)
+	// A write in mid-load makes the reader store an old row.
+	tb.afterRead = func() error {
+		_, err := strategy.Write(t.Context(), "1", tb.commit)
+		return err
+	}
+	read(t, strategy)
+	tb.afterRead = nil
+	if got := read(t, strategy); got.Version != 1 || got.Tier != cache.Redis {
+		t.Fatalf("before the delay, got %+v, want a hit on version 1", got)
+	}
+
+	clock.elapsed.Add(int64(pattern.Defaults().Delay))
+	stacktest.Eventually(t, "the old row to be deleted", func() bool { return read(t, strategy).Version == 2 })
 }
 
 // The lab's scenarios span two instances, where a queue does not help.

@@ -30,7 +30,7 @@ const redeemLease = `
 func leasePattern() Pattern {
 	return Pattern{
 		Name:       "lease",
-		How:        "A miss takes a unique token, and stores only while it stands. A delete cancels it. Other readers wait and try again.",
+		How:        "The first reader to miss gets a unique token, and needs it to store. Any delete revokes the token. Later readers poll until the row is there.",
 		LeavesOpen: "A lagging replica or a lost delete leaves an old row cached until its TTL.",
 		open:       func(env Env) (Strategy, error) { return newLease(env), nil },
 	}

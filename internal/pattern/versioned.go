@@ -28,7 +28,7 @@ const storeIfNewer = `
 func versionedPattern() Pattern {
 	return Pattern{
 		Name:       "versioned",
-		How:        "Entries carry the row's version, and a script never stores over a newer one. The writer leaves a short-lived tombstone.",
+		How:        "A script compares versions, and refuses a row older than the entry. For a few seconds after a write, a tombstone holds the new version.",
 		LeavesOpen: "A lagging replica gives stale reads, and an evicted tombstone or a lost invalidation leaves an old row cached until its TTL.",
 		open:       func(env Env) (Strategy, error) { return versioned{newEntries(env)}, nil },
 	}

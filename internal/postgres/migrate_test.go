@@ -25,7 +25,7 @@ func release(statements ...string) fs.FS {
 func wantSchema(t *testing.T, url string, want uint, wantDirty bool) {
 	t.Helper()
 	version, dirty, err := postgres.SchemaVersion(t.Context(), url, migrations.FS)
-	ok(t, err)
+	stacktest.OK(t, err)
 	if version != want || dirty != wantDirty {
 		t.Fatalf("the schema is at %d (dirty: %t), want %d (%t)", version, dirty, want, wantDirty)
 	}
@@ -39,9 +39,9 @@ func TestInstancesMigrateTogether(t *testing.T) {
 		// With a pool parameter, and the newline of a secret kept in a file.
 		instances.Go(func() error { return postgres.Migrate(t.Context(), url+"&pool_max_conns=3\n", migrations.FS) })
 	}
-	ok(t, instances.Wait())
+	stacktest.OK(t, instances.Wait())
 	files, err := fs.Glob(migrations.FS, "*.up.sql")
-	ok(t, err)
+	stacktest.OK(t, err)
 	wantSchema(t, url, uint(len(files)), false)
 }
 
@@ -61,18 +61,18 @@ func TestFailedMigrationNeedsForce(t *testing.T) {
 	if err := postgres.ForceVersion(t.Context(), url, mended, 20); err == nil {
 		t.Fatal("a version that does not exist was forced, so later migrations would never run")
 	}
-	ok(t, postgres.ForceVersion(t.Context(), url, mended, 1))
-	ok(t, postgres.Migrate(t.Context(), url, mended))
+	stacktest.OK(t, postgres.ForceVersion(t.Context(), url, mended, 1))
+	stacktest.OK(t, postgres.Migrate(t.Context(), url, mended))
 	wantSchema(t, url, 2, false)
 
-	ok(t, postgres.ForceVersion(t.Context(), url, mended, 0))
+	stacktest.OK(t, postgres.ForceVersion(t.Context(), url, mended, 0))
 	wantSchema(t, url, 0, false)
 }
 
 func TestOlderReleaseStartsOnANewerSchema(t *testing.T) {
 	t.Parallel()
 	url, _ := stacktest.Database(t, stacktest.Shared(t))
-	ok(t, postgres.Migrate(t.Context(), url, release("CREATE TABLE a ()", "CREATE TABLE b ()")))
-	ok(t, postgres.Migrate(t.Context(), url, release("CREATE TABLE a ()")))
+	stacktest.OK(t, postgres.Migrate(t.Context(), url, release("CREATE TABLE a ()", "CREATE TABLE b ()")))
+	stacktest.OK(t, postgres.Migrate(t.Context(), url, release("CREATE TABLE a ()")))
 	wantSchema(t, url, 2, false)
 }

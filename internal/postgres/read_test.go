@@ -16,13 +16,6 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A counter is one row, and what its fresh reads have to see.
 type counter struct {
 	*postgres.DB
@@ -41,7 +34,7 @@ func openCounter(t *testing.T, primaryURL, replicaURL string) *counter {
 	c.DB, err = postgres.Open(t.Context(), postgres.Options{
 		PrimaryURL: primaryURL, ReplicaURL: replicaURL, OnFallback: func(r postgres.Reason) { c.reason = r },
 	})
-	ok(t, err)
+	stacktest.OK(t, err)
 	t.Cleanup(c.Close)
 	return c
 }
@@ -49,7 +42,7 @@ func openCounter(t *testing.T, primaryURL, replicaURL string) *counter {
 func (c *counter) exec(sql string) {
 	c.t.Helper()
 	_, err := c.Primary.Exec(c.t.Context(), sql)
-	ok(c.t, err)
+	stacktest.OK(c.t, err)
 }
 
 func (c *counter) raise() {
@@ -63,7 +56,7 @@ func (c *counter) read(route postgres.Route) (n int, source postgres.Source) {
 	source, err := route(c.t.Context(), func(ctx context.Context, q postgres.Querier) error {
 		return q.QueryRow(ctx, `SELECT n FROM counter`).Scan(&n)
 	})
-	ok(c.t, err)
+	stacktest.OK(c.t, err)
 	return n, source
 }
 
@@ -96,8 +89,8 @@ func TestFreshUsesTheReplicaOnlyOnceItHasCaughtUp(t *testing.T) {
 	c.exec(createCounter)
 	c.awaitReplica()
 
-	ok(t, servers.Replica.PauseReplay(t.Context()))
-	defer func() { ok(t, servers.Replica.ResumeReplay(t.Context())) }()
+	stacktest.OK(t, servers.Replica.PauseReplay(t.Context()))
+	defer func() { stacktest.OK(t, servers.Replica.ResumeReplay(t.Context())) }()
 	c.raise()
 	c.awaitFallback(postgres.ReplicaBehind)
 	stacktest.Eventually(t, "the old row, marked unverified, and the lag", func() bool {
@@ -106,7 +99,7 @@ func TestFreshUsesTheReplicaOnlyOnceItHasCaughtUp(t *testing.T) {
 		return n == 0 && source == postgres.Unverified && lag > 0
 	})
 
-	ok(t, servers.Replica.ResumeReplay(t.Context()))
+	stacktest.OK(t, servers.Replica.ResumeReplay(t.Context()))
 	c.awaitReplica()
 }
 
@@ -125,10 +118,10 @@ func TestFreshWithUnhelpfulDefaultsAndAPlainRole(t *testing.T) {
 		role := "r" + strings.ToLower(rand.Text())
 		admin.exec(strings.ReplaceAll(`UPDATE counter SET n = 0;
 			CREATE ROLE {} LOGIN PASSWORD '{}'; GRANT ALL ON counter TO {}; ALTER ROLE {} SET `+defaults, "{}", role))
-		ok(t, servers.CatchUp(t.Context()))
+		stacktest.OK(t, servers.CatchUp(t.Context()))
 		as := func(superuserURL string) string {
 			u, err := url.Parse(superuserURL)
-			ok(t, err)
+			stacktest.OK(t, err)
 			u.User = url.UserPassword(role, role)
 			return u.String()
 		}
@@ -157,16 +150,16 @@ func TestFreshPassesOverAReplicaOfAnotherHistory(t *testing.T) {
 	foreign.raise()
 	foreign.awaitFallback(postgres.ReplicaDiverged)
 
-	ok(t, own.Replica.Promote(t.Context()))
+	stacktest.OK(t, own.Replica.Promote(t.Context()))
 	c.raise()
 	c.awaitFallback(postgres.ReplicaDiverged)
 	if _, err := c.ReplicaLag(t.Context()); !errors.As(err, new(postgres.Reason)) {
 		t.Errorf("the lag of a promoted replica has the error %v, want a Reason", err)
 	}
 
-	ok(t, own.Replica.Kill())
+	stacktest.OK(t, own.Replica.Kill())
 	c.awaitFallback(postgres.ReplicaDown)
-	ok(t, own.Primary.Kill())
+	stacktest.OK(t, own.Primary.Kill())
 	_, err := c.Fresh(t.Context(), func(context.Context, postgres.Querier) error { return nil })
 	if !postgres.Unavailable(err) {
 		t.Errorf("with no server up, a read gave %v, want an error that is Unavailable", err)

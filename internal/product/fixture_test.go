@@ -36,40 +36,33 @@ func newCatalog(t *testing.T) *catalog {
 	servers := stacktest.Shared(t)
 	name := "c" + strings.ToLower(rand.Text())
 	admin, err := pgx.Connect(t.Context(), servers.Primary.URL("postgres"))
-	ok(t, err)
+	stacktest.OK(t, err)
 	defer admin.Close(context.Background())
 	_, err = admin.Exec(t.Context(), "CREATE ROLE "+name+" LOGIN PASSWORD '"+name+"'")
-	ok(t, err)
+	stacktest.OK(t, err)
 	_, err = admin.Exec(t.Context(), "CREATE DATABASE "+name+" OWNER "+name+" TEMPLATE template0 LOCALE 'C' ENCODING 'UTF8'")
-	ok(t, err)
+	stacktest.OK(t, err)
 	asOwner := func(superuserURL string) string {
 		u, err := url.Parse(superuserURL)
-		ok(t, err)
+		stacktest.OK(t, err)
 		u.User = url.UserPassword(name, name)
 		return u.String()
 	}
 
 	c := &catalog{name: name, url: asOwner(servers.Primary.URL(name))}
-	ok(t, postgres.Migrate(t.Context(), c.url, migrations.FS))
-	ok(t, servers.CatchUp(t.Context()))
+	stacktest.OK(t, postgres.Migrate(t.Context(), c.url, migrations.FS))
+	stacktest.OK(t, servers.CatchUp(t.Context()))
 	c.db, err = postgres.Open(t.Context(), postgres.Options{PrimaryURL: c.url, ReplicaURL: asOwner(servers.Replica.URL(name))})
-	ok(t, err)
+	stacktest.OK(t, err)
 	t.Cleanup(c.db.Close)
 
 	c.store = product.NewStore(c.db)
 	guarded, err := cache.New(servers.Redis.Nodes()[0].Client(), c.store.Loader(c.db.Fresh),
 		cache.Options{Prefix: name, RedisTimeout: 10 * time.Second})
-	ok(t, err)
+	stacktest.OK(t, err)
 	t.Cleanup(guarded.Close)
 	c.Service = product.NewService(c.store, guarded)
 	return c
-}
-
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantCode(t *testing.T, err error, want product.Code) {
@@ -86,39 +79,39 @@ func input(sku, name string) product.Input {
 func (c *catalog) create(t *testing.T, sku, name string) int64 {
 	t.Helper()
 	written, err := c.Create(t.Context(), input(sku, name), "")
-	ok(t, err)
+	stacktest.OK(t, err)
 	return written.ID
 }
 
 func (c *catalog) get(t *testing.T, id int64) product.Product {
 	t.Helper()
 	result, err := c.Get(t.Context(), id)
-	ok(t, err)
+	stacktest.OK(t, err)
 	p, err := product.Decode(result.Data)
-	ok(t, err)
+	stacktest.OK(t, err)
 	return p
 }
 
 func (c *catalog) exec(t *testing.T, sql string) {
 	t.Helper()
 	_, err := c.db.Primary.Exec(t.Context(), sql)
-	ok(t, err)
+	stacktest.OK(t, err)
 }
 
 // number runs a query of one integer.
 func (c *catalog) number(t *testing.T, sql string) (n int64) {
 	t.Helper()
-	ok(t, c.db.Primary.QueryRow(t.Context(), sql).Scan(&n))
+	stacktest.OK(t, c.db.Primary.QueryRow(t.Context(), sql).Scan(&n))
 	return n
 }
 
 func (c *catalog) list(t *testing.T, q product.Query) (products []product.Product, next string) {
 	t.Helper()
 	page, err := c.List(t.Context(), q)
-	ok(t, err)
+	stacktest.OK(t, err)
 	for _, item := range page.Items {
 		p, err := product.Decode(item)
-		ok(t, err)
+		stacktest.OK(t, err)
 		products = append(products, p)
 	}
 	return products, page.NextCursor

@@ -14,6 +14,7 @@ import (
 
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/stack/stacktest"
 )
 
 func sorts() []string {
@@ -32,7 +33,7 @@ func TestPagingReturnsEachProductOnce(t *testing.T) {
 	// Flags given on the command line win.
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "20", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
-			ok(t, f.Value.Set(value))
+			stacktest.OK(t, f.Value.Set(value))
 		}
 	}
 	c := newCatalog(t)
@@ -59,12 +60,12 @@ func TestPagingReturnsEachProductOnce(t *testing.T) {
 			FROM unnest($1::text[], $2::bigint[], $3::bigint[]) WITH ORDINALITY AS u(name, price, age, i)
 			RETURNING id, name, price_minor, updated_at`,
 			rapid.SliceOfN(rapid.SampledFrom(names), n, n).Draw(rt, "names"), small.Draw(rt, "prices"), small.Draw(rt, "ages"))
-		ok(t, err)
+		stacktest.OK(t, err)
 		want, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (p product.Product, err error) {
 			err = row.Scan(&p.ID, &p.Name, &p.PriceMinor, &p.UpdatedAt)
 			return p, err
 		})
-		ok(t, err)
+		stacktest.OK(t, err)
 		limit, minPrice := rapid.Int64Range(1, 7).Draw(rt, "limit"), rapid.Int64Range(0, 1).Draw(rt, "min_price")
 		want = slices.DeleteFunc(want, func(p product.Product) bool { return p.PriceMinor < minPrice })
 
@@ -101,7 +102,7 @@ func TestPagingSurvivesChangesBetweenPages(t *testing.T) {
 	first, next := c.list(t, query)
 
 	_, err := c.Delete(t.Context(), d, nil) // the very product that the cursor stands on
-	ok(t, err)
+	stacktest.OK(t, err)
 	c.create(t, "A", "a")
 	query.Cursor = next
 	second, _ := c.list(t, query)
@@ -185,7 +186,7 @@ func TestListsUseTheirIndexes(t *testing.T) {
 		page, err := c.store.List(t.Context(), func(ctx context.Context, read func(context.Context, postgres.Querier) error) (postgres.Source, error) {
 			return postgres.Primary, read(ctx, explaining{Querier: c.db.Primary, plan: &plan})
 		}, q)
-		ok(t, err)
+		stacktest.OK(t, err)
 		return page
 	}
 

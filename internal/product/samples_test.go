@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/stack/stacktest"
 )
 
 func TestSeedHappensOnce(t *testing.T) {
 	t.Parallel()
 	c := newCatalog(t)
 	samples, err := product.Samples()
-	ok(t, err)
+	stacktest.OK(t, err)
 	_, err = c.Get(t.Context(), 1) // caches "not found"
 	wantCode(t, err, product.NotFound)
 

@@ -36,11 +36,11 @@ func TestRawSQLKeepsVersionsIDsAndSearchRight(t *testing.T) {
 	}
 
 	conn, err := c.db.Primary.Acquire(t.Context())
-	ok(t, err)
+	stacktest.OK(t, err)
 	defer conn.Release()
 	_, err = conn.Conn().PgConn().CopyFrom(t.Context(), strings.NewReader("2,B,plum,1,USD\n50,C,plum,1,USD\n"),
 		`COPY products (id, sku, name, price_minor, currency) FROM STDIN CSV`)
-	ok(t, err)
+	stacktest.OK(t, err)
 	if id := c.create(t, "D", "plum"); id != 51 || len(search("plum")) != 3 {
 		t.Errorf("after a COPY up to id 50, the next id is %d, and a search finds %v", id, ids(search("plum")))
 	}
@@ -60,7 +60,7 @@ func TestRawSQLNeedsRightsOnProductsOnly(t *testing.T) {
 	t.Parallel()
 	c := newCatalog(t)
 	admin, err := pgx.Connect(t.Context(), stacktest.Shared(t).Primary.URL(c.name))
-	ok(t, err)
+	stacktest.OK(t, err)
 	defer admin.Close(t.Context())
 	clerk := c.name + "_clerk"
 	_, err = admin.Exec(t.Context(), `
@@ -69,7 +69,7 @@ func TestRawSQLNeedsRightsOnProductsOnly(t *testing.T) {
 		TRUNCATE products;
 		INSERT INTO products (sku, name, price_minor, currency) VALUES ('A', 'apple', 1, 'USD');
 		UPDATE products SET name = 'pear'`)
-	ok(t, err)
+	stacktest.OK(t, err)
 	if found, _ := c.list(t, product.Query{Search: "pear"}); len(found) != 1 {
 		t.Errorf("a search finds %d products, want 1", len(found))
 	}
@@ -99,7 +99,7 @@ func TestOddAttributesFromRawSQLAreServedAndPatched(t *testing.T) {
 		t.Errorf("read %s, want %s", got, want)
 	}
 	_, err := c.Patch(t.Context(), id, product.Input{Attributes: jsontext.Value(`{"a":null}`)}, nil)
-	ok(t, err)
+	stacktest.OK(t, err)
 	if got, want := string(c.get(t, id).Attributes), `{"b":"\ud800"}`; got != want {
 		t.Errorf("patched to %s, want %s", got, want)
 	}
@@ -112,16 +112,16 @@ func TestEverySourceGivesTheSameBytes(t *testing.T) {
 	in.Images = &[]string{`a "b", {c}`, "NULL"}
 	in.Attributes = jsontext.Value(`{"z":9007199254740993,"a":[1.0,1e2,1e999999,-0],"<":"\u00e9&"}`)
 	written, err := c.Create(t.Context(), in, "")
-	ok(t, err)
+	stacktest.OK(t, err)
 	if !bytes.Contains(written.Data, in.Attributes) || !bytes.Contains(written.Data, []byte(*in.Name)) {
 		t.Errorf("not as sent: %s", written.Data)
 	}
 
-	ok(t, stacktest.Shared(t).CatchUp(t.Context()))
+	stacktest.OK(t, stacktest.Shared(t).CatchUp(t.Context()))
 	for source, route := range map[postgres.Source]postgres.Route{postgres.Primary: c.db.OnPrimary, postgres.Unverified: c.db.OnReplica} {
 		stacktest.Eventually(t, "an answer from "+string(source), func() bool {
 			rows, err := c.store.Loader(route)(t.Context(), []string{"404", product.Key(written.ID)})
-			ok(t, err)
+			stacktest.OK(t, err)
 			if rows[0].Found() || !bytes.Equal(rows[1].Data, written.Data) {
 				t.Fatalf("%s gave %+v, want no product and then %s", source, rows, written.Data)
 			}
@@ -134,13 +134,13 @@ func TestMigrationsGoDownAndUpAgain(t *testing.T) {
 	t.Parallel()
 	c := newCatalog(t)
 	downs, err := fs.Glob(migrations.FS, "*.down.sql")
-	ok(t, err)
+	stacktest.OK(t, err)
 	for _, name := range slices.Backward(downs) {
 		sql, err := fs.ReadFile(migrations.FS, name)
-		ok(t, err)
+		stacktest.OK(t, err)
 		c.exec(t, string(sql))
 	}
-	ok(t, postgres.ForceVersion(t.Context(), c.url, migrations.FS, 0))
-	ok(t, postgres.Migrate(t.Context(), c.url, migrations.FS))
+	stacktest.OK(t, postgres.ForceVersion(t.Context(), c.url, migrations.FS, 0))
+	stacktest.OK(t, postgres.Migrate(t.Context(), c.url, migrations.FS))
 	c.create(t, "A", "a")
 }

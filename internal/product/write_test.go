@@ -46,7 +46,7 @@ func TestFailedCommitLeavesTheOldRow(t *testing.T) {
 				t.Errorf("after the failed commit: %+v", p)
 			}
 			_, err = c.Patch(t.Context(), id, price(200), nil)
-			ok(t, err)
+			stacktest.OK(t, err)
 			if p := c.get(t, id); p.PriceMinor != 200 || p.Version != 2 {
 				t.Errorf("after the next write: %+v", p)
 			}
@@ -85,9 +85,9 @@ func TestWriteOutlivesItsClient(t *testing.T) {
 	id := c.create(t, "A", "a")
 	c.get(t, id)
 	holder, err := c.db.Primary.Begin(t.Context())
-	ok(t, err)
+	stacktest.OK(t, err)
 	_, err = holder.Exec(t.Context(), `SELECT FROM products FOR UPDATE`)
-	ok(t, err)
+	stacktest.OK(t, err)
 
 	ctx, hangUp := context.WithCancel(t.Context())
 	done := make(chan error)
@@ -97,8 +97,8 @@ func TestWriteOutlivesItsClient(t *testing.T) {
 	}()
 	c.awaitLockWaiters(t, 1)
 	hangUp()
-	ok(t, holder.Rollback(t.Context()))
-	ok(t, <-done)
+	stacktest.OK(t, holder.Rollback(t.Context()))
+	stacktest.OK(t, <-done)
 	if p := c.get(t, id); p.PriceMinor != 200 {
 		t.Errorf("read the price %d, want 200", p.PriceMinor)
 	}
@@ -138,7 +138,7 @@ func TestWritesThatRevealStateInvalidate(t *testing.T) {
 		}, 0},
 	} {
 		created, err := c.Create(ctx, input(name, "a"), name)
-		ok(t, err)
+		stacktest.OK(t, err)
 		id := created.ID
 		c.get(t, id)
 		c.exec(t, `UPDATE products SET price_minor = 200 WHERE id = `+product.Key(id))
@@ -179,9 +179,9 @@ func TestRetryWaitsForTheRequestWithItsKey(t *testing.T) {
 	t.Parallel()
 	c := newCatalog(t)
 	holder, err := c.db.Primary.Begin(t.Context())
-	ok(t, err)
+	stacktest.OK(t, err)
 	_, err = holder.Exec(t.Context(), `LOCK products`)
-	ok(t, err)
+	stacktest.OK(t, err)
 
 	results := make(chan product.Written)
 	for range 2 {
@@ -194,7 +194,7 @@ func TestRetryWaitsForTheRequestWithItsKey(t *testing.T) {
 		}()
 	}
 	c.awaitLockWaiters(t, 2)
-	ok(t, holder.Rollback(t.Context()))
+	stacktest.OK(t, holder.Rollback(t.Context()))
 	if a, b := <-results, <-results; a.ID != b.ID || a.Replayed == b.Replayed {
 		t.Errorf("got %+v and %+v, want one create and its replay", a, b)
 	}
@@ -206,7 +206,7 @@ func TestIdempotencyKeysExpire(t *testing.T) {
 	id := c.create(t, "A", "a")
 	restock := func(key string) bool {
 		written, err := c.AdjustStock(t.Context(), id, 1, nil, key)
-		ok(t, err)
+		stacktest.OK(t, err)
 		return written.Replayed
 	}
 	restock("young")
@@ -242,9 +242,9 @@ func TestPatchMergesAttributes(t *testing.T) {
 		whole := input("A", "a")
 		whole.Attributes = jsontext.Value(tc.before)
 		_, err := c.Replace(t.Context(), id, whole, nil)
-		ok(t, err)
+		stacktest.OK(t, err)
 		_, err = c.Patch(t.Context(), id, product.Input{Attributes: jsontext.Value(tc.patch)}, nil)
-		ok(t, err)
+		stacktest.OK(t, err)
 		if got := string(c.get(t, id).Attributes); got != tc.want {
 			t.Errorf("%s patched with %s is %s, want %s", tc.before, tc.patch, got, tc.want)
 		}
@@ -254,7 +254,7 @@ func TestPatchMergesAttributes(t *testing.T) {
 		return product.Input{Attributes: jsontext.Value(`{"` + key + `":"` + strings.Repeat("x", product.MaxAttributes/2) + `"}`)}
 	}
 	_, err := c.Patch(t.Context(), id, half("a"), nil)
-	ok(t, err)
+	stacktest.OK(t, err)
 	_, err = c.Patch(t.Context(), id, half("b"), nil)
 	wantCode(t, err, product.Invalid)
 }

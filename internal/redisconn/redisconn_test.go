@@ -1,7 +1,9 @@
 package redisconn_test
 
 import (
+	"encoding/pem"
 	"net"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +13,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife/internal/redisconn"
+	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/stack/stacktest"
 )
 
 // silentServer returns the address of a listener that never answers.
@@ -71,5 +75,25 @@ func TestURLOverridesTheShortTimeouts(t *testing.T) {
 	if got.ReadTimeout != 2*time.Second || got.DialTimeout != 50*time.Millisecond || got.MaxRetries != 0 || !got.ContextTimeoutEnabled {
 		t.Errorf("got timeouts of %s to read and %s to dial, %d retries, and deadlines honoured: %t",
 			got.ReadTimeout, got.DialTimeout, got.MaxRetries, got.ContextTimeoutEnabled)
+	}
+}
+
+func TestTLSToASingleRedisNeedsATrustedCertificate(t *testing.T) {
+	server := stacktest.New(t, stack.Options{NoReplica: true, RedisTLS: true}).Redis
+	ping := func(caFile string) error {
+		client, err := redisconn.Open(redisconn.Options{URL: server.URL(), CAFile: caFile, Timeout: time.Minute})
+		stacktest.OK(t, err)
+		defer client.Close()
+		return client.Ping(t.Context()).Err()
+	}
+	stacktest.OK(t, ping(server.CAFile()))
+
+	other, otherCA := httptest.NewTLSServer(nil), filepath.Join(t.TempDir(), "ca.pem")
+	other.Close() // Only its certificate is needed.
+	stacktest.OK(t, os.WriteFile(otherCA, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: other.Certificate().Raw}), 0o600))
+	for trusted, caFile := range map[string]string{"the system's authorities": "", "another authority": otherCA} {
+		if err := ping(caFile); err == nil || !strings.Contains(err.Error(), "failed to verify certificate") {
+			t.Errorf("trusting %s: got %v, want the certificate refused", trusted, err)
+		}
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-const isStreaming = "SELECT EXISTS (SELECT FROM pg_stat_wal_receiver WHERE status = 'streaming')"
+// adminDatabase is there from the start, on every server.
+const adminDatabase = "postgres"
 
 // Postgres is one Postgres server.
 type Postgres struct {
@@ -65,14 +66,6 @@ func (p *Postgres) CutStreaming(ctx context.Context) error {
 	return p.await(ctx, "SELECT current_setting('primary_conninfo') = '' AND NOT EXISTS (SELECT FROM pg_stat_wal_receiver)")
 }
 
-// RestoreStreaming undoes CutStreaming.
-func (p *Postgres) RestoreStreaming(ctx context.Context) error {
-	if err := p.alterSystem(ctx, "RESET primary_conninfo"); err != nil {
-		return err
-	}
-	return p.await(ctx, isStreaming)
-}
-
 // Promote makes the replica a primary, on a new timeline, once it has replayed all that it received.
 func (p *Postgres) Promote(ctx context.Context) error {
 	if err := p.exec(ctx, "SELECT pg_promote(wait => false)"); err != nil {
@@ -88,9 +81,9 @@ func (p *Postgres) alterSystem(ctx context.Context, change string) error {
 	return p.exec(ctx, "SELECT pg_reload_conf()")
 }
 
-// session lends out a connection of its own, since a pooled one would not survive the faults.
-func (p *Postgres) session(ctx context.Context, use func(*pgx.Conn) error) error {
-	conn, err := pgx.Connect(ctx, p.URL("postgres"))
+// Session lends out a new connection to a database, since a pooled one would not survive the faults.
+func (p *Postgres) Session(ctx context.Context, database string, use func(*pgx.Conn) error) error {
+	conn, err := pgx.Connect(ctx, p.URL(database))
 	if err == nil {
 		defer conn.Close(ctx)
 		err = use(conn)
@@ -102,14 +95,14 @@ func (p *Postgres) session(ctx context.Context, use func(*pgx.Conn) error) error
 }
 
 func (p *Postgres) exec(ctx context.Context, sql string) error {
-	return p.session(ctx, func(conn *pgx.Conn) error {
+	return p.Session(ctx, adminDatabase, func(conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, sql)
 		return err
 	})
 }
 
 func (p *Postgres) flushLSN(ctx context.Context) (lsn string, err error) {
-	err = p.session(ctx, func(conn *pgx.Conn) error {
+	err = p.Session(ctx, adminDatabase, func(conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, "SELECT pg_current_wal_flush_lsn()::text").Scan(&lsn)
 	})
 	return lsn, err
@@ -117,7 +110,7 @@ func (p *Postgres) flushLSN(ctx context.Context) (lsn string, err error) {
 
 // await repeats a query until it returns true.
 func (p *Postgres) await(ctx context.Context, query string) error {
-	return p.session(ctx, func(conn *pgx.Conn) error {
+	return p.Session(ctx, adminDatabase, func(conn *pgx.Conn) error {
 		return poll(ctx, query, func() (holds bool, err error) {
 			err = conn.QueryRow(ctx, query).Scan(&holds)
 			return holds, err

@@ -75,7 +75,7 @@ func startPostgres(ctx context.Context, space *workspace, bin installation, opts
 	if replica, err = launchPostgres(ctx, space, home, "replica", settings); err != nil {
 		return nil, nil, err
 	}
-	return primary, replica, replica.await(ctx, isStreaming)
+	return primary, replica, replica.await(ctx, "SELECT EXISTS (SELECT FROM pg_stat_wal_receiver WHERE status = 'streaming')")
 }
 
 // initPrimary creates the primary's data, unless an earlier run has.

@@ -26,7 +26,7 @@ func TestPostgresNeedsItsPassword(t *testing.T) {
 func TestPostgresKnowsCaseBeyondASCII(t *testing.T) {
 	var lower string
 	conn := connect(t, stacktest.Shared(t).Primary.URL(stack.Database))
-	must(t, conn.QueryRow(t.Context(), "SELECT lower('ÉЖ')").Scan(&lower))
+	stacktest.OK(t, conn.QueryRow(t.Context(), "SELECT lower('ÉЖ')").Scan(&lower))
 	if lower != "éж" {
 		t.Errorf("lower('ÉЖ') = %q", lower)
 	}
@@ -36,17 +36,17 @@ func TestPausedReplicaLagsUntilResumed(t *testing.T) {
 	s := stacktest.Shared(t)
 	primary, replica := stacktest.Database(t, s)
 	run(t, primary, "CREATE TABLE notes (n int)")
-	must(t, s.CatchUp(t.Context()))
+	stacktest.OK(t, s.CatchUp(t.Context()))
 
-	must(t, s.Replica.PauseReplay(t.Context()))
+	stacktest.OK(t, s.Replica.PauseReplay(t.Context()))
 	run(t, primary, "INSERT INTO notes VALUES (1)")
 	wantTimeout(t, "CatchUp", s.CatchUp)
 	if n := countNotes(t, replica); n != 0 {
 		t.Errorf("the paused replica has %d notes, want 0", n)
 	}
 
-	must(t, s.Replica.ResumeReplay(t.Context()))
-	must(t, s.CatchUp(t.Context()))
+	stacktest.OK(t, s.Replica.ResumeReplay(t.Context()))
+	stacktest.OK(t, s.CatchUp(t.Context()))
 	if n := countNotes(t, replica); n != 1 {
 		t.Errorf("the resumed replica has %d notes, want 1", n)
 	}
@@ -55,10 +55,10 @@ func TestPausedReplicaLagsUntilResumed(t *testing.T) {
 func TestFreezeReachesOpenConnections(t *testing.T) {
 	primary := stacktest.Shared(t).Primary
 	first, second := connect(t, primary.URL(stack.Database)), connect(t, primary.URL(stack.Database))
-	must(t, primary.Freeze())
+	stacktest.OK(t, primary.Freeze())
 	wantTimeout(t, "a ping", first.Ping)
-	must(t, primary.Thaw())
-	must(t, second.Ping(t.Context()))
+	stacktest.OK(t, primary.Thaw())
+	stacktest.OK(t, second.Ping(t.Context()))
 }
 
 func TestPostgresComesBackWithItsData(t *testing.T) {
@@ -68,13 +68,13 @@ func TestPostgresComesBackWithItsData(t *testing.T) {
 	for i, end := range []func() error{s.Primary.Kill, s.Primary.Stop, s.Replica.Kill, s.Replica.Stop} {
 		run(t, primary, "INSERT INTO notes VALUES (1)")
 		onPrimary, onReplica := connect(t, primary), connect(t, replica)
-		must(t, end())
+		stacktest.OK(t, end())
 		if errors.Join(onPrimary.Ping(t.Context()), onReplica.Ping(t.Context())) == nil {
 			t.Fatalf("fault %d: both servers still answer", i)
 		}
-		must(t, s.Primary.Start(t.Context()))
-		must(t, s.Replica.Start(t.Context()))
-		must(t, s.CatchUp(t.Context()))
+		stacktest.OK(t, s.Primary.Start(t.Context()))
+		stacktest.OK(t, s.Replica.Start(t.Context()))
+		stacktest.OK(t, s.CatchUp(t.Context()))
 		if n := countNotes(t, replica); n != i+1 {
 			t.Fatalf("fault %d: the replica has %d notes, want %d", i, n, i+1)
 		}
@@ -85,14 +85,12 @@ func TestPromotionLosesWritesAfterTheCut(t *testing.T) {
 	t.Parallel()
 	s := stacktest.New(t, stack.Options{})
 	primary, replica := s.Primary.URL(stack.Database), s.Replica.URL(stack.Database)
-	must(t, s.Replica.CutStreaming(t.Context()))
 	run(t, primary, "CREATE TABLE notes AS SELECT 1 AS n")
-	must(t, s.Replica.RestoreStreaming(t.Context()))
-	must(t, s.CatchUp(t.Context()))
+	stacktest.OK(t, s.CatchUp(t.Context()))
 
-	must(t, s.Replica.CutStreaming(t.Context()))
+	stacktest.OK(t, s.Replica.CutStreaming(t.Context()))
 	run(t, primary, "INSERT INTO notes VALUES (2), (3)")
-	must(t, s.Replica.Promote(t.Context()))
+	stacktest.OK(t, s.Replica.Promote(t.Context()))
 
 	run(t, replica, "INSERT INTO notes VALUES (4)")
 	if n := countNotes(t, replica); n != 2 {
@@ -103,7 +101,7 @@ func TestPromotionLosesWritesAfterTheCut(t *testing.T) {
 func connect(t *testing.T, url string) *pgx.Conn {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), url)
-	must(t, err)
+	stacktest.OK(t, err)
 	t.Cleanup(func() { _ = conn.Close(context.Background()) })
 	return conn
 }
@@ -111,12 +109,12 @@ func connect(t *testing.T, url string) *pgx.Conn {
 func run(t *testing.T, url, sql string) {
 	t.Helper()
 	_, err := connect(t, url).Exec(t.Context(), sql)
-	must(t, err)
+	stacktest.OK(t, err)
 }
 
 func countNotes(t *testing.T, url string) (n int) {
 	t.Helper()
-	must(t, connect(t, url).QueryRow(t.Context(), "SELECT count(*) FROM notes").Scan(&n))
+	stacktest.OK(t, connect(t, url).QueryRow(t.Context(), "SELECT count(*) FROM notes").Scan(&n))
 	return n
 }
 

@@ -64,9 +64,6 @@ func (r *Redis) CAFile() string { return r.caFile }
 // second as its replica.
 func (r *Redis) Nodes() []*RedisNode { return slices.Clone(r.nodes) }
 
-// Sentinels returns the sentinels, if the topology has any.
-func (r *Redis) Sentinels() []*RedisNode { return slices.Clone(r.sentinels) }
-
 // RedisNode is one redis-server process. It takes no snapshot unless told to SAVE, and loads the
 // last one when it starts again.
 type RedisNode struct {

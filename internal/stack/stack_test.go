@@ -57,26 +57,26 @@ func TestKeptDirSurvivesItsOwnerBeingKilled(t *testing.T) {
 	t.Parallel()
 	// When the tests run as root, Postgres's account has no right to cross this folder.
 	private := filepath.Join(t.TempDir(), "root's own")
-	must(t, os.Mkdir(private, 0o700))
+	stacktest.OK(t, os.Mkdir(private, 0o700))
 	dir := filepath.Join(private, "my data")
 
 	owner := exec.CommandContext(t.Context(), os.Args[0])
 	owner.Env = append(os.Environ(), ownerDirEnv+"="+dir)
 	owner.Stderr = os.Stderr
 	_, err := owner.StdinPipe()
-	must(t, err)
+	stacktest.OK(t, err)
 	stdout, err := owner.StdoutPipe()
-	must(t, err)
-	must(t, owner.Start())
+	stacktest.OK(t, err)
+	stacktest.OK(t, owner.Start())
 	line, err := bufio.NewReader(stdout).ReadString('\n')
-	must(t, err)
+	stacktest.OK(t, err)
 	url, addrs, _ := strings.Cut(line, " ")
 	run(t, url, "CREATE TABLE notes AS SELECT 1 AS n")
 
 	_, err = stack.Start(t.Context(), stack.Options{Dir: dir})
 	wantError(t, err, "another run is using")
 
-	must(t, owner.Process.Kill())
+	stacktest.OK(t, owner.Process.Kill())
 	wantError(t, owner.Wait(), "killed")
 	s := stacktest.New(t, stack.Options{Dir: dir})
 
@@ -90,7 +90,7 @@ func TestKeptDirSurvivesItsOwnerBeingKilled(t *testing.T) {
 		stacktest.Eventually(t, "the first run's server to leave "+addr, func() bool { return isFree(addr) })
 	}
 	info, err := os.Stat(private)
-	must(t, err)
+	stacktest.OK(t, err)
 	if perm := info.Mode().Perm(); perm != 0o700 {
 		t.Errorf("the folder above the data has mode %o, want it left at 700", perm)
 	}
@@ -102,10 +102,10 @@ func TestCloseLeavesNothingBehind(t *testing.T) {
 	t.Setenv("PGDATA", "/the/users/own/server")
 	s := stacktest.New(t, stack.Options{NoReplica: true})
 	node := s.Redis.Nodes()[0]
-	must(t, s.Primary.Freeze())
-	must(t, node.Freeze())
+	stacktest.OK(t, s.Primary.Freeze())
+	stacktest.OK(t, node.Freeze())
 
-	must(t, s.Close())
+	stacktest.OK(t, s.Close())
 
 	if left, err := os.ReadDir(tmp); len(left) > 0 || err != nil {
 		t.Errorf("left in the temporary folder: %v (%v)", left, err)
@@ -124,13 +124,6 @@ func TestFailedStartGivesTheServersOwnWords(t *testing.T) {
 func isFree(addr string) bool {
 	listener, err := net.Listen("tcp", addr)
 	return err == nil && listener.Close() == nil
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantError(t *testing.T, err error, text string) {

@@ -82,7 +82,7 @@ func (d *deployment) loads(t *testing.T) (total int) {
 	metrics := d.a.Get(t, "/metrics").Want(200).Body + d.b.Get(t, "/metrics").Want(200).Body
 	for _, match := range regexp.MustCompile(`(?m)^shelflife_loads_total\S* (\d+)$`).FindAllStringSubmatch(metrics, -1) {
 		n, err := strconv.Atoi(match[1])
-		ok(t, err)
+		stacktest.OK(t, err)
 		total += n
 	}
 	return total
@@ -96,19 +96,19 @@ func (d *deployment) stampede(t *testing.T) {
 	before := d.loads(t)
 
 	holder, err := d.primary.Begin(t.Context())
-	ok(t, err)
+	stacktest.OK(t, err)
 	defer func() { _ = holder.Rollback(context.Background()) }()
 	_, err = holder.Exec(t.Context(), `LOCK products`)
-	ok(t, err)
+	stacktest.OK(t, err)
 
 	var sent atomic.Int64
 	traced := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { sent.Add(1) }})
 	wait := d.together(readers, func(_ int, c *apitest.Client) apitest.Response { return c.Send(traced, t, "GET", p.path(), nil) })
 	stacktest.Eventually(t, "the reads to pile up behind a load", func() (held bool) {
-		ok(t, holder.QueryRow(t.Context(), `SELECT count(*) > 0 FROM pg_locks WHERE relation = 'products'::regclass AND NOT granted`).Scan(&held))
+		stacktest.OK(t, holder.QueryRow(t.Context(), `SELECT count(*) > 0 FROM pg_locks WHERE relation = 'products'::regclass AND NOT granted`).Scan(&held))
 		return held && sent.Load() >= readers
 	})
-	ok(t, holder.Rollback(t.Context()))
+	stacktest.OK(t, holder.Rollback(t.Context()))
 
 	collapsed := 0
 	for _, answer := range wait() {

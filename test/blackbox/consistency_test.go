@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"sync"
 	"testing"
 
@@ -28,7 +27,7 @@ func (d *deployment) writeThenRead(t *testing.T, p product, price int, between f
 
 func (d *deployment) readAfterWrite(t *testing.T) {
 	p := d.create(t)
-	awaitStatus(t, d.a, "/products?sku="+p.SKU, "detail=replica") // so the replica has an old row to offer
+	d.a.AwaitCacheStatus(t, "/products?sku="+p.SKU, "detail=replica") // so the replica has an old row to offer
 	d.pauseReplay(t)
 
 	// Other readers keep near copies warm and refills under way.
@@ -44,7 +43,7 @@ func (d *deployment) readAfterWrite(t *testing.T) {
 		})
 	}
 
-	flush := func() { ok(t, d.redis.FlushDB(t.Context()).Err()) }
+	flush := func() { stacktest.OK(t, d.redis.FlushDB(t.Context()).Err()) }
 	random := rand.New(rand.NewPCG(1, 1))
 	for price := range 60 {
 		d.writeThenRead(t, p, price, func() {
@@ -59,7 +58,7 @@ func (d *deployment) readAfterWrite(t *testing.T) {
 	d.b.Get(t, "/products?sku="+p.SKU).Want(200, `"items":[]`).WantHeader("Cache-Status", "shelflife; fwd=bypass; detail=primary")
 
 	var version int64
-	ok(t, d.replica.QueryRow(t.Context(), `SELECT version FROM products WHERE id = $1`, p.ID).Scan(&version))
+	stacktest.OK(t, d.replica.QueryRow(t.Context(), `SELECT version FROM products WHERE id = $1`, p.ID).Scan(&version))
 	if version != 1 {
 		t.Errorf("the replica moved on to version %d, so this shows nothing", version)
 	}
@@ -67,17 +66,16 @@ func (d *deployment) readAfterWrite(t *testing.T) {
 
 func (d *deployment) awaitBody(t *testing.T, path, text string) {
 	t.Helper()
-	stacktest.Eventually(t, fmt.Sprintf("%s to show %s", path, text), func() bool {
-		return strings.Contains(d.a.Get(t, path).Body, text) && strings.Contains(d.b.Get(t, path).Body, text)
-	})
+	d.a.AwaitBody(t, path, text)
+	d.b.AwaitBody(t, path, text)
 }
 
 func (d *deployment) rawSQL(t *testing.T) {
 	// Each change finds the product cached for minutes, so only the relay can bring it in time.
 	updated, deleted := d.create(t), d.create(t)
 	d.awaitRelay(t)
-	awaitStatus(t, d.b, updated.path(), "hit")
-	awaitStatus(t, d.b, deleted.path(), "hit")
+	d.b.AwaitCacheStatus(t, updated.path(), "hit")
+	d.b.AwaitCacheStatus(t, deleted.path(), "hit")
 
 	d.sql(t, fmt.Sprint("UPDATE products SET price_minor = 555 WHERE id = ", updated.ID))
 	d.awaitBody(t, updated.path(), `"price_minor":555`)
@@ -87,7 +85,7 @@ func (d *deployment) rawSQL(t *testing.T) {
 	d.awaitBody(t, deleted.path(), `"status":404`)
 
 	next, sku := product{ID: d.create(t).ID + 1}, unique()
-	awaitStatus(t, d.b, next.path(), "hit").Want(404)
+	d.b.AwaitCacheStatus(t, next.path(), "hit").Want(404)
 	d.sql(t, `INSERT INTO products (sku, name, price_minor, currency) VALUES ('`+sku+`', 'By hand', 1, 'USD')`)
 	d.awaitBody(t, next.path(), sku)
 }
@@ -95,9 +93,9 @@ func (d *deployment) rawSQL(t *testing.T) {
 // outage stops a service, runs during, and waits until both instances are ready again.
 func (d *deployment) outage(t *testing.T, service string, during func()) {
 	t.Helper()
-	ok(t, d.stop(t.Context(), service))
+	stacktest.OK(t, d.stop(t.Context(), service))
 	defer func() {
-		ok(t, d.start(t.Context(), service))
+		stacktest.OK(t, d.start(t.Context(), service))
 		d.awaitReadiness(t, `"status":"ready"`)
 	}()
 	during()
@@ -113,20 +111,20 @@ func (d *deployment) replicaOutage(t *testing.T) {
 		}
 		d.a.Get(t, "/products").WantHeader("Cache-Status", "shelflife; fwd=bypass; detail=primary")
 	})
-	awaitStatus(t, d.a, "/products?sku="+p.SKU, "detail=replica").Want(200, `"price_minor":3,`)
-	awaitStatus(t, d.b, "/products?sku="+p.SKU, "detail=replica").Want(200, `"price_minor":3,`)
+	d.a.AwaitCacheStatus(t, "/products?sku="+p.SKU, "detail=replica").Want(200, `"price_minor":3,`)
+	d.b.AwaitCacheStatus(t, "/products?sku="+p.SKU, "detail=replica").Want(200, `"price_minor":3,`)
 }
 
 func (d *deployment) redisOutage(t *testing.T) {
 	p := d.create(t)
-	awaitStatus(t, d.b, p.path(), "hit")
+	d.b.AwaitCacheStatus(t, p.path(), "hit")
 	d.outage(t, "redis", func() {
 		for price := range 2 {
 			d.writeThenRead(t, p, price, func() {}).WantHeader("Cache-Invalidation", "deferred")
 		}
-		awaitStatus(t, d.b, p.path(), "fwd=bypass")
+		d.b.AwaitCacheStatus(t, p.path(), "fwd=bypass")
 	})
-	awaitStatus(t, d.a, p.path(), "hit").Want(200, `"price_minor":1,`)
-	awaitStatus(t, d.b, p.path(), "hit").Want(200, `"price_minor":1,`)
+	d.a.AwaitCacheStatus(t, p.path(), "hit").Want(200, `"price_minor":1,`)
+	d.b.AwaitCacheStatus(t, p.path(), "hit").Want(200, `"price_minor":1,`)
 	d.writeThenRead(t, p, 2, func() {}).WantHeader("Cache-Invalidation", "")
 }

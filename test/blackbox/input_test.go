@@ -10,12 +10,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"example.com/shelflife/internal/httpapi/apitest"
+	"example.com/shelflife/internal/stack/stacktest"
 )
 
 func (d *deployment) ordinaryInput(t *testing.T) {
 	utf16 := func(s string) string {
 		encoded, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)
-		ok(t, err)
+		stacktest.OK(t, err)
 		return encoded
 	}
 	replace := func(pairs ...string) func(string) string { return strings.NewReplacer(pairs...).Replace }

@@ -46,16 +46,16 @@ func (d *deployment) cacheStatus(t *testing.T) {
 		t.Errorf("the first read says %q", first)
 	}
 	d.b.Get(t, p.path()).WantHeader("Cache-Status", "shelflife; hit; detail=redis")
-	awaitStatus(t, d.b, p.path(), "shelflife; hit; detail=near")
+	d.b.AwaitCacheStatus(t, p.path(), "shelflife; hit; detail=near")
 
 	// "Not found" is cached too, and a create ends it.
 	next := product{ID: d.create(t).ID + 1}
-	awaitStatus(t, d.b, next.path(), "hit").Want(404)
+	d.b.AwaitCacheStatus(t, next.path(), "hit").Want(404)
 	created := d.create(t)
 	d.b.Get(t, next.path()).Want(200, created.SKU)
 
 	// With the replica caught up, it serves misses and lists.
-	awaitStatus(t, d.a, "/products", "shelflife; fwd=bypass; detail=replica")
+	d.a.AwaitCacheStatus(t, "/products", "shelflife; fwd=bypass; detail=replica")
 	unknown := product{ID: 1 << 40}
 	stacktest.Eventually(t, "a miss from the replica", func() bool {
 		unknown.ID++
@@ -75,7 +75,7 @@ func (d *deployment) batch(t *testing.T) {
 	if status := first.Header.Get("Cache-Status"); !strings.Contains(status, "fwd=miss") {
 		t.Errorf("a batch with misses says %q", status)
 	}
-	awaitStatus(t, d.a, path, "hit").Want(200, first.Body)
+	d.a.AwaitCacheStatus(t, path, "hit").Want(200, first.Body)
 
 	d.a.Get(t, fmt.Sprintf("/products?ids=%d,+%d,", x.ID, y.ID)).Want(200, x.SKU, y.SKU, `"missing":[]`)
 	d.a.Get(t, "/products?ids="+count(100)).Want(200)

@@ -72,12 +72,12 @@ func connect(t *testing.T, to target) *deployment {
 	t.Helper()
 	pool := func(url string) *pgxpool.Pool {
 		pool, err := pgxpool.New(t.Context(), url)
-		ok(t, err)
+		stacktest.OK(t, err)
 		t.Cleanup(pool.Close)
 		return pool
 	}
 	options, err := redis.ParseURL(to.redisURL)
-	ok(t, err)
+	stacktest.OK(t, err)
 	d := &deployment{
 		target:  to,
 		a:       apitest.New(t, to.urls[0], to.token),
@@ -106,14 +106,7 @@ func (d *deployment) awaitReadiness(t *testing.T, text string) {
 func (d *deployment) sql(t *testing.T, statement string) {
 	t.Helper()
 	_, err := d.primary.Exec(t.Context(), statement)
-	ok(t, err)
-}
-
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	stacktest.OK(t, err)
 }
 
 // product is what the tests look at, spelled as a client would.
@@ -151,21 +144,11 @@ func (d *deployment) create(t *testing.T, more ...string) product {
 	return apitest.Decode[product](d.post(t, body(unique(), more...)).Want(http.StatusCreated))
 }
 
-// awaitStatus reads path until its Cache-Status has text, and returns that answer.
-func awaitStatus(t *testing.T, c *apitest.Client, path, text string) (r apitest.Response) {
-	t.Helper()
-	stacktest.Eventually(t, fmt.Sprintf("Cache-Status of %s to say %q", path, text), func() bool {
-		r = c.Get(t, path)
-		return strings.Contains(r.Header.Get("Cache-Status"), text)
-	})
-	return r
-}
-
 // awaitRelay returns once the relay has passed every earlier write, so that it invalidates nothing more.
 func (d *deployment) awaitRelay(t *testing.T) {
 	t.Helper()
 	marker := d.create(t)
-	awaitStatus(t, d.a, marker.path(), "hit")
+	d.a.AwaitCacheStatus(t, marker.path(), "hit")
 	d.sql(t, fmt.Sprint("DELETE FROM products WHERE id = ", marker.ID))
 	stacktest.Eventually(t, "the relay to catch up", func() bool {
 		return d.a.Get(t, marker.path()).Status == http.StatusNotFound
@@ -176,13 +159,13 @@ func (d *deployment) awaitRelay(t *testing.T) {
 func (d *deployment) pauseReplay(t *testing.T) {
 	t.Helper()
 	_, err := d.replica.Exec(t.Context(), `SELECT pg_wal_replay_pause()`)
-	ok(t, err)
+	stacktest.OK(t, err)
 	t.Cleanup(func() {
 		_, err := d.replica.Exec(context.Background(), `SELECT pg_wal_replay_resume()`)
-		ok(t, err)
+		stacktest.OK(t, err)
 	})
 	stacktest.Eventually(t, "replay to pause", func() (paused bool) {
-		ok(t, d.replica.QueryRow(t.Context(), `SELECT pg_get_wal_replay_pause_state() = 'paused'`).Scan(&paused))
+		stacktest.OK(t, d.replica.QueryRow(t.Context(), `SELECT pg_get_wal_replay_pause_state() = 'paused'`).Scan(&paused))
 		return paused
 	})
 }

@@ -1,7 +1,6 @@
 package cache_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -14,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife/internal/app/apptest"
+	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack/stacktest"
 )
 
@@ -80,16 +80,16 @@ var ways = [...]string{"/products/%d", "/products?ids=%d", "/products?sku=P%d"}
 
 // A shop is two instances of the whole service, with a few products.
 type shop struct {
-	w      *world
-	client *http.Client
-	urls   [2]string
+	w         *world
+	instances [2]*apitest.Client
 }
 
 func newShop(w *world) *shop {
 	config := apptest.Config(w, w.stack)
-	s := &shop{w: w, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}}
-	s.urls = [2]string{apptest.Start(w, config).URL, apptest.Start(w, config).URL}
-	w.Cleanup(s.client.CloseIdleConnections)
+	s := &shop{w: w}
+	for i := range s.instances {
+		s.instances[i] = apitest.New(w, apptest.Start(w, config).URL, "")
+	}
 	for id := 1; id <= products; id++ {
 		s.call(id, http.MethodPost, "/products", fmt.Sprintf(`{"sku": "P%d", "name": "Mug", "price_minor": 1, "currency": "USD"}`, id))
 	}
@@ -105,18 +105,12 @@ type answer struct {
 
 // call asks one of the instances, and returns the product and its Cache-Status.
 func (s *shop) call(instance int, method, path, body string) (got answer, status string) {
-	request, _ := http.NewRequestWithContext(context.Background(), method, s.urls[instance%2]+path, strings.NewReader(body))
-	response, err := s.client.Do(request)
-	if err != nil {
-		s.w.Error(err)
-		return got, ""
-	}
-	defer response.Body.Close()
-	if err := json.NewDecoder(response.Body).Decode(&got); err != nil || response.StatusCode >= 300 {
-		s.w.Errorf("%s %s: %s, %v", method, path, response.Status, err)
+	response := s.instances[instance%2].Do(s.w, method, path, body)
+	if err := json.Unmarshal([]byte(response.Body), &got); err != nil || response.Status >= 300 {
+		s.w.Errorf("%s %s: %d, %v", method, path, response.Status, err)
 	}
 	if len(got.Items) == 1 {
 		got = got.Items[0]
 	}
-	return got, response.Header.Get("Cache-Status")
+	return got, response.CacheStatus()
 }

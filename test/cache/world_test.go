@@ -61,9 +61,7 @@ func newWorld(t *testing.T) *world {
 
 func (w *world) check(err error) {
 	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
+	stacktest.OK(w, err)
 }
 
 func (w *world) dial() redis.UniversalClient {

@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"example.com/shelflife/api"
+	"example.com/shelflife/internal/stack/stacktest"
 )
 
 // Client calls one instance. Its methods may run concurrently.
@@ -59,6 +60,27 @@ func New(t testing.TB, url, token string) *Client {
 func (c *Client) Get(t testing.TB, path string, headers ...string) Response {
 	t.Helper()
 	return c.Do(t, http.MethodGet, path, "", headers...)
+}
+
+// AwaitBody repeats a GET until its body has text, and returns that answer.
+func (c *Client) AwaitBody(t testing.TB, path, text string) Response {
+	t.Helper()
+	return c.await(t, path, text, func(r Response) string { return r.Body })
+}
+
+// AwaitCacheStatus repeats a GET until its Cache-Status has text, and returns that answer.
+func (c *Client) AwaitCacheStatus(t testing.TB, path, text string) Response {
+	t.Helper()
+	return c.await(t, path, text, Response.CacheStatus)
+}
+
+func (c *Client) await(t testing.TB, path, text string, part func(Response) string) (r Response) {
+	t.Helper()
+	stacktest.Eventually(t, path+" to show "+text, func() bool {
+		r = c.Get(t, path)
+		return strings.Contains(part(r), text)
+	})
+	return r
 }
 
 // Do sends a request, with no Content-Type unless headers has one.
@@ -141,6 +163,9 @@ type Response struct {
 	t       testing.TB
 	request string
 }
+
+// CacheStatus returns the header that says who answered.
+func (r Response) CacheStatus() string { return r.Header.Get("Cache-Status") }
 
 // Want checks the status, and that the body has each of the texts.
 func (r Response) Want(status int, texts ...string) Response {

@@ -39,16 +39,16 @@ func Scenarios() []Scenario {
 		Story: "A writer on A commits, and is held before it touches the cache. Meanwhile a second writer, on B, does all of its work.",
 	}, {
 		Name: "read-during-write", Warm: true, script: readDuringWrite,
-		Story: "A writer on A is held just before its commit. Meanwhile a reader on B does a whole read.",
+		Story: "The lab stops a writer on A that is about to commit. Meanwhile a reader on B does a whole read.",
 	}, {
 		Name: "paused-reader", script: pausedReader(shortPause),
-		Story: "A reader on A loads the old row and is held. A writer on B changes it. The reader goes on after 100 ms, within double-delete's delay.",
+		Story: "The lab stops a reader on A between its load and its store, while a writer on B changes the row. The stop lasts 100 ms, within double-delete's delay.",
 	}, {
 		Name: "paused-reader-long", outlastsLockWait: true, script: pausedReader(longPause),
-		Story: "A reader on A loads the old row and is held. A writer on B changes it. The reader goes on after 1 s, past double-delete's delay.",
+		Story: "The lab stops a reader on A between its load and its store, while a writer on B changes the row. The stop lasts 1 s, past double-delete's delay.",
 	}, {
 		Name: "lease-reuse", script: leaseReuse,
-		Story: "A reader on A loads the old row and is held. A writer on B changes it. A second reader, on B, is in mid-rebuild when the first goes on.",
+		Story: "The lab stops a reader on A between its load and its store, while a writer on B changes the row. It is let go once a second reader, on B, has begun to refill the key.",
 	}, {
 		Name: "replica-lag", Warm: true, script: replicaLag(shortPause),
 		Story: "Replay is paused. A writer on A changes the row, and readers on B keep asking for it. Replay resumes after 100 ms, within double-delete's delay.",
@@ -60,7 +60,7 @@ func Scenarios() []Scenario {
 		Story: "A writer on A commits, and its instance dies before it can tell the cache.",
 	}, {
 		Name: "evicted-tombstone", outlastsLockWait: true, script: evictedTombstone,
-		Story: "A reader on A loads the old row and is held for 300 ms. A writer on B changes it, and then Redis evicts the key.",
+		Story: "The lab stops a reader on A for 300 ms between its load and its store. A writer on B changes the row, and then Redis evicts the key.",
 	}, {
 		Name: "expired-lock", script: expiredLock,
 		Story: "A reader on A loads the old row, is held, and loses any locks that it has. A writer on B changes the row.",

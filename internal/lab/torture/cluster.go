@@ -43,7 +43,7 @@ func startCluster(ctx context.Context, opts Options) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{Stack: servers, redis: servers.Redis.Nodes()[0], database: database(servers.Primary.URL(stack.Database))}
+	c := &cluster{Stack: servers, redis: servers.Redis.Nodes()[0], database: database{servers.Primary}}
 	if !opts.Linearizable {
 		c.nearTTL = opts.NearTTL
 	}
@@ -79,7 +79,7 @@ func (c *cluster) configure(in *instance, opts Options) error {
 	in.env = []string{"LISTEN_ADDR=" + anyLoopbackPort, "CACHE_STRATEGY=" + opts.Strategy, fmt.Sprint("NEAR_CACHE_TTL=", c.nearTTL)}
 	err := errors.Join(
 		in.connect(redisServer, "REDIS_URL", c.Redis.URL()),
-		in.connect(primaryServer, "DATABASE_URL", string(c.database)),
+		in.connect(primaryServer, "DATABASE_URL", c.Primary.URL(stack.Database)),
 	)
 	if c.Replica != nil {
 		err = errors.Join(err, in.connect(replicaServer, "DATABASE_REPLICA_URL", c.Replica.URL(stack.Database)))

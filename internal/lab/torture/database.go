@@ -7,25 +7,16 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"example.com/shelflife/internal/lab/torture/history"
+	"example.com/shelflife/internal/stack"
 )
 
-// A database is the primary's URL, for the run's own use: no link lies in between.
-type database string
-
-// session lends out a new connection, as an old one would not survive the faults.
-func (d database) session(ctx context.Context, use func(*pgx.Conn) error) error {
-	conn, err := pgx.Connect(ctx, string(d))
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	return use(conn)
-}
+// A database is the primary, for the run's own use: no link lies in between.
+type database struct{ primary *stack.Postgres }
 
 // openLedger has Postgres note each commit. So the checks need not take the
 // service's word for what happened, nor guess at a write that had no answer.
 func (d database) openLedger(ctx context.Context) error {
-	return d.session(ctx, func(conn *pgx.Conn) error {
+	return d.primary.Session(ctx, stack.Database, func(conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, fmt.Sprintf(`
 			CREATE TABLE ledger (id bigint, version bigint, price bigint);
 			CREATE FUNCTION note_in_ledger() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -53,13 +44,13 @@ func (d database) takeLedger(ctx context.Context, category string) (commits, row
 	batch.Queue(`DELETE FROM ledger RETURNING id, version, price`).Query(into(&commits))
 	batch.Queue(`SELECT id, version, price_minor FROM products WHERE category = $1`, category).Query(into(&rows))
 	batch.Queue(`COMMIT`)
-	err = d.session(ctx, func(conn *pgx.Conn) error { return conn.SendBatch(ctx, &batch).Close() })
+	err = d.primary.Session(ctx, stack.Database, func(conn *pgx.Conn) error { return conn.SendBatch(ctx, &batch).Close() })
 	return commits, rows, err
 }
 
 // reprice changes a product behind the service's back. It returns pgx.ErrNoRows if there is none.
 func (d database) reprice(ctx context.Context, id, price int64) (version int64, err error) {
-	err = d.session(ctx, func(conn *pgx.Conn) error {
+	err = d.primary.Session(ctx, stack.Database, func(conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `UPDATE products SET price_minor = $2, name = $3 WHERE id = $1 RETURNING version`,
 			id, price, nameAt(price)).Scan(&version)
 	})

@@ -52,9 +52,7 @@ func Shared(t testing.TB) *stack.Stack {
 			shared.err = fmt.Errorf("TEST_REDIS is %q: use single, sentinel or cluster", name)
 		}
 	})
-	if shared.err != nil {
-		t.Fatal(shared.err)
-	}
+	OK(t, shared.err)
 	return shared.stack
 }
 
@@ -62,9 +60,7 @@ func Shared(t testing.TB) *stack.Stack {
 func New(t testing.TB, opts stack.Options) *stack.Stack {
 	t.Helper()
 	s, err := start(opts)
-	if err != nil {
-		t.Fatal(err)
-	}
+	OK(t, err)
 	t.Cleanup(func() {
 		if err := s.Close(); err != nil {
 			t.Errorf("close the stack: %v", err)
@@ -86,16 +82,20 @@ func Database(t testing.TB, s *stack.Stack) (primaryURL, replicaURL string) {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	name := "test_" + strings.ToLower(rand.Text())
-	if err := s.Primary.CreateDatabase(ctx, name); err != nil {
-		t.Fatal(err)
-	}
+	OK(t, s.Primary.CreateDatabase(ctx, name))
 	if s.Replica == nil {
 		return s.Primary.URL(name), ""
 	}
-	if err := s.CatchUp(ctx); err != nil {
+	OK(t, s.CatchUp(ctx))
+	return s.Primary.URL(name), s.Replica.URL(name)
+}
+
+// OK ends the test if err is not nil.
+func OK(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
-	return s.Primary.URL(name), s.Replica.URL(name)
 }
 
 // Eventually polls cond until it holds, and fails the test if it never does.

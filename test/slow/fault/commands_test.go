@@ -105,7 +105,7 @@ func TestDevKeepsItsDataAndLeavesNoServer(t *testing.T) {
 	start := func() *process { return spawn(t, []string{"DATA_DIR=" + dir}, "dev").serving() }
 	stop := func(dev *process, signal syscall.Signal, code int) {
 		env, err := os.ReadFile(filepath.Join(dir, "env"))
-		ok(t, err)
+		stacktest.OK(t, err)
 		addrs := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindAllString(string(env), -1)
 		if len(addrs) != 3 {
 			t.Fatalf("the env file names the servers %q, want three", addrs)

@@ -60,10 +60,3 @@ func figure(t *testing.T, what, value string) {
 func timeFigure(t *testing.T, what string, took time.Duration) {
 	figure(t, what, fmt.Sprint(took.Milliseconds(), " ms"))
 }
-
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -42,11 +42,11 @@ func spawn(t *testing.T, env []string, args ...string) *process {
 		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}, Timeout: time.Minute},
 	}
 	log, err := os.Create(p.logFile)
-	ok(t, err)
+	stacktest.OK(t, err)
 	defer log.Close()
 	p.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "LISTEN_ADDR=127.0.0.1:0", "API_TOKEN=" + token}, env...)
 	p.cmd.Stdout, p.cmd.Stderr = log, log
-	ok(t, p.cmd.Start())
+	stacktest.OK(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait()
 		close(p.exited)
@@ -61,7 +61,7 @@ func spawn(t *testing.T, env []string, args ...string) *process {
 
 func (p *process) log() string {
 	text, err := os.ReadFile(p.logFile)
-	ok(p.t, err)
+	stacktest.OK(p.t, err)
 	return string(text)
 }
 
@@ -106,7 +106,7 @@ func (p *process) serving() *process {
 
 func (p *process) signal(signal syscall.Signal) {
 	p.t.Helper()
-	ok(p.t, p.cmd.Process.Signal(signal))
+	stacktest.OK(p.t, p.cmd.Process.Signal(signal))
 }
 
 // wantExit waits for the process to end. A signal that kills it gives the code -1.
@@ -133,8 +133,17 @@ type answer struct {
 	header http.Header
 	body   string
 
-	Price   int   `json:"price_minor"`
-	Version int64 `json:"version"`
+	Price   int      `json:"price_minor"`
+	Version int64    `json:"version"`
+	Items   []answer `json:"items"`
+}
+
+// product is the answer itself or, of a list or a batch, the first item.
+func (a answer) product() answer {
+	if len(a.Items) > 0 {
+		return a.Items[0]
+	}
+	return a
 }
 
 func (a answer) hit() bool      { return strings.Contains(a.header.Get("Cache-Status"), "hit") }
@@ -161,7 +170,7 @@ func (p *process) do(method, path, body, cacheControl string) answer {
 		return answer{body: err.Error()}
 	}
 	a := answer{status: response.StatusCode, header: response.Header, body: string(text)}
-	_ = json.Unmarshal(text, &a) // Only a product has these fields.
+	_ = json.Unmarshal(text, &a) // Only products and their lists have these fields.
 	return a
 }
 

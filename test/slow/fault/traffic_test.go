@@ -65,9 +65,9 @@ func (t *traffic) read(instance *process, random *rand.Rand) {
 	path := productPath(id)
 	switch random.IntN(10) {
 	case 0:
-		path, floor = "/products?limit=5", 0
+		path = fmt.Sprint("/products?sku=", id)
 	case 1:
-		path, floor = fmt.Sprintf("/products?ids=%d,%d", id, products+1-id), 0
+		path = fmt.Sprintf("/products?ids=%d,%d", id, products+1-id)
 	}
 	start := time.Now()
 	a := instance.get(path)
@@ -75,7 +75,7 @@ func (t *traffic) read(instance *process, random *rand.Rand) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.reads++
-	if t.succeeded(a, start) && a.Version < floor {
+	if t.succeeded(a, start) && a.product().Version < floor {
 		t.stale++
 	}
 }

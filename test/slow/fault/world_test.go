@@ -69,7 +69,7 @@ func (w *world) run(args ...string) *process { return spawn(w.T, w.env, args...)
 
 func (w *world) ok(err error) {
 	w.Helper()
-	ok(w.T, err)
+	stacktest.OK(w.T, err)
 }
 
 // connect gives a new connection, as an old one may not have survived a fault.

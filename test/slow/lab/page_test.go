@@ -1,6 +1,6 @@
 //go:build slow
 
-// Package lab_test drives the lab's page in headless Chromium, and repeats its table on a busy machine.
+// Package lab_test runs the lab's command, drives its page in headless Chromium, and repeats its table on a busy machine.
 package lab_test
 
 import (

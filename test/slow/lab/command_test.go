@@ -1,0 +1,72 @@
+//go:build slow
+
+package lab_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/shelflife/internal/stack/stacktest"
+)
+
+func TestTheRaceCommand(t *testing.T) {
+	binary := filepath.Join(t.TempDir(), "lab")
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "example.com/shelflife/cmd/lab").CombinedOutput(); err != nil {
+		t.Fatalf("build the lab: %v\n%s", err, output)
+	}
+	run := func(t *testing.T, wantExit int, args string) (stdout, stderr string) {
+		t.Helper()
+		var out, log strings.Builder
+		cmd := exec.CommandContext(t.Context(), binary, strings.Fields(args)...)
+		cmd.Stdout, cmd.Stderr = &out, &log
+		if err := cmd.Run(); cmd.ProcessState.ExitCode() != wantExit {
+			t.Fatalf("lab %s: %v, want the exit code %d\n%s", args, err, wantExit, &log)
+		}
+		return out.String(), log.String()
+	}
+	const oneCell = "race --scenario paused-reader --strategy cache-aside"
+
+	t.Run("steps", func(t *testing.T) {
+		stdout, _ := run(t, 0, oneCell)
+		wantTexts(t, stdout, "paused-reader: ", "cache-aside: ", "STALE READ", "stale_read: true\ncache:      stale\nloads:      1\n")
+	})
+
+	t.Run("JSON", func(t *testing.T) {
+		stdout, _ := run(t, 0, oneCell+" --json")
+		var cells []map[string]jsontext.Value
+		stacktest.OK(t, json.Unmarshal([]byte(stdout), &cells))
+		if len(cells) != 1 {
+			t.Fatalf("got %d cells, want 1", len(cells))
+		}
+		for key, want := range map[string]string{
+			"scenario": `"paused-reader"`, "strategy": `"cache-aside"`, "stale_read": "true", "cache": `"stale"`, "loads": "1",
+		} {
+			if got := string(cells[0][key]); got != want {
+				t.Errorf("%s is %s, want %s", key, got, want)
+			}
+		}
+		wantTexts(t, string(cells[0]["steps"]), `"actor"`, `"action"`, `"kind": "stale_read"`)
+	})
+
+	t.Run("bad names", func(t *testing.T) {
+		stdout, stderr := run(t, 1, "race --scenario slow-reader --strategy write-back --json")
+		wantTexts(t, stderr, `no scenario "slow-reader"`, "paused-reader", `no strategy "write-back"`, "cache-aside")
+		if stdout != "" || strings.Contains(stderr, "starting") {
+			t.Errorf("the lab went on after a bad name:\n%s%s", stdout, stderr)
+		}
+	})
+}
+
+func wantTexts(t *testing.T, output string, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(output, text) {
+			t.Errorf("the output lacks %q:\n%s", text, output)
+		}
+	}
+}
