@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,8 +23,9 @@ const (
 	// defaultPoolSize also caps concurrent loads. The URL's pool_max_conns overrides it.
 	defaultPoolSize = 16
 	controlPoolSize = 4
-	connectTimeout  = 2 * time.Second
-	minVersion      = 15_00_00
+	// connectTimeout allows for a busy server that is opening a whole pool at once.
+	connectTimeout = 5 * time.Second
+	minVersion     = 15_00_00
 )
 
 // Options configures a DB.
@@ -106,7 +109,7 @@ func primaryConfig(url string) (*pgxpool.Config, error) {
 func poolConfig(url string) (*pgxpool.Config, error) {
 	url = strings.TrimSpace(url) // A secret from a file ends in a newline.
 	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
+	if err != nil || splitInPassword(config.ConnConfig) {
 		// pgx's message quotes the URL, and cannot always find the password in a malformed one.
 		return nil, errors.New("cannot parse the URL: write postgres://user:password@host:5432/database, with special characters percent-encoded, and check its parameters")
 	}
@@ -119,6 +122,12 @@ func poolConfig(url string) (*pgxpool.Config, error) {
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "shelflife")
 	config.AfterConnect = pinSettings
 	return config, nil
+}
+
+// splitInPassword spots the tail of an unescaped password, which connection errors would print.
+func splitInPassword(conn *pgx.ConnConfig) bool {
+	parts := conn.Host + conn.Database + strings.Join(slices.Collect(maps.Keys(conn.RuntimeParams)), "")
+	return strings.Contains(parts, "@") && !strings.HasPrefix(conn.Host, "/")
 }
 
 // sidePool is a second pool to the same server, of its own size.
@@ -136,8 +145,8 @@ func pinSettings(ctx context.Context, conn *pgx.Conn) error {
 	if _, err := conn.Exec(ctx, `SET default_transaction_isolation = 'read committed'`); err != nil {
 		return err
 	}
+	// Set even if it is right now, or a reload of the server's settings could turn it off.
 	_, err := conn.Exec(ctx, `
-		SELECT set_config('synchronous_commit', 'local', false)
-		WHERE current_setting('synchronous_commit') = 'off'`)
+		SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'local'), false)`)
 	return err
 }

@@ -60,7 +60,7 @@ func openReplica(ctx context.Context, url string) (*replica, error) {
 	}
 
 	r.markUp()
-	r.check(ctx, connectTimeout)
+	r.check(ctx, 2*time.Second) // The first probe has to connect too.
 	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
 	r.prober.Go(func() {
 		for {

@@ -94,8 +94,8 @@ func openSingle(address, caFile string) (redis.UniversalClient, error) {
 func openSentinel(address, caFile string) (redis.UniversalClient, error) {
 	opts, err := redis.ParseFailoverURL(address)
 	switch {
-	case err != nil:
-		return nil, err
+	case err != nil: // It could quote the part of a password after an unescaped &.
+		return nil, errors.New("the Sentinel URL has a parameter that go-redis does not accept: check each name and value, and percent-encode the password")
 	case opts.MasterName == "":
 		return nil, errors.New("a Sentinel URL needs ?master_name=")
 	case opts.ReplicaOnly || opts.RouteByLatency || opts.RouteRandomly:
@@ -144,7 +144,7 @@ func trust(config *tls.Config, caFile string) error {
 	if config == nil {
 		return errors.New("a CA file is set, but the URL does not ask for TLS: use rediss://")
 	}
-	pem, err := os.ReadFile(caFile) //nolint:gosec // The operator names the file.
+	pem, err := os.ReadFile(caFile)
 	if err != nil {
 		return fmt.Errorf("read the CA file: %w", err)
 	}
