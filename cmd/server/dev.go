@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"example.com/shelflife/internal/app"
@@ -16,8 +17,9 @@ import (
 type devCmd struct {
 	app.Settings `embed:""`
 
-	DataDir     string `env:"DATA_DIR" placeholder:"DIR" help:"Where the data is kept between runs. Default: shelflife in your user cache folder."`
-	CachePrefix string `env:"CACHE_PREFIX" placeholder:"PREFIX" help:"Starts every Redis key. By default it comes from the database."`
+	DataDir      string        `env:"DATA_DIR" placeholder:"DIR" help:"Where the data is kept between runs. Default: shelflife in your user cache folder."`
+	RedisTimeout time.Duration `env:"REDIS_TIMEOUT" default:"200ms" help:"How long a call to Redis may take before the request goes on without it."`
+	CachePrefix  string        `env:"CACHE_PREFIX" placeholder:"PREFIX" help:"Starts every Redis key. By default it comes from the database."`
 }
 
 func (c *devCmd) Run(ctx context.Context, logs *slog.HandlerOptions) (err error) {
@@ -44,7 +46,7 @@ func (c *devCmd) Run(ctx context.Context, logs *slog.HandlerOptions) (err error)
 			Database:           app.Database{DatabaseURL: servers.Primary.URL(stack.Database)},
 			DatabaseReplicaURL: servers.Replica.URL(stack.Database),
 			RedisURL:           servers.Redis.URL(),
-			RedisTimeout:       200 * time.Millisecond,
+			RedisTimeout:       c.RedisTimeout,
 			CachePrefix:        c.CachePrefix,
 		},
 		Settings:      c.Settings,
@@ -66,8 +68,8 @@ func (c *devCmd) Run(ctx context.Context, logs *slog.HandlerOptions) (err error)
 // writeEnv puts the URLs in a file, as their passwords must stay out of the terminal and the logs.
 func writeEnv(path string, servers app.Servers) error {
 	return os.WriteFile(path, fmt.Appendf(nil,
-		"export DATABASE_URL='%s'\nexport DATABASE_REPLICA_URL='%s'\nexport REDIS_URL='%s'\n",
-		servers.DatabaseURL, servers.DatabaseReplicaURL, servers.RedisURL), 0o600)
+		"export DATABASE_URL='%s'\nexport DATABASE_REPLICA_URL='%s'\nexport REDIS_URL='%s'\nexport CACHE_PREFIX='%s'\n",
+		servers.DatabaseURL, servers.DatabaseReplicaURL, servers.RedisURL, strings.ReplaceAll(servers.CachePrefix, "'", `'\''`)), 0o600)
 }
 
 func (c *devCmd) welcome(url, envFile string) {

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -45,5 +46,9 @@ func main() {
 		kong.Vars{"version": fmt.Sprint("shelflife server ", version)},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)
-	parsed.FatalIfErrorf(parsed.Run(&slog.HandlerOptions{Level: commands.LogLevel}))
+	err := parsed.Run(&slog.HandlerOptions{Level: commands.LogLevel})
+	if errors.Is(err, context.Canceled) {
+		parsed.Fatalf("interrupted")
+	}
+	parsed.FatalIfErrorf(err)
 }

@@ -15,21 +15,18 @@ import (
 	"example.com/shelflife/internal/cdc"
 )
 
-// withCache opens the catalog and its cache for one command.
-func withCache(ctx context.Context, servers app.Servers, use func(*app.Catalog, *cache.Cache) error) error {
+// patience replaces the short Redis timeout, as no customer waits for these commands.
+const patience = 5 * time.Second
+
+func withCatalog(ctx context.Context, servers app.Servers, use func(*app.Catalog) error) error {
 	servers.DatabaseReplicaURL = ""
-	servers.RedisTimeout = max(servers.RedisTimeout, 5*time.Second) // No customer is waiting.
+	servers.RedisTimeout = max(servers.RedisTimeout, patience)
 	catalog, err := app.OpenCatalog(ctx, servers, nil)
 	if err != nil {
 		return err
 	}
 	defer catalog.Close()
-	guarded, err := catalog.Guarded(catalog.Store.Loader(catalog.DB.OnPrimary), cache.Options{RedisTimeout: servers.RedisTimeout})
-	if err != nil {
-		return err
-	}
-	defer guarded.Close()
-	return use(catalog, guarded)
+	return use(catalog)
 }
 
 type purgeCmd struct {
@@ -37,8 +34,8 @@ type purgeCmd struct {
 }
 
 func (c *purgeCmd) Run(ctx context.Context) error {
-	return withCache(ctx, c.Servers, func(catalog *app.Catalog, guarded *cache.Cache) error {
-		if err := guarded.Purge(ctx); err != nil {
+	return withCatalog(ctx, c.Servers, func(catalog *app.Catalog) error {
+		if err := cache.PurgePrefix(ctx, catalog.Redis, catalog.Prefix); err != nil {
 			return err
 		}
 		fmt.Println("purged the cache with prefix", catalog.Prefix)
@@ -51,7 +48,7 @@ type dropSlotCmd struct {
 }
 
 func (c *dropSlotCmd) Run(ctx context.Context) error {
-	return withCache(ctx, c.Servers, func(catalog *app.Catalog, _ *cache.Cache) error {
+	return withCatalog(ctx, c.Servers, func(catalog *app.Catalog) error {
 		if err := cdc.Remove(ctx, catalog.DB, catalog.Slot()); err != nil {
 			return err
 		}
@@ -68,14 +65,21 @@ type auditCmd struct {
 }
 
 func (c *auditCmd) Run(ctx context.Context) error {
-	return withCache(ctx, c.Servers, func(catalog *app.Catalog, guarded *cache.Cache) error {
+	return withCatalog(ctx, c.Servers, func(catalog *app.Catalog) error {
 		if catalog.Strategy != "guarded" {
 			return fmt.Errorf("audit reads the entries of the guarded strategy, and this catalog last ran %s", catalog.Strategy)
 		}
+		primary := catalog.Store.Loader(catalog.DB.OnPrimary)
+		guarded, err := catalog.Guarded(primary, cache.Options{RedisTimeout: max(c.RedisTimeout, patience)})
+		if err != nil {
+			return err
+		}
+		defer guarded.Close()
+
 		progress := rate.Sometimes{Interval: time.Second}
 		auditor := audit.Auditor{
 			Cache:   guarded,
-			Primary: catalog.Store.Loader(catalog.DB.OnPrimary),
+			Primary: primary,
 			Settle:  audit.Sleep(c.Grace),
 			Progress: func(checked int) {
 				progress.Do(func() { fmt.Fprintf(os.Stderr, "checked %d entries so far\n", checked) })

@@ -24,7 +24,7 @@ func (c *Cache) ReadMany(ctx context.Context, keys []string) ([]Result, error) {
 	if len(missed) == 0 {
 		return results, nil
 	}
-	leave, err := c.admit(ctx)
+	leave, err := c.admit(ctx, c.waiting)
 	if err != nil {
 		return nil, err
 	}

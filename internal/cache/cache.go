@@ -29,7 +29,8 @@ type Cache struct {
 
 	near    *nearCache
 	flights flight.Group[[]Result]
-	misses  chan struct{} // a semaphore
+	waiting chan struct{} // a place for each miss
+	flying  chan struct{} // and for each flight
 	backlog backlog
 
 	stop    context.CancelFunc
@@ -39,11 +40,12 @@ type Cache struct {
 // New returns a cache of the rows that loader reads. It does not contact
 // Redis, which may be down. Close the cache before the client.
 func New(client redis.UniversalClient, loader Loader, opts Options) (*Cache, error) {
-	opts, err := opts.resolve()
-	if err != nil {
+	opts = opts.WithDefaults()
+	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	pipeliner, err := client.AsyncAutoPipeline()
+	// Small batches leave sooner: near hits keep the pipeliner from ever seeing a full wave of callers.
+	pipeliner, err := client.AsyncAutoPipelineWithOptions(&redis.AutoPipelineOptions{MaxBatchSize: 24})
 	if err != nil {
 		return nil, fmt.Errorf("cache: %w", err)
 	}
@@ -58,7 +60,8 @@ func New(client redis.UniversalClient, loader Loader, opts Options) (*Cache, err
 		mutex:     lock.NewMutex(client, locks),
 		rwMutex:   lock.NewRWMutex(client, locks),
 		near:      newNearCache(opts.NearTTL),
-		misses:    make(chan struct{}, opts.MaxMisses),
+		waiting:   make(chan struct{}, opts.MaxMisses),
+		flying:    make(chan struct{}, opts.MaxMisses),
 		stop:      stop,
 	}
 	c.retrier.Go(func() { c.retryUntil(ctx) })

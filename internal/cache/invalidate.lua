@@ -1,8 +1,8 @@
 -- invalidate leaves a tombstone: a floor with no data and no ticket.
 local version, short_ttl = ARGV[1], ARGV[2]
 
--- Always, since a restore or a re-insert can send a version back. And first,
--- since a full Redis refuses a script whose first write adds memory.
+-- Always, since a restore or a re-insert can send a version back. And first:
+-- out of memory, Redis lets a script go on only if it has begun by freeing some.
 redis.call('HDEL', key, 'data', 'ticket')
 
 if tonumber(version) > floor then

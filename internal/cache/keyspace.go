@@ -17,9 +17,16 @@ func (c *Cache) entryKey(key string) string {
 // Purge removes all of this cache's keys and no others. To the protocol that
 // is an eviction, so it is safe at any time.
 func (c *Cache) Purge(ctx context.Context) error {
-	err := c.scan(ctx, func(names []string) error {
+	err := PurgePrefix(ctx, c.client, c.opts.Prefix)
+	c.reportErr(StepPurge, err)
+	return err
+}
+
+// PurgePrefix is Purge for a caller that has no Cache.
+func PurgePrefix(ctx context.Context, client redis.UniversalClient, prefix string) error {
+	return scan(ctx, client, prefix, func(names []string) error {
 		// One command each, as a Cluster refuses keys from several slots in one.
-		_, err := c.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		_, err := client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
 			for _, name := range names {
 				pipe.Unlink(ctx, name)
 			}
@@ -27,14 +34,12 @@ func (c *Cache) Purge(ctx context.Context) error {
 		})
 		return err
 	})
-	c.reportErr(StepPurge, err)
-	return err
 }
 
 // Keys passes the keys that have an entry to visit, a page at a time. A key
 // may come twice, and on a Cluster visit runs concurrently.
 func (c *Cache) Keys(ctx context.Context, visit func(keys []string) error) error {
-	return c.scan(ctx, func(names []string) error {
+	return scan(ctx, c.client, c.opts.Prefix, func(names []string) error {
 		var keys []string
 		for _, name := range names {
 			if key, isEntry := strings.CutSuffix(strings.TrimPrefix(name, c.opts.Prefix+":{"), "}"); isEntry {
@@ -45,12 +50,15 @@ func (c *Cache) Keys(ctx context.Context, visit func(keys []string) error) error
 	})
 }
 
-func (c *Cache) scan(ctx context.Context, visit func(names []string) error) error {
+func scan(ctx context.Context, client redis.UniversalClient, prefix string, visit func(names []string) error) error {
 	literal := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
-	pattern := literal.Replace(c.opts.Prefix) + ":{*"
-	return EachMaster(ctx, c.client, func(master redis.Cmdable) error {
+	pattern := literal.Replace(prefix) + ":{*"
+	return EachMaster(ctx, client, func(master redis.Cmdable) error {
 		for cursor := uint64(0); ; {
 			names, next, err := master.Scan(ctx, cursor, pattern, 1000).Result()
+			if err != nil && cursor != 0 { // One slow reply should not waste a long scan.
+				names, next, err = master.Scan(ctx, cursor, pattern, 1000).Result()
+			}
 			if err != nil {
 				return fmt.Errorf("scan Redis: %w", err)
 			}

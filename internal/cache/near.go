@@ -14,8 +14,12 @@ const (
 // nearCache keeps Redis hits in memory for a few milliseconds. It is never
 // invalidated: writers wait until its copies have expired.
 type nearCache struct {
-	ttl    time.Duration
-	copies *otter.Cache[string, nearCopy]
+	ttl time.Duration
+	// An interface, or every package that imports this one would compile otter's generics again.
+	copies interface {
+		GetIfPresent(key string) (nearCopy, bool)
+		Set(key string, value nearCopy) (nearCopy, bool)
+	}
 }
 
 type nearCopy struct {

@@ -21,8 +21,8 @@ type Options struct {
 	// an invalidation is lost. Jitter takes off up to a tenth. Default 10 min.
 	TTL time.Duration
 
-	// ShortTTL is the life of tickets, tombstones and "not found". A load may
-	// take half of it, so that its ticket outlasts it. Default 10 s.
+	// ShortTTL is the longest life of tickets, tombstones and "not found". A
+	// load times out after half of it. Default 10 s.
 	ShortTTL time.Duration
 
 	// NearTTL is how long a Redis hit may be served again from memory. Each
@@ -55,7 +55,8 @@ type Options struct {
 	Observe func(Event)
 }
 
-func (o Options) resolve() (Options, error) {
+// WithDefaults returns o with each zero field at its default.
+func (o Options) WithDefaults() Options {
 	o.TTL = cmp.Or(o.TTL, 10*time.Minute)
 	o.ShortTTL = cmp.Or(o.ShortTTL, 10*time.Second)
 	o.WriteWait = cmp.Or(o.WriteWait, o.NearTTL)
@@ -66,16 +67,19 @@ func (o Options) resolve() (Options, error) {
 	if o.Observe == nil {
 		o.Observe = func(Event) {}
 	}
+	return o
+}
 
+func (o Options) check() error {
 	switch {
 	case o.Prefix == "":
-		return o, errors.New("cache: Prefix is required")
+		return errors.New("cache: Prefix is required")
 	case min(o.TTL, o.ShortTTL) < time.Millisecond:
-		return o, errors.New("cache: TTL and ShortTTL must be 1ms or more")
+		return errors.New("cache: TTL and ShortTTL must be 1ms or more")
 	case min(o.NearTTL, o.RebuildWait, o.LockWait, o.LockLease, o.RedisTimeout) < 0 || o.MaxMisses < 0:
-		return o, errors.New("cache: no option may be negative")
+		return errors.New("cache: no option may be negative")
 	case o.WriteWait < o.NearTTL:
-		return o, fmt.Errorf("cache: WriteWait %v is shorter than NearTTL %v, which allows stale reads", o.WriteWait, o.NearTTL)
+		return fmt.Errorf("cache: WriteWait %v is shorter than NearTTL %v, which allows stale reads", o.WriteWait, o.NearTTL)
 	}
-	return o, nil
+	return nil
 }

@@ -22,13 +22,18 @@ func (c *Cache) Read(ctx context.Context, key string) (Result, error) {
 		return hits[0], nil
 	}
 
-	leave, err := c.admit(ctx)
+	leave, err := c.admit(ctx, c.waiting)
 	if err != nil {
 		return Result{}, err
 	}
 	defer leave()
 
 	results, shared, err := c.flights.Do(ctx, key, func(ctx context.Context) ([]Result, error) {
+		leave, err := c.admit(ctx, c.flying) // A flight outlives a caller who hangs up.
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
 		return fetch(ctx, keys)
 	})
 	if err != nil {
@@ -112,14 +117,14 @@ func (c *Cache) load(ctx context.Context, keys []string) ([]Row, error) {
 	return rows, nil
 }
 
-// admit takes a place among the misses, or refuses at once.
-func (c *Cache) admit(ctx context.Context) (leave func(), err error) {
+// admit takes one of the places, or refuses at once.
+func (c *Cache) admit(ctx context.Context, places chan struct{}) (leave func(), err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	select {
-	case c.misses <- struct{}{}:
-		return func() { <-c.misses }, nil
+	case places <- struct{}{}:
+		return func() { <-places }, nil
 	default:
 		c.report(StepLoad, Overloaded)
 		return nil, ErrOverloaded

@@ -111,8 +111,8 @@ func (c *Cache) invalidate(ctx context.Context, rows []Row) error {
 // An eval queues a script for one entry. Its arguments are go-redis's.
 type eval func(key string, args ...any) *redis.Cmd
 
-// runEach runs script n times in one round trip. Script.Run cannot recover
-// from NOSCRIPT inside a pipeline, so runs that meet it are sent again with the source.
+// runEach runs script n times in one round trip. In a pipeline go-redis does
+// not reload a script that Redis has forgotten, so those runs go again with the source.
 func (c *Cache) runEach(ctx context.Context, script *redis.Script, n int, queue func(run eval, i int) *redis.Cmd) ([]*redis.Cmd, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.opts.RedisTimeout)
 	defer cancel()

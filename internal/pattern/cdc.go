@@ -18,21 +18,14 @@ func cdcPattern() Pattern {
 		How:        "The writer only commits. A relay follows the primary's log, as Debezium or Canal would, and deletes the key.",
 		LeavesOpen: "Reads are stale until the relay acts, and a slow reader or a lagging replica can cache the old row again until its TTL.",
 		NeedsRelay: true,
-		open:       func(env Env) (Strategy, error) { return newCDC(env) },
+		open:       func(env Env) (Strategy, error) { return newCDC(env), nil },
 	}
 }
 
 // cdc is a cdc.Sink.
-type cdc struct {
-	cacheAside
-	// keyspace lends its purge, which covers every key under the prefix.
-	keyspace *cache.Cache
-}
+type cdc struct{ cacheAside }
 
-func newCDC(env Env) (cdc, error) {
-	keyspace, err := cache.New(env.Redis, nil, cache.Options{Prefix: env.Prefix})
-	return cdc{cacheAside{newEntries(env)}, keyspace}, err
-}
+func newCDC(env Env) cdc { return cdc{cacheAside{newEntries(env)}} }
 
 func (cdc) Write(ctx context.Context, _ string, commit cache.Commit) (bool, error) {
 	_, err := commit(ctx)
@@ -43,6 +36,4 @@ func (c cdc) Invalidate(ctx context.Context, rows ...cache.Row) error {
 	return c.apply(ctx, rows, c.remove)
 }
 
-func (c cdc) Purge(ctx context.Context) error { return c.keyspace.Purge(ctx) }
-
-func (c cdc) Close() { c.keyspace.Close() }
+func (c cdc) Purge(ctx context.Context) error { return cache.PurgePrefix(ctx, c.redis, c.opts.Prefix) }

@@ -18,12 +18,11 @@ const replayPoll = 5 * time.Millisecond
 func cdcReplicaPattern() Pattern {
 	return Pattern{
 		Name:       "cdc-replica",
-		How:        "Like cdc, but the relay deletes the key only once the replica has replayed the change.",
+		How:        "Like cdc, but the relay holds each delete back until the new row is visible on the replica.",
 		LeavesOpen: "Reads are stale for as long as the replica lags, and a slow reader can cache the old row again until its TTL.",
 		NeedsRelay: true,
 		open: func(env Env) (Strategy, error) {
-			plain, err := newCDC(env)
-			return cdcReplica{plain, env.DB}, err
+			return cdcReplica{newCDC(env), env.DB}, nil
 		},
 	}
 }

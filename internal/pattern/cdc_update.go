@@ -19,10 +19,10 @@ func cdcUpdatePattern() Pattern {
 		LeavesOpen: "Reads are stale until the relay acts, and a slow reader can overwrite the new row until its TTL.",
 		NeedsRelay: true,
 		open: func(env Env) (Strategy, error) {
-			plain, err := newCDC(env)
+			plain := newCDC(env)
 			primary := plain.entries
 			primary.loader = env.Loader(env.DB.OnPrimary)
-			return cdcUpdate{plain, primary}, err
+			return cdcUpdate{plain, primary}, nil
 		},
 	}
 }

@@ -44,7 +44,7 @@ type Options struct {
 // Defaults returns the durations that the server runs with.
 func Defaults() Options {
 	return Options{
-		Options:   cache.Options{TTL: 10 * time.Minute, ShortTTL: 10 * time.Second, RebuildWait: 3 * time.Second},
+		Options:   cache.Options{}.WithDefaults(),
 		Delay:     500 * time.Millisecond,
 		MarkerTTL: 2 * time.Second,
 		Clock:     systemClock{},
@@ -53,9 +53,7 @@ func Defaults() Options {
 
 func (o Options) withDefaults() Options {
 	defaults := Defaults()
-	o.TTL = cmp.Or(o.TTL, defaults.TTL)
-	o.ShortTTL = cmp.Or(o.ShortTTL, defaults.ShortTTL)
-	o.RebuildWait = cmp.Or(o.RebuildWait, defaults.RebuildWait)
+	o.Options = o.WithDefaults()
 	o.Delay = cmp.Or(o.Delay, defaults.Delay)
 	o.MarkerTTL = cmp.Or(o.MarkerTTL, defaults.MarkerTTL)
 	o.Clock = cmp.Or(o.Clock, defaults.Clock)

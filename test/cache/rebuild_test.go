@@ -26,14 +26,17 @@ func TestStampedeOnTwoInstancesLoadsOnce(t *testing.T) {
 	}
 	slow.open()
 
+	for _, read := range reads {
+		read.wait()
+	}
+	w.wantLoads(1)
 	for i, read := range reads {
-		got := read.wait()
+		got := read.result
 		w.want(got, version(1))
 		if leader := i == 0; got.Tier != cache.Miss || got.Stored != leader || got.Collapsed == leader {
 			t.Fatalf("read %d is reported as %+v", i, got)
 		}
 	}
-	w.wantLoads(1)
 }
 
 func TestDoubleCheckSkipsTheLoad(t *testing.T) {
@@ -210,4 +213,21 @@ func TestMissesPastTheCapAreShedAndHitsGoOn(t *testing.T) {
 	slow.open()
 	w.want(first.wait(), version(1))
 	w.want(second.wait(), version(1))
+}
+
+func TestLoadsThatOutliveTheirClientsCountAgainstTheCap(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	a := w.start(cache.Options{MaxMisses: 1})
+
+	slow := a.holdBeforeLoad()
+	impatient, hangUp := context.WithCancel(t.Context())
+	first := a.beginRead(impatient)
+	slow.awaitArrival()
+	hangUp()
+	<-first.done
+
+	if _, err := a.Read(t.Context(), "another"); !errors.Is(err, cache.ErrOverloaded) {
+		t.Errorf("a second load ended with %v", err)
+	}
 }
