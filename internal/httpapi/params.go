@@ -31,7 +31,7 @@ func pathID(r *http.Request) (int64, error) {
 
 func parseID(text string) (int64, bool) {
 	id, err := strconv.ParseUint(text, 10, 63)
-	return int64(id), err == nil //nolint:gosec // 63 bits fit.
+	return int64(id), err == nil // 63 bits fit.
 }
 
 // eachParameter calls visit with each parameter that can be read, and records the others.

@@ -14,7 +14,6 @@ import (
 type reader interface {
 	Get(ctx context.Context, id int64) (cache.Result, error)
 	GetMany(ctx context.Context, ids []int64) ([]cache.Result, error)
-	List(ctx context.Context, q product.Query) (product.Page, error)
 }
 
 func (s *server) getProduct(w http.ResponseWriter, r *http.Request) error {
@@ -44,13 +43,17 @@ func (s *server) getProducts(w http.ResponseWriter, r *http.Request) error {
 		}
 		return err
 	}
-	return s.admit(func() error {
-		err := sendPage(w, r, s.Service, query)
-		if acceptsStale(r, err) {
-			return sendPage(w, r, s.Service.Unverified(), query)
+	var page product.Page
+	err = s.admit(func() (err error) {
+		if page, err = s.Service.List(r.Context(), query); acceptsStale(r, err) {
+			page, err = s.Service.Unverified().List(r.Context(), query)
 		}
 		return err
 	})
+	if err == nil {
+		sendPage(w, page) // after admit, so that a slow client holds no place that a write needs
+	}
+	return err
 }
 
 // sendProduct sends the cached bytes as they are.
@@ -91,18 +94,13 @@ func sendBatch(w http.ResponseWriter, r *http.Request, from reader, ids []int64)
 	return nil
 }
 
-func sendPage(w http.ResponseWriter, r *http.Request, from reader, query product.Query) error {
-	page, err := from.List(r.Context(), query)
-	if err != nil {
-		return err
-	}
+func sendPage(w http.ResponseWriter, page product.Page) {
 	next := "null"
 	if page.NextCursor != "" {
 		next = `"` + page.NextCursor + `"` // base64url needs no escapes
 	}
 	w.Header().Set("Cache-Status", cacheStatus(cache.Result{Tier: cache.Bypass, Row: cache.Row{Source: string(page.Source)}}))
 	sendItems(w, page.Items, `"next_cursor":`+next)
-	return nil
 }
 
 // sendItems sends an object of items, which are JSON already, and one more member.

@@ -69,7 +69,7 @@ func requestID(r *http.Request) string {
 			return id
 		}
 	}
-	return strconv.FormatUint(rand.Uint64()|1<<63, 16) //nolint:gosec // An id need not be secret.
+	return strconv.FormatUint(rand.Uint64()|1<<63, 16) // An id need not be secret.
 }
 
 func (s *server) report(x *exchange, r *http.Request, took time.Duration) {

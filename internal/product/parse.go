@@ -122,6 +122,9 @@ func (in *Input) reset(field string) bool {
 
 // Unknown records that name is none of the known ones, and suggests the one that was meant.
 func (f *FieldErrors) Unknown(name, kind string, known ...string) {
+	if len(*f) >= maxFieldErrors { // A body can hold 200,000 of them.
+		return
+	}
 	squash := func(s string) string {
 		return strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(s))
 	}
