@@ -73,9 +73,9 @@ func (a *App) Wait(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		a.log.Info("draining")
-		return a.Close() //nolint:contextcheck // The drain must outlive ctx.
+		return a.Close() // The drain must outlive ctx.
 	case err := <-a.failed:
-		return errors.Join(err, a.Close()) //nolint:contextcheck // As above.
+		return errors.Join(err, a.Close())
 	}
 }
 
@@ -147,7 +147,7 @@ func (a *App) startRelay(ctx context.Context, sink cdc.Sink) {
 	if !a.config.Relay {
 		return
 	}
-	a.relay = cdc.Start(a.catalog.DB, a.catalog.Redis, sink, cdc.Options{ //nolint:contextcheck // It outlives the start.
+	a.relay = cdc.Start(a.catalog.DB, a.catalog.Redis, sink, cdc.Options{ // It outlives the start.
 		Slot: a.catalog.Slot(), Table: "products", Logger: a.log, OnPurge: a.metrics.Purge,
 	})
 	a.onClose(a.relay.Close)

@@ -3,7 +3,7 @@
 // commit) is wrong for moments, not until its TTL.
 //
 // Every instance runs a Relay, and the one that holds the logical replication
-// slot does the work: holding the slot is the election. The slot is also the
+// slot does the work, which needs no other election. The slot is also the
 // queue. A position is confirmed only once its rows are invalidated, or a purge
 // is on record as owed, so a takeover loses nothing.
 package cdc
@@ -44,7 +44,7 @@ type Sink interface {
 type Options struct {
 	// Slot names the replication slot and its publication. See SlotName.
 	Slot string
-	// Table has the columns id, whose text is the cache key, and version.
+	// Table has the primary key id, whose text is the cache key, and a column version.
 	Table  string
 	Logger *slog.Logger
 	// Patience is how long the slot holds WAL for an unreachable Redis. After

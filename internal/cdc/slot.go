@@ -97,6 +97,9 @@ func (r *Relay) takeSlot(ctx context.Context) (conn *pgconn.PgConn, created bool
 	if slot.Holder != 0 {
 		return nil, false, errTaken
 	}
+	if r.State() == Standby { // No longer: a new slot can take as long as the oldest open transaction.
+		r.state.Store(new(Connecting))
+	}
 
 	config := r.db.Control.Config().ConnConfig.Config
 	config.RuntimeParams["replication"] = "database"
