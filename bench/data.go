@@ -15,32 +15,36 @@ import (
 
 const catalogSize = 10_000
 
+const insertProducts = `
+	INSERT INTO products (sku, name, description, category, price_minor, currency, stock, attributes)
+	SELECT 'SKU-' || n,
+	       (ARRAY['Oak', 'Linen', 'Copper', 'Slate', 'Wool'])[n % 5 + 1] || ' ' ||
+	           (ARRAY['mug', 'lamp', 'shelf', 'throw', 'tray', 'stool', 'hook'])[n % 7 + 1] || ' ' || left(md5(n::text), 8),
+	       repeat(md5(n::text) || ' ', 10), 'aisle-' || n % 50, n::bigint * 7919 % 100000, 'USD', 100, '{"color":"slate"}'
+	FROM generate_series(1, `
+
 // fill migrates a database and gives it products of about 600 bytes as JSON.
 func (b *bench) fill(ctx context.Context, database string, products int) error {
 	progress(fmt.Sprintf("adding %d products", products))
-	url := b.stack.Primary.URL(database)
-	if err := postgres.Migrate(ctx, url, migrations.FS); err != nil {
+	if err := postgres.Migrate(ctx, b.stack.Primary.URL(database), migrations.FS); err != nil {
 		return err
 	}
-	err := execute(ctx, url, fmt.Sprintf(`
-		INSERT INTO products (sku, name, description, category, price_minor, currency, stock, attributes)
-		SELECT 'SKU-' || n,
-		       (ARRAY['Oak', 'Linen', 'Copper', 'Slate', 'Wool'])[n %% 5 + 1] || ' ' ||
-		           (ARRAY['mug', 'lamp', 'shelf', 'throw', 'tray', 'stool', 'hook'])[n %% 7 + 1] || ' ' || left(md5(n::text), 8),
-		       repeat(md5(n::text) || ' ', 10), 'aisle-' || n %% 50, n::bigint * 7919 %% 100000, 'USD', 100, '{"color":"slate"}'
-		FROM generate_series(1, %d) AS n`, products), "VACUUM ANALYZE", "CHECKPOINT")
+	err := b.stack.Primary.Session(ctx, database, func(conn *pgx.Conn) error {
+		// Building the search index afterwards is several times quicker than keeping it up.
+		var createIndex string
+		if err := conn.QueryRow(ctx, "SELECT pg_get_indexdef('product_search_by_gram'::regclass)").Scan(&createIndex); err != nil {
+			return err
+		}
+		return execute(ctx, conn, "DROP INDEX product_search_by_gram", fmt.Sprint(insertProducts, products, ") AS n"),
+			"SET maintenance_work_mem = '512MB'", createIndex, "VACUUM ANALYZE", "CHECKPOINT")
+	})
 	if err != nil {
 		return err
 	}
 	return b.stack.CatchUp(ctx)
 }
 
-func execute(ctx context.Context, url string, statements ...string) error {
-	conn, err := pgx.Connect(ctx, url)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
+func execute(ctx context.Context, conn *pgx.Conn, statements ...string) error {
 	for _, statement := range statements {
 		if _, err := conn.Exec(ctx, statement); err != nil {
 			return err

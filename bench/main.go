@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+	"github.com/zeromicro/go-zero/core/logx"
 
 	"example.com/shelflife/internal/stack"
 )
@@ -33,6 +34,7 @@ type runCmd struct {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	logx.Disable() // Importing go-zero is enough to have it log.
 	var cli struct {
 		Run   runCmd   `cmd:"" default:"withargs" help:"Run the benchmarks."`
 		Serve serveCmd `cmd:"" hidden:""`

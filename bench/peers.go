@@ -8,7 +8,6 @@ import (
 
 	rediscache "github.com/go-redis/cache/v9"
 	"github.com/redis/go-redis/v9"
-	"github.com/zeromicro/go-zero/core/logx"
 	zerocache "github.com/zeromicro/go-zero/core/stores/cache"
 	zeroredis "github.com/zeromicro/go-zero/core/stores/redis"
 	"github.com/zeromicro/go-zero/core/syncx"
@@ -25,7 +24,6 @@ type stored struct {
 
 // openGoZero uses the cache as go-zero's generated models do: Take to read, Del after a write.
 func openGoZero(url, prefix string, load readOne) (plain, error) {
-	logx.Disable()
 	address, err := redis.ParseURL(url)
 	if err != nil {
 		return plain{}, err

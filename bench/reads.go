@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -57,8 +58,9 @@ func (b *bench) reads(ctx context.Context) error {
 
 // warm reads the catalog twice, as a local tier may admit a product only the second time.
 func warm(ctx context.Context, in instance) error {
-	_, err := drive(ctx, in.addr, 1, time.Hour, 2*catalogSize, func(c *conn, n int) error {
-		_, err := c.read(1 + n%catalogSize)
+	var next atomic.Int64
+	_, err := drive(ctx, in.addr, 8, time.Hour, 2*catalogSize/8, func(c *conn, _ int) error {
+		_, err := c.read(1 + int(next.Add(1))%catalogSize)
 		return err
 	})
 	return err

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"example.com/shelflife/internal/stack"
@@ -20,8 +21,9 @@ const (
 // stale counts the reads that are older than a write acknowledged before they began.
 func (b *bench) stale(ctx context.Context) error {
 	delay := func(by string) error {
-		return execute(ctx, b.stack.Replica.URL(stack.Database),
-			"ALTER SYSTEM SET recovery_min_apply_delay = '"+by+"'", "SELECT pg_reload_conf()")
+		return b.stack.Replica.Session(ctx, stack.Database, func(conn *pgx.Conn) error {
+			return execute(ctx, conn, "ALTER SYSTEM SET recovery_min_apply_delay = '"+by+"'", "SELECT pg_reload_conf()")
+		})
 	}
 	if err := delay(replicaDelay); err != nil {
 		return err
@@ -38,6 +40,9 @@ func (b *bench) stale(ctx context.Context) error {
 			return err
 		}
 		row(string(c), lagging.String(), direct.String())
+		if (c == guarded || c == guardedFar) && lagging.stale.Load()+direct.stale.Load() > 0 {
+			return fmt.Errorf("%s broke its promise", c)
+		}
 		shares[c] = lagging.share()
 	}
 	b.chart.add("Stale reads", "with the replica 200 ms behind", shares)
