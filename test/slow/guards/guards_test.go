@@ -85,9 +85,14 @@ var mutations = []struct {
 		"test/cache", "TestReplyDelayedAcrossAWriteIsNotKeptNear", wrongRead,
 	},
 	{
+		"the relay's wait for visibility", "internal/cdc/deliver.go",
+		[]edit{{"s.awaitVisible(ctx, b.xids)", "error(nil)"}},
+		"internal/cdc", "TestRelayWaitsUntilTheCommitIsVisible", "stale read",
+	},
+	{
 		"the rebuild mutex", "internal/cache/locks.go",
 		[]edit{{`+":mutex"`, `+time.Now().String()`}},
-		"test/cache", "TestStampedeOnTwoInstancesLoadsOnce", "is reported as",
+		"test/cache", "TestStampedeOnTwoInstancesLoadsOnce", "the database was read",
 	},
 }
 
