@@ -1,6 +1,7 @@
-package cache_test
+package app_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -10,18 +11,19 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
-
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack/stacktest"
 )
 
+// These tests pause replay and flush Redis on the shared servers, so they do not call t.Parallel.
+
 func TestNoReadIsOlderThanAnAcknowledgedWrite(t *testing.T) {
-	w := newWorld(t)
-	shop := newShop(w)
+	shop := newShop(t)
 	var acknowledged [products + 1]atomic.Int64
-	w.pauseReplay()
+	replica := stacktest.Shared(t).Replica
+	stacktest.OK(t, replica.PauseReplay(t.Context()))
+	t.Cleanup(func() { stacktest.OK(t, replica.ResumeReplay(context.Background())) })
 
 	var writers, others sync.WaitGroup
 	var done atomic.Bool
@@ -39,7 +41,7 @@ func TestNoReadIsOlderThanAnAcknowledgedWrite(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			for !done.Load() && !t.Failed() {
 				if random.IntN(30) == 0 {
-					w.eachMaster(func(master redis.Cmdable) error { return master.FlushAll(t.Context()).Err() })
+					shop.flushRedis()
 				}
 				id, way := 1+random.IntN(products), random.IntN(len(ways))
 				floor, path := acknowledged[id].Load(), fmt.Sprintf(ways[way], id)
@@ -62,11 +64,10 @@ func TestNoReadIsOlderThanAnAcknowledgedWrite(t *testing.T) {
 }
 
 func TestCaughtUpReplicaServesMissesAndLists(t *testing.T) {
-	w := newWorld(t)
-	shop := newShop(w)
+	shop := newShop(t)
 	for _, way := range ways {
 		stacktest.Eventually(t, "the replica to serve "+way, func() bool {
-			w.eachMaster(func(master redis.Cmdable) error { return master.FlushAll(t.Context()).Err() })
+			shop.flushRedis()
 			got, status := shop.call(0, http.MethodGet, fmt.Sprintf(way, 1), "")
 			return got.Version == 1 && strings.HasSuffix(status, "detail=replica")
 		})
@@ -80,21 +81,27 @@ var ways = [...]string{"/products/%d", "/products?ids=%d", "/products?sku=P%d"}
 
 // A shop is two instances of the whole service, with a few products.
 type shop struct {
-	w         *world
+	t         *testing.T
 	instances [2]*apitest.Client
 }
 
-func newShop(w *world) *shop {
-	config := apptest.Config(w, w.stack)
-	s := &shop{w: w}
+func newShop(t *testing.T) *shop {
+	config := apptest.Config(t, stacktest.Shared(t))
+	s := &shop{t: t}
 	for i := range s.instances {
-		s.instances[i] = apitest.New(w, apptest.Start(w, config).URL, "")
+		s.instances[i] = apitest.New(t, apptest.Start(t, config).URL, "")
 	}
 	for id := 1; id <= products; id++ {
 		s.call(id, http.MethodPost, "/products", fmt.Sprintf(`{"sku": "P%d", "name": "Mug", "price_minor": 1, "currency": "USD"}`, id))
 	}
-	w.check(w.stack.CatchUp(w.Context()))
+	stacktest.OK(t, stacktest.Shared(t).CatchUp(t.Context()))
 	return s
+}
+
+func (s *shop) flushRedis() {
+	if err := stacktest.Shared(s.t).Redis.Nodes()[0].Client().FlushAll(s.t.Context()).Err(); err != nil {
+		s.t.Error(err)
+	}
 }
 
 // An answer is a product, or a page of one.
@@ -105,9 +112,9 @@ type answer struct {
 
 // call asks one of the instances, and returns the product and its Cache-Status.
 func (s *shop) call(instance int, method, path, body string) (got answer, status string) {
-	response := s.instances[instance%2].Do(s.w, method, path, body)
+	response := s.instances[instance%2].Do(s.t, method, path, body)
 	if err := json.Unmarshal([]byte(response.Body), &got); err != nil || response.Status >= 300 {
-		s.w.Errorf("%s %s: %d, %v", method, path, response.Status, err)
+		s.t.Errorf("%s %s: %d, %v", method, path, response.Status, err)
 	}
 	if len(got.Items) == 1 {
 		got = got.Items[0]
