@@ -23,7 +23,7 @@ import (
 )
 
 type runCmd struct {
-	Parts  []string      `arg:"" optional:"" enum:"reads,stale,cold,writes,scale" default:"reads,stale,cold,writes,scale" help:"What to measure: ${enum}. Default: all."`
+	Parts  []string      `arg:"" optional:"" enum:"reads,stale,cold,writes,scale" help:"What to measure: ${enum}. Default: all."`
 	Rounds int           `default:"7" help:"Turns for each contender."`
 	Turn   time.Duration `default:"1s" help:"The length of a turn."`
 	Chart  string        `placeholder:"FILE" help:"Draw reads and stale as an SVG."`
@@ -51,6 +51,9 @@ type bench struct {
 }
 
 func (c *runCmd) Run(ctx context.Context) (err error) {
+	if len(c.Parts) == 0 {
+		c.Parts = []string{"reads", "stale", "cold", "writes", "scale"}
+	}
 	if c.Rounds < 1 || c.Turn <= 0 {
 		return errors.New("--rounds and --turn must be positive")
 	}
