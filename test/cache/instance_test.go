@@ -128,8 +128,8 @@ func (p *pending) wait() cache.Result {
 // A watchedContext tells when its owner first blocks on it.
 type watchedContext struct {
 	context.Context
-	once            sync.Once
-	waiting         chan struct{}
+	once    sync.Once
+	waiting chan struct{}
 }
 
 func (c *watchedContext) Done() <-chan struct{} {
