@@ -13,8 +13,8 @@ import (
 	"example.com/shelflife/internal/product"
 )
 
-// MaxBatch is the most ids that one request may ask for.
-const MaxBatch = 100
+// maxBatch is the most ids that one request may ask for.
+const maxBatch = 100
 
 const parameter = "query parameter"
 
@@ -134,8 +134,8 @@ func parseIDs(list string, faults *product.FieldErrors) []int64 {
 			faults.Add("ids", fmt.Sprintf("must be product numbers with commas between them; %.40q is not one", text))
 			return nil
 		case slices.Contains(ids, id):
-		case len(ids) == MaxBatch:
-			faults.Add("ids", fmt.Sprintf("has more than the limit of %d", MaxBatch))
+		case len(ids) == maxBatch:
+			faults.Add("ids", fmt.Sprintf("has more than the limit of %d", maxBatch))
 			return nil
 		default:
 			ids = append(ids, id)

@@ -17,8 +17,8 @@ import (
 	"example.com/shelflife/internal/product"
 )
 
-// DefaultMaxWaiting is the value of Options.MaxWaiting when it is zero.
-const DefaultMaxWaiting = 2048
+// defaultMaxWaiting is the value of Options.MaxWaiting when it is zero.
+const defaultMaxWaiting = 2048
 
 // Options configures the handler. Only Service is required.
 type Options struct {
@@ -54,7 +54,7 @@ type server struct {
 
 // New returns the handler of the whole API.
 func New(opts Options) http.Handler {
-	s := &server{Options: opts, waiting: make(chan struct{}, cmp.Or(opts.MaxWaiting, DefaultMaxWaiting))}
+	s := &server{Options: opts, waiting: make(chan struct{}, cmp.Or(opts.MaxWaiting, defaultMaxWaiting))}
 	s.Logger = cmp.Or(s.Logger, slog.Default())
 
 	mux := chi.NewRouter()

@@ -13,8 +13,8 @@ import (
 	"example.com/shelflife/internal/product"
 )
 
-// MaxBody is the largest request body, in bytes. The largest product fits in it.
-const MaxBody = 2 << 20
+// maxBody is the largest request body, in bytes. The largest product fits in it.
+const maxBody = 2 << 20
 
 // change is a request to write, taken apart.
 type change struct {
@@ -86,10 +86,10 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		return nil, refuse(http.StatusUnsupportedMediaType, fmt.Sprintf("Content-Encoding %.40q is not supported; send plain JSON", coding))
 	}
 	const tooLarge = "the body is larger than the limit of 2 MiB"
-	if r.ContentLength > MaxBody {
+	if r.ContentLength > maxBody {
 		return nil, refuse(http.StatusRequestEntityTooLarge, tooLarge)
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, refuse(http.StatusRequestEntityTooLarge, tooLarge)
 	}
