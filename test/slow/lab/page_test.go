@@ -112,10 +112,13 @@ func TestPage(t *testing.T) {
 	}
 	b.expect(`all(".panel").length === 1 && all(".is-stale").length === 1`)
 
-	t.Log("a link opens at its step, and fits a phone")
-	b.open(360, "#scenario=replica-lag&strategy=lease&versus=lease-marker&step=2")
-	b.expect(`all(".box.replica.is-stale").length === 2 && text("#position").startsWith("2 /")`)
-	b.expect(`document.documentElement.scrollWidth <= 360 && all(".box").every((box) => box.scrollWidth <= box.clientWidth)`)
+	t.Log("a link opens at its step, and fits a phone and the narrowest window that has two columns")
+	for _, width := range []int64{360, 1280} {
+		b.open(width, "#scenario=replica-lag&strategy=lease&versus=lease-marker&step=2")
+		b.expect(`all(".box.replica.is-stale").length === 2 && text("#position").startsWith("2 /")`)
+		b.expect(fmt.Sprint(`document.documentElement.scrollWidth <= `, width))
+		b.expect(`all(".boxes, .box").every((box) => box.scrollWidth <= box.clientWidth)`)
+	}
 
 	t.Log("a bad address is explained, and stays text")
 	b.open(1440, "#scenario=<img id=injected>&strategy=lease")
