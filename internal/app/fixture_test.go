@@ -30,7 +30,8 @@ func serve(t *testing.T, config app.Config) (*app.App, *apitest.Client) {
 }
 
 // lockTable stalls every read and write of the primary's products until unlock.
-// stalled counts the statements that wait.
+// stalled counts the statements that wait for the table. It leaves out those that wait for
+// the locking transaction, as the creation of a slot in any other database does.
 func lockTable(t *testing.T, url string) (stalled func() int, unlock func()) {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), url)
@@ -41,7 +42,8 @@ func lockTable(t *testing.T, url string) (stalled func() int, unlock func()) {
 	stacktest.OK(t, err)
 	return func() (n int) {
 		stacktest.OK(t, conn.QueryRow(t.Context(), `
-			SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid)) AND NOT granted`).Scan(&n))
+			SELECT count(*) FROM pg_locks
+			WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid)) AND locktype = 'relation' AND NOT granted`).Scan(&n))
 		return n
 	}, unlock
 }
