@@ -2,33 +2,43 @@
 package apptest
 
 import (
-	"context"
 	"log/slog"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"example.com/shelflife/internal/app"
+	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/stack"
-	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/migrations"
 )
 
-// Config returns the configuration of a new, empty catalog on s. Start it more
-// than once for several instances.
+// Migrate gives a world the catalog's schema, on the replica too.
+func Migrate(w *testkit.World) *testkit.World {
+	w.Helper()
+	w.OK(postgres.Migrate(w.Context(), w.PrimaryURL, migrations.FS))
+	w.AwaitReplica()
+	return w
+}
+
+// Config returns the configuration of a new, empty catalog on s.
+func Config(t *testing.T, s *stack.Stack) app.Config {
+	t.Helper()
+	return ConfigOf(testkit.On(t, s))
+}
+
+// ConfigOf returns the configuration of a world's catalog. Start it more than
+// once for several instances.
 //
 // Its timeouts are long, so that a busy machine does not look like an outage.
 // The relay is off, so that it hides no missing invalidation.
-func Config(t testing.TB, s *stack.Stack) app.Config {
-	t.Helper()
-	primaryURL, replicaURL := stacktest.Database(t, s)
-	t.Cleanup(func() { dropSlots(primaryURL) })
+func ConfigOf(w *testkit.World) app.Config {
 	return app.Config{
 		Servers: app.Servers{
-			Database:           app.Database{DatabaseURL: primaryURL},
-			DatabaseReplicaURL: replicaURL,
-			RedisURL:           s.Redis.URL(),
-			RedisCAFile:        s.Redis.CAFile(),
+			Database:           app.Database{DatabaseURL: w.PrimaryURL},
+			DatabaseReplicaURL: w.ReplicaURL,
+			RedisURL:           w.Redis.URL(),
+			RedisCAFile:        w.Redis.CAFile(),
 			RedisTimeout:       10 * time.Second,
 		},
 		Settings: app.Settings{
@@ -40,7 +50,7 @@ func Config(t testing.TB, s *stack.Stack) app.Config {
 			MaxWaiting:    2048,
 			Migrate:       true,
 		},
-		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Logger: slog.New(slog.NewTextHandler(w.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 }
 
@@ -57,14 +67,4 @@ func Start(t testing.TB, config app.Config) *app.App {
 		}
 	})
 	return instance
-}
-
-// dropSlots frees slots for the other tests on a shared server, which a test may also have killed.
-func dropSlots(url string) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	if conn, err := pgx.Connect(ctx, url); err == nil {
-		_, _ = conn.Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database()`)
-		_ = conn.Close(ctx)
-	}
 }

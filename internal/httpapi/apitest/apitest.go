@@ -1,17 +1,16 @@
-// Package apitest is an HTTP client for tests. It fails the test on any response that
+// Package apitest wraps the HTTP client for tests. It fails the test on any response that
 // api/openapi.yaml does not describe.
 package apitest
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
-	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
@@ -21,39 +20,37 @@ import (
 
 	"example.com/shelflife/api"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
 // Client calls one instance. Its methods may run concurrently.
 type Client struct {
-	URL   string
-	Token string // sent with every request, unless that has an Authorization of its own
-	Spec  *openapi3.T
+	*rig.Client
 
+	Spec   *openapi3.T
 	routes routers.Router
-	http   *http.Client
 }
+
+var loadSpec = sync.OnceValues(func() (*openapi3.T, error) {
+	spec, err := openapi3.NewLoader().LoadFromData([]byte(api.Spec))
+	if err != nil {
+		return nil, err
+	}
+	return spec, spec.Validate(context.Background())
+})
 
 // New returns a client of the instance at url.
 func New(t testing.TB, url, token string) *Client {
 	t.Helper()
-	spec, err := openapi3.NewLoader().LoadFromData([]byte(api.Spec))
-	if err == nil {
-		err = spec.Validate(t.Context())
-	}
+	spec, err := loadSpec()
 	if err != nil {
 		t.Fatalf("api/openapi.yaml: %v", err)
 	}
 	routes, err := gorillamux.NewRouter(spec)
-	if err != nil {
-		t.Fatal(err)
-	}
-	client := &http.Client{
-		Transport:     &http.Transport{MaxIdleConnsPerHost: 512, ExpectContinueTimeout: time.Minute},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       time.Minute,
-	}
-	t.Cleanup(client.CloseIdleConnections)
-	return &Client{URL: url, Token: token, Spec: spec, routes: routes, http: client}
+	stacktest.OK(t, err)
+	client := rig.NewClient(url, token)
+	t.Cleanup(client.Close)
+	return &Client{Client: client, Spec: spec, routes: routes}
 }
 
 // Get sends a GET. Headers are written as for curl: "Name: value".
@@ -92,47 +89,29 @@ func (c *Client) Do(t testing.TB, method, path, body string, headers ...string) 
 // Send is Do with a context and any body. A failure marks the test and gives the status 0.
 func (c *Client) Send(ctx context.Context, t testing.TB, method, path string, body io.Reader, headers ...string) Response {
 	t.Helper()
-	r := Response{t: t, request: fmt.Sprintf("%s %.200s", method, path)}
-	req, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
+	answer, err := c.Client.Send(ctx, method, path, body, headers...)
 	if err == nil {
-		for _, header := range headers {
-			name, value, _ := strings.Cut(header, ":")
-			req.Header.Add(name, strings.TrimSpace(value))
-		}
-		if c.Token != "" && req.Header["Authorization"] == nil {
-			req.Header.Set("Authorization", "Bearer "+c.Token)
-		}
-		req.Host = req.Header.Get("Host")
-		err = c.exchange(req, &r)
+		err = c.validate(method, path, answer)
 	}
+	r := Response{Response: answer, t: t, request: fmt.Sprintf("%s %.200s", method, path)}
 	if err != nil {
 		t.Errorf("%s: %.2000v", r.request, err)
 	}
 	return r
 }
 
-func (c *Client) exchange(req *http.Request, r *Response) error {
-	resp, err := c.http.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return err
-	}
-	r.Status, r.Header, r.Body = resp.StatusCode, resp.Header, string(body)
-	return c.validate(req, resp, body)
-}
-
-func (c *Client) validate(req *http.Request, resp *http.Response, body []byte) error {
-	if resp.Header.Get("Cache-Control") != "no-cache" || resp.Header.Get("X-Request-Id") == "" {
-		return fmt.Errorf("the response lacks Cache-Control or X-Request-Id: %v", resp.Header)
+func (c *Client) validate(method, path string, answer rig.Response) error {
+	if answer.Header.Get("Cache-Control") != "no-cache" || answer.Header.Get("X-Request-Id") == "" {
+		return fmt.Errorf("the response lacks Cache-Control or X-Request-Id: %v", answer.Header)
 	}
 
 	// The file says once that HEAD and a trailing slash work everywhere.
-	plain, head := req.Clone(req.Context()), req.Method == http.MethodHead
-	plain.URL.Path = "/" + strings.Trim(req.URL.Path, "/")
+	plain, err := http.NewRequest(method, c.URL+path, nil)
+	if err != nil {
+		return err
+	}
+	plain.URL.Path = "/" + strings.Trim(plain.URL.Path, "/")
+	head := method == http.MethodHead
 	if head {
 		plain.Method = http.MethodGet
 	}
@@ -145,27 +124,22 @@ func (c *Client) validate(req *http.Request, resp *http.Response, body []byte) e
 		responses := openapi3.NewResponses(openapi3.WithStatus(status, c.Spec.Components.Responses["NotFound"]))
 		route = &routers.Route{Spec: c.Spec, Operation: &openapi3.Operation{Responses: responses}}
 	}
-	return openapi3filter.ValidateResponse(req.Context(), &openapi3filter.ResponseValidationInput{
+	return openapi3filter.ValidateResponse(plain.Context(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: plain, Route: route},
-		Status:                 resp.StatusCode,
-		Header:                 resp.Header,
-		Body:                   io.NopCloser(bytes.NewReader(body)),
+		Status:                 answer.Status,
+		Header:                 answer.Header,
+		Body:                   io.NopCloser(strings.NewReader(answer.Body)),
 		Options:                &openapi3filter.Options{IncludeResponseStatus: true, ExcludeResponseBody: head},
 	})
 }
 
 // Response is an answer. The methods that check it end the test, so call them on its goroutine.
 type Response struct {
-	Status int
-	Header http.Header
-	Body   string
+	rig.Response
 
 	t       testing.TB
 	request string
 }
-
-// CacheStatus returns the header that says who answered.
-func (r Response) CacheStatus() string { return r.Header.Get("Cache-Status") }
 
 // Want checks the status, and that the body has each of the texts.
 func (r Response) Want(status int, texts ...string) Response {

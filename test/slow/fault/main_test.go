@@ -7,16 +7,17 @@
 package fault
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"testing"
 	"text/tabwriter"
 	"time"
+
+	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
 var (
@@ -34,11 +35,8 @@ func TestMain(m *testing.M) {
 	defer os.RemoveAll(dir)
 
 	binary = filepath.Join(dir, "server")
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", binary, "example.com/shelflife/cmd/server")
-	if output, err := build.CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("build the server: %v\n%s", err, output))
+	if err := rig.Build(context.Background(), ".", "example.com/shelflife/cmd/server", binary, testkit.Race()); err != nil {
+		panic(err)
 	}
 	m.Run()
 	_ = figures.Flush()

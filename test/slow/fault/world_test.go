@@ -12,7 +12,7 @@ import (
 
 	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/stack"
-	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 )
 
 const (
@@ -27,8 +27,7 @@ const (
 
 // A world is a stack of its own, and a catalog in it.
 type world struct {
-	*testing.T
-	*stack.Stack
+	*testkit.World
 
 	databaseURL string // lists the replica too, to follow a promotion
 	env         []string
@@ -39,13 +38,11 @@ type world struct {
 func emptyWorld(t *testing.T, opts stack.Options) *world {
 	t.Helper()
 	parallel(t)
-	w := &world{T: t, Stack: stacktest.New(t, opts)}
-	w.databaseURL = w.Primary.URL(stack.Database)
+	w := &world{World: testkit.Private(t, opts)}
 	if w.Replica != nil {
-		w.databaseURL = strings.Replace(w.databaseURL, w.Primary.Addr(), w.Primary.Addr()+","+w.Replica.Addr(), 1)
-		w.env = append(w.env, "DATABASE_REPLICA_URL="+w.Replica.URL(stack.Database))
+		w.PrimaryURL = strings.Replace(w.PrimaryURL, w.Primary.Addr(), w.Primary.Addr()+","+w.Replica.Addr(), 1)
 	}
-	w.env = append(w.env, "DATABASE_URL="+w.databaseURL, "REDIS_URL="+w.Redis.URL(), "REDIS_CA_FILE="+w.Redis.CAFile(), "CACHE_PREFIX="+prefix)
+	w.databaseURL, w.env = w.PrimaryURL, append(w.Env(), "CACHE_PREFIX="+prefix)
 	return w
 }
 
@@ -67,45 +64,18 @@ func (w *world) both() []*process { return []*process{w.holder, w.standby} }
 
 func (w *world) run(args ...string) *process { return spawn(w.T, w.env, args...) }
 
-func (w *world) ok(err error) {
-	w.Helper()
-	stacktest.OK(w.T, err)
+func (w *world) primary() *testkit.World {
+	w.PrimaryURL = w.databaseURL
+	return w.World
 }
 
-// connect gives a new connection, as an old one may not have survived a fault.
-func (w *world) connect() *pgx.Conn {
-	w.Helper()
-	conn, err := pgx.Connect(w.Context(), w.databaseURL+"&target_session_attrs=read-write&connect_timeout=5")
-	w.ok(err)
-	return conn
-}
-
-func (w *world) exec(sql string) {
-	w.Helper()
-	conn := w.connect()
-	defer conn.Close(w.Context())
-	_, err := conn.Exec(w.Context(), sql)
-	w.ok(err)
-}
-
-func query[T bool | int | string | []int](w *world, sql string) (value T) {
-	w.Helper()
-	conn := w.connect()
-	defer conn.Close(w.Context())
-	w.ok(conn.QueryRow(w.Context(), sql).Scan(&value))
-	return value
-}
-
-// await waits until an SQL condition holds.
-func (w *world) await(condition string) {
-	w.Helper()
-	conn := w.connect()
-	defer conn.Close(w.Context())
-	stacktest.Eventually(w, condition, func() (holds bool) {
-		w.ok(conn.QueryRow(w.Context(), "SELECT ("+condition+") IS TRUE").Scan(&holds))
-		return holds
-	})
-}
+func (w *world) ok(err error)                     { w.Helper(); w.OK(err) }
+func (w *world) connect() *pgx.Conn               { w.Helper(); return w.primary().Connect() }
+func (w *world) exec(sql string)                  { w.Helper(); w.primary().Exec(sql) }
+func (w *world) await(condition string)           { w.Helper(); w.primary().Await(condition) }
+func (w *world) insert(first, last int)           { w.Helper(); w.primary().AddProducts(first, last) }
+func (w *world) lock(sql string) (release func()) { w.Helper(); return w.primary().Lock(sql) }
+func query[T any](w *world, sql string) T         { w.Helper(); return testkit.Query[T](w.primary(), sql) }
 
 // slot is the SQL for an expression on the relay's row of pg_replication_slots.
 func slot(expression string) string {
@@ -115,15 +85,6 @@ func slot(expression string) string {
 func (w *world) awaitRelayed() {
 	w.Helper()
 	w.await(slot("confirmed_flush_lsn") + " >= '" + query[string](w, "SELECT pg_current_wal_flush_lsn()::text") + "'")
-}
-
-// insert skips the triggers: the search index would take most of the time.
-func (w *world) insert(first, last int) {
-	w.Helper()
-	w.exec(fmt.Sprintf(`
-		SET session_replication_role = replica;
-		INSERT INTO products (sku, name, price_minor, currency)
-		SELECT i, 'Stoneware mug', %d, 'USD' FROM generate_series(%d, %d) AS i`, oldPrice, first, last))
 }
 
 // repriceBySQL gives the quiet products from first on the new price, and tells no instance.
@@ -142,13 +103,4 @@ func (w *world) awaitQuiet(price int, instances ...*process) time.Duration {
 		}
 	}
 	return time.Since(start)
-}
-
-// lock runs a statement that takes a lock, and holds it until release.
-func (w *world) lock(sql string) (release func()) {
-	w.Helper()
-	conn := w.connect()
-	_, err := conn.Exec(w.Context(), "BEGIN; "+sql)
-	w.ok(err)
-	return func() { w.ok(conn.Close(w.Context())) }
 }
