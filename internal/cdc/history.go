@@ -5,15 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/redis/go-redis/v9"
-
-	"example.com/shelflife/internal/cache"
 )
 
 // A history names the pasts of Postgres and Redis. When either changes, that
@@ -44,7 +38,7 @@ func (r *Relay) checkHistory(ctx context.Context, agreed *history) *history {
 		}
 	}
 	// A server that does not answer keeps its last history, as the other one's still matters.
-	now := history{cmp.Or(r.timeline(ctx), agreed.timeline), cmp.Or(r.redisMasters(ctx), agreed.redisMasters)}
+	now := history{cmp.Or(r.timeline(ctx), agreed.timeline), cmp.Or(redisMasters(ctx, r.redis), agreed.redisMasters)}
 	if now == *agreed {
 		return agreed
 	}
@@ -68,26 +62,6 @@ func (r *Relay) timeline(ctx context.Context) string {
 		return ""
 	}
 	return fmt.Sprintf("%d/%d", position.System, position.Timeline)
-}
-
-// redisMasters is "" if any of them does not answer.
-func (r *Relay) redisMasters(ctx context.Context) string {
-	var mu sync.Mutex
-	var ids []string
-	err := cache.EachMaster(ctx, r.redis, func(master redis.Cmdable) error {
-		info, err := master.Info(ctx, "replication").Result()
-		_, rest, _ := strings.Cut(info, "master_replid:")
-		id, _, _ := strings.Cut(rest, "\r\n")
-		mu.Lock()
-		defer mu.Unlock()
-		ids = append(ids, id)
-		return err
-	})
-	if err != nil {
-		return ""
-	}
-	slices.Sort(ids)
-	return strings.Join(ids, ",")
 }
 
 func (r *Relay) readHistory(ctx context.Context) *history {
