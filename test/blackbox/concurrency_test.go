@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http/httptrace"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -79,11 +77,10 @@ func (d *deployment) concurrentPatches(t *testing.T) {
 // loads returns how many database reads both instances have made for cache misses.
 func (d *deployment) loads(t *testing.T) (total int) {
 	t.Helper()
-	metrics := d.a.Get(t, "/metrics").Want(200).Body + d.b.Get(t, "/metrics").Want(200).Body
-	for _, match := range regexp.MustCompile(`(?m)^shelflife_loads_total\S* (\d+)$`).FindAllStringSubmatch(metrics, -1) {
-		n, err := strconv.Atoi(match[1])
+	for i := range 2 {
+		n, err := d.instance(i).Metric(t.Context(), "shelflife_loads_total")
 		stacktest.OK(t, err)
-		total += n
+		total += int(n)
 	}
 	return total
 }

@@ -9,14 +9,11 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"example.com/shelflife/internal/lab/torture/history"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
-// An answer is a response that has been read. Its body lasts until the next request.
-type answer struct {
-	status int
-	header http.Header
-	body   []byte
-}
+// An answer is a response, to be turned into the operations that it shows.
+type answer struct{ rig.Response }
 
 // An item is as much of a product as the checks need.
 type item struct {
@@ -44,15 +41,15 @@ func missed(op history.Op, id int64) history.Op {
 }
 
 func (a answer) flawed(op history.Op) history.Op {
-	op.Flaw = fmt.Sprintf("the answer does not fit the request: status %d, ETag %s, %.300s", a.status, a.header.Get("Etag"), a.body)
+	op.Flaw = fmt.Sprintf("the answer does not fit the request: status %d, ETag %s, %.300s", a.Status, a.Header.Get("Etag"), a.Body)
 	return op
 }
 
 // product reads an answer that should be op's product, with its version as the ETag.
 func (a answer) product(op history.Op) history.Op {
 	var it item
-	if a.status >= http.StatusMultipleChoices || json.Unmarshal(a.body, &it) != nil ||
-		op.ID != 0 && it.ID != op.ID || a.header.Get("Etag") != `"`+strconv.FormatInt(it.Version, 10)+`"` {
+	if a.Status >= http.StatusMultipleChoices || json.Unmarshal([]byte(a.Body), &it) != nil ||
+		op.ID != 0 && it.ID != op.ID || a.Version() != it.Version {
 		return a.flawed(op)
 	}
 	return it.seenBy(op)
@@ -67,7 +64,7 @@ type page struct {
 // batch reads an answer that should account for each of the sorted ids, and no others.
 func (a answer) batch(op history.Op, ids []int64) []history.Op {
 	var p page
-	err := json.Unmarshal(a.body, &p)
+	err := json.Unmarshal([]byte(a.Body), &p)
 	var ops []history.Op
 	for _, id := range p.Missing {
 		ops = append(ops, missed(op, id))
@@ -86,7 +83,7 @@ func (a answer) batch(op history.Op, ids []int64) []history.Op {
 // the page but is not there, has been seen as absent.
 func (a answer) list(op history.Op, known []int64) []history.Op {
 	var p page
-	if a.status != http.StatusOK || json.Unmarshal(a.body, &p) != nil {
+	if a.Status != http.StatusOK || json.Unmarshal([]byte(a.Body), &p) != nil {
 		return []history.Op{a.flawed(op)}
 	}
 	var ops []history.Op

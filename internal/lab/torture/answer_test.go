@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"example.com/shelflife/internal/lab/torture/history"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
 func itemJSON(id int64) string {
@@ -18,7 +19,7 @@ func answerOf(format string, items ...int64) answer {
 	for _, id := range items {
 		texts = append(texts, itemJSON(id))
 	}
-	return answer{status: http.StatusOK, header: http.Header{"Etag": {`"2"`}}, body: fmt.Appendf(nil, format, texts...)}
+	return answer{rig.Response{Status: http.StatusOK, Header: http.Header{"Etag": {`"2"`}}, Body: fmt.Sprintf(format, texts...)}}
 }
 
 func TestFlawedAnswers(t *testing.T) {

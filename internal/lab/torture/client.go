@@ -1,16 +1,14 @@
 package torture
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"time"
 
 	"example.com/shelflife/internal/lab/torture/history"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
 // retryPause keeps a client from spinning on an instance that cannot answer.
@@ -19,15 +17,10 @@ const retryPause = 20 * time.Millisecond
 var errNotSent = errors.New("the instance is down")
 
 // A client sends one request at a time to one instance, and notes what it sees.
-// It drives its own connection: http.Transport would cost more than the
-// server's whole answer, and would hide a failure by sending the request again.
 type client struct {
 	round    *round
 	instance *instance
-
-	conn    net.Conn
-	replies *bufio.Reader
-	body    bytes.Buffer
+	conn     *rig.Conn
 
 	ops                  []history.Op
 	operations, failures history.Counts
@@ -63,7 +56,7 @@ func (c *client) send(op *history.Op, method, path, body string) (answer, error)
 		return answer{}, errNotSent
 	}
 	op.Instance, op.Start = c.instance.number, c.round.now()
-	got, err := c.exchange(method, path, body)
+	got, err := c.conn.Do(method, path, body)
 	op.End = c.round.now()
 
 	switch {
@@ -71,43 +64,21 @@ func (c *client) send(op *history.Op, method, path, body string) (answer, error)
 		c.hangUp()
 		c.failures["no answer"]++
 		return answer{}, err
-	case got.status >= http.StatusInternalServerError:
-		err := fmt.Errorf("status %d", got.status)
+	case got.Status >= http.StatusInternalServerError:
+		err := fmt.Errorf("status %d", got.Status)
 		c.failures[err.Error()]++
 		return answer{}, err
 	}
 	c.operations[string(op.Kind)]++
-	op.CacheStatus = got.header.Get("Cache-Status")
-	return got, nil
-}
-
-func (c *client) exchange(method, path, body string) (answer, error) {
-	_ = c.conn.SetDeadline(time.Now().Add(patience)) // If this fails, so does the write.
-	_, err := fmt.Fprintf(c.conn, "%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", method, path, len(body), body)
-	if err != nil {
-		return answer{}, err
-	}
-	response, err := http.ReadResponse(c.replies, nil)
-	if err != nil {
-		return answer{}, err
-	}
-	defer response.Body.Close()
-	c.body.Reset()
-	_, err = c.body.ReadFrom(response.Body)
-	return answer{response.StatusCode, response.Header, c.body.Bytes()}, err
+	op.CacheStatus = got.CacheStatus()
+	return answer{got}, nil
 }
 
 func (c *client) dial() bool {
-	addr := c.instance.addr.Load()
-	if addr == nil {
-		return false
+	if instance := c.instance.client.Load(); instance != nil {
+		c.conn, _ = instance.Dial() // It may have been killed since.
 	}
-	conn, err := net.DialTimeout("tcp", *addr, patience)
-	if err != nil {
-		return false
-	}
-	c.conn, c.replies = conn, bufio.NewReader(conn)
-	return true
+	return c.conn != nil
 }
 
 func (c *client) hangUp() {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
 const (
@@ -55,7 +56,7 @@ func startCluster(ctx context.Context, opts Options) (*cluster, error) {
 
 func (c *cluster) startInstances(ctx context.Context, opts Options) error {
 	for number := 1; number <= instances; number++ {
-		in := &instance{number: number, command: opts.Instance, links: map[server]*link{}}
+		in := &instance{number: number, command: opts.Instance, links: map[server]*rig.Proxy{}}
 		c.instances = append(c.instances, in)
 		if err := c.configure(in, opts); err != nil {
 			return err
@@ -76,7 +77,7 @@ func (c *cluster) startInstances(ctx context.Context, opts Options) error {
 
 // configure leaves every other setting at the server's default.
 func (c *cluster) configure(in *instance, opts Options) error {
-	in.env = []string{"LISTEN_ADDR=" + anyLoopbackPort, "CACHE_STRATEGY=" + opts.Strategy, fmt.Sprint("NEAR_CACHE_TTL=", c.nearTTL)}
+	in.env = []string{"LISTEN_ADDR=127.0.0.1:0", "CACHE_STRATEGY=" + opts.Strategy, fmt.Sprint("NEAR_CACHE_TTL=", c.nearTTL)}
 	err := errors.Join(
 		in.connect(redisServer, "REDIS_URL", c.Redis.URL()),
 		in.connect(primaryServer, "DATABASE_URL", c.Primary.URL(stack.Database)),
@@ -99,7 +100,7 @@ func (c *cluster) close() error {
 	for _, in := range c.instances {
 		in.kill()
 		for _, l := range in.links {
-			l.proxy.Stop()
+			l.Close()
 		}
 	}
 	return c.Close()

@@ -12,6 +12,7 @@ import (
 
 	"example.com/shelflife/internal/lab/torture/history"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
 // A fault is one kind of harm.
@@ -91,11 +92,12 @@ func killInstance(ctx context.Context, a *attack) error {
 
 // killWithBacklog loses the invalidations that an instance has deferred. Only the relay can make up for them.
 func killWithBacklog(ctx context.Context, a *attack) error {
-	l := a.instance.links[redisServer]
-	return a.between(func() error { return l.cut(requests) }, func() error {
-		a.instance.kill()
-		return errors.Join(l.mend(ctx, requests), a.restart(ctx))
-	})
+	link := a.instance.links[redisServer]
+	link.Cut(rig.Requests)
+	a.wait()
+	a.instance.kill()
+	link.Mend(rig.Requests)
+	return a.restart(ctx)
 }
 
 // restart keeps trying, as an instance needs the primary, which another fault may have stopped.
@@ -121,16 +123,23 @@ func stutterInstance(_ context.Context, a *attack) error {
 }
 
 func cutLink(to server) func(context.Context, *attack) error {
-	return func(ctx context.Context, a *attack) error {
-		l := a.instance.links[to]
-		return a.between(func() error { return l.cut(a.direction) }, func() error { return l.mend(ctx, a.direction) })
+	return func(_ context.Context, a *attack) error {
+		link := a.instance.links[to]
+		link.Cut(a.direction)
+		a.wait()
+		link.Mend(a.direction)
+		return nil
 	}
 }
 
+// delayLink holds back each packet for between none and twice the strike's latency.
 func delayLink(to server) func(context.Context, *attack) error {
 	return func(_ context.Context, a *attack) error {
-		l := a.instance.links[to]
-		return a.between(func() error { return l.delay(a.direction, a.latency) }, func() error { return l.delay(a.direction, 0) })
+		link := a.instance.links[to]
+		link.Delay(a.direction, 0, 2*a.latency)
+		a.wait()
+		link.Delay(a.direction, 0, 0)
+		return nil
 	}
 }
 

@@ -1,20 +1,17 @@
 package torture
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"log/slog"
-	"net/url"
 	"os"
 	"os/exec"
-	"strings"
 	"sync/atomic"
 	"syscall"
 
 	"example.com/shelflife/internal/app"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
 // Serve is the life of an instance's process. It prints its URL, and serves
@@ -33,7 +30,7 @@ func Serve(ctx context.Context, config app.Config) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println(served.URL)
+	fmt.Println("listening on", served.URL)
 	return served.Wait(ctx)
 }
 
@@ -41,73 +38,53 @@ func Serve(ctx context.Context, config app.Config) error {
 type instance struct {
 	number       int
 	command, env []string
-	links        map[server]*link
+	links        map[server]*rig.Proxy
 
-	// addr is nil while the instance is down, as its old port may be someone else's by now.
-	addr    atomic.Pointer[string]
-	process *os.Process
-	exited  chan struct{}
-	stderr  bytes.Buffer // safe to read once exited is closed
+	// client is nil while the instance is down, as its old port may be someone else's by now.
+	client  atomic.Pointer[rig.Client]
+	process *rig.Process
 }
 
 // connect puts a link in front of a server, and names it in an environment variable.
 func (in *instance) connect(to server, variable, serverURL string) error {
-	u, err := url.Parse(serverURL)
+	link, url, err := rig.OpenProxy(serverURL)
 	if err != nil {
 		return err
 	}
-	l, err := openLink(u.Host)
-	if err != nil {
-		return err
-	}
-	in.links[to], u.Host = l, l.proxy.Listen
-	in.env = append(in.env, variable+"="+u.String())
+	in.links[to], in.env = link, append(in.env, variable+"="+url)
 	return nil
 }
 
 // start returns once the instance serves.
 func (in *instance) start(ctx context.Context) error {
 	cmd := exec.Command(in.command[0], in.command[1:]...)
-	in.stderr.Reset()
-	cmd.Env, cmd.Stderr = in.env, &in.stderr
+	cmd.Env = in.env
 	// In a group of its own it does not hear Ctrl-C. And if we die while it is
 	// frozen, the kernel wakes the orphaned group with SIGHUP.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if _, err := cmd.StdinPipe(); err != nil {
-		return err
-	}
-	stdout, err := cmd.StdoutPipe()
+	process, err := rig.Start(cmd)
 	if err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("start instance %d: %w", in.number, err)
 	}
-	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
-	line, err := bufio.NewReader(stdout).ReadString('\n')
-
-	exited := make(chan struct{})
-	in.process, in.exited = cmd.Process, exited
-	if err == nil {
-		in.addr.Store(new(strings.TrimPrefix(strings.TrimSpace(line), "http://")))
-	}
-	go func() {
-		_ = cmd.Wait()
-		in.addr.Store(nil)
-		close(exited)
-	}()
+	in.process = process
+	url, err := process.Listening(ctx)
 	if err != nil {
-		<-exited
-		return fmt.Errorf("instance %d did not start: %s", in.number, &in.stderr)
+		in.kill()
+		return fmt.Errorf("instance %d did not start: %w", in.number, err)
 	}
+	client := rig.NewClient(url, "")
+	in.client.Store(client)
+	go func() {
+		<-process.Exited()
+		in.client.CompareAndSwap(client, nil)
+	}()
 	return nil
 }
 
 func (in *instance) kill() {
 	if in.process != nil {
-		in.addr.Store(nil)
-		_ = in.process.Kill() // It fails only if the process is gone.
-		<-in.exited
+		in.client.Store(nil)
+		in.process.Kill()
 	}
 }
 
@@ -117,8 +94,8 @@ func (in *instance) thaw() error   { return in.process.Signal(syscall.SIGCONT) }
 // crash reports an instance that is not running. Call it while no fault is active.
 func (in *instance) crash() error {
 	select {
-	case <-in.exited:
-		return fmt.Errorf("instance %d has exited: %s", in.number, &in.stderr)
+	case <-in.process.Exited():
+		return fmt.Errorf("instance %d has exited: %s", in.number, &in.process.Log)
 	default:
 		return nil
 	}

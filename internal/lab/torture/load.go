@@ -52,7 +52,7 @@ func (c *client) get(id int64) (op history.Op, answered bool) {
 	switch {
 	case err != nil:
 		return op, false
-	case got.status == http.StatusNotFound:
+	case got.Status == http.StatusNotFound:
 		op = missed(op, id)
 	default:
 		op = got.product(op)
@@ -134,15 +134,15 @@ func (c *client) change(op history.Op, method, path, body string) history.Op {
 		return op
 	}
 	op.Outcome = history.Acknowledged
-	if got.header.Get("Cache-Invalidation") == "deferred" {
+	if got.Deferred() {
 		op.Outcome = history.Deferred
 	}
 	switch price := op.Price; {
 	case err != nil:
 		op.Outcome = history.Unanswered
-	case got.status == http.StatusNotFound:
+	case got.Status == http.StatusNotFound:
 		op.Refused = true
-	case got.status != http.StatusNoContent:
+	case got.Status != http.StatusNoContent:
 		if op = got.product(op); op.Price != price {
 			op = got.flawed(op)
 		}

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"example.com/shelflife/internal/testkit/rig"
 )
 
 const (
@@ -21,7 +23,7 @@ type strike struct {
 	fault
 
 	victim      int // an index among the instances
-	direction   direction
+	direction   rig.Direction
 	latency     time.Duration
 	after, hold time.Duration
 }
@@ -77,7 +79,7 @@ func (n *nemesis) aim(f fault) strike {
 	s := strike{
 		fault:     f,
 		victim:    n.random.IntN(instances),
-		direction: []direction{requests, replies}[n.random.IntN(2)],
+		direction: []rig.Direction{rig.Requests, rig.Replies}[n.random.IntN(2)],
 		// Around the near TTL, well past it, and around the Redis timeout.
 		latency: time.Duration([]int{10, 40, 150}[n.random.IntN(3)]) * time.Millisecond,
 		hold:    n.between(shortestHold, longestUsualHold),

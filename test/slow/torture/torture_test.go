@@ -6,18 +6,16 @@ package torture_test
 import (
 	"bytes"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"example.com/shelflife/internal/testkit"
 )
 
 func TestTorture(t *testing.T) {
 	// Without the race detector, which would leave a fraction of the load.
-	lab := filepath.Join(t.TempDir(), "lab")
-	if out, err := exec.Command("go", "build", "-o", lab, "example.com/shelflife/cmd/lab").CombinedOutput(); err != nil {
-		t.Fatalf("build the lab: %v\n%s", err, out)
-	}
+	lab := testkit.Build(t, ".", "example.com/shelflife/cmd/lab")
 
 	// A run ends at a count of rounds and operations, not at a time, so a busy machine makes it longer, not thinner.
 	for _, run := range []struct {
