@@ -39,6 +39,7 @@ type actor struct {
 	hit     bool  // it found its answer in the cache
 	spoke   bool  // it has a step on record
 	blocked bool  // and the last one says that it is blocked
+	retries bool  // it was let go from a refusal, and has yet to succeed or be refused again
 	done    bool
 }
 
@@ -62,14 +63,12 @@ func (r *run) start(a *actor, work func(context.Context) error) *actor {
 	r.actors = append(r.actors, a)
 	r.mu.Unlock()
 
-	r.running.Add(1)
-	go r.perform(a, work) // Not WaitGroup.Go, whose goroutine does not show as ours until it runs.
+	watched(r.ctx, func() { r.running.Go(func() { r.perform(a, work) }) })
 	r.settle()
 	return a
 }
 
 func (r *run) perform(a *actor, work func(context.Context) error) {
-	defer r.running.Done()
 	if err := work(context.WithValue(r.ctx, actorKey{}, a)); err != nil {
 		r.fail(fmt.Errorf("%s: %w", a.name, err))
 	}
@@ -115,7 +114,7 @@ func (r *run) block(ctx context.Context, a *actor, by string) {
 func (r *run) wait(ctx context.Context, a *actor, kind Kind) {
 	r.mu.Lock()
 	g := &gate{actor: a, kind: kind, steps: len(r.steps), open: make(chan struct{})}
-	r.gates = append(r.gates, g)
+	r.gates, a.retries = append(r.gates, g), false
 	r.mu.Unlock()
 	select {
 	case <-g.open:
@@ -129,6 +128,7 @@ func (r *run) openFirst(matches func(*gate) bool) bool {
 	r.mu.Lock()
 	i := slices.IndexFunc(r.gates, matches)
 	if i >= 0 {
+		r.gates[i].actor.retries = r.gates[i].kind == Blocked
 		close(r.gates[i].open)
 		r.gates = slices.Delete(r.gates, i, i+1)
 	}
@@ -161,16 +161,26 @@ func (r *run) lastChange() int {
 func (r *run) rest() {
 	r.check(await(r.ctx, "the actors to come to rest", func() bool {
 		r.mu.Lock()
-		atGates := len(r.gates)
-		r.mu.Unlock()
-		return countWorking() == atGates
+		defer r.mu.Unlock()
+		return !slices.ContainsFunc(r.actors, r.goesOn) && !anyWorking()
 	}))
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, a := range r.actors {
-		if !a.done && !a.blocked && !slices.ContainsFunc(r.gates, func(g *gate) bool { return g.actor == a }) {
+		if r.atLarge(a) && !a.blocked {
 			r.record(a, Blocked, "is blocked behind another request in its own process")
 		}
 	}
+}
+
+func (r *run) atLarge(a *actor) bool {
+	return !a.done && !slices.ContainsFunc(r.gates, func(g *gate) bool { return g.actor == a })
+}
+
+// goesOn tells a wait for a timer, which a dump cannot, from a wait for another actor:
+// this one is between two tries at a lock, or has nobody in its process to wait for.
+func (r *run) goesOn(a *actor) bool {
+	inTheWay := func(g *gate) bool { return g.actor.instance == a.instance && g.kind != Acts }
+	return r.atLarge(a) && (a.retries || !slices.ContainsFunc(r.gates, inTheWay))
 }

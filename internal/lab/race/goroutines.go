@@ -1,56 +1,67 @@
 package race
 
-import (
-	"runtime"
-	"slices"
-	"strings"
-)
-
-// countWorking counts the goroutines that are inside an actor or a strategy,
-// other than those that the strategy itself has parked on a channel.
-//
 // A wait for a lock in Redis shows in the commands, but a wait in memory (a
 // local lock, a queue, a shared load) passes through nothing that the lab could
 // wrap. The runtime knows of it, and its dump is of one instant, so "blocked"
 // is seen here rather than guessed from a timeout.
-func countWorking() int {
+
+import (
+	"context"
+	"errors"
+	"os"
+	"reflect"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"strings"
+)
+
+const watchLabel = "shelflife-lab-watches"
+
+// watched calls start under a label, which every goroutine that descends from it inherits.
+func watched(ctx context.Context, start func()) {
+	pprof.Do(ctx, pprof.Labels(watchLabel, ""), func(context.Context) { start() })
+}
+
+// showLabels makes the runtime print labels in its dumps, and checks that the lab can read them.
+func showLabels(ctx context.Context) error {
+	if err := os.Setenv("GODEBUG", os.Getenv("GODEBUG")+",tracebacklabels=1"); err != nil {
+		return err
+	}
+	var seen bool
+	watched(ctx, func() { seen = anyWorking() })
+	if !seen {
+		return errors.New("the lab cannot find its own goroutine in the dump of " + runtime.Version())
+	}
+	return nil
+}
+
+// anyWorking reports whether a watched goroutine can go on by itself.
+func anyWorking() bool {
 	dump := make([]byte, 128<<10)
 	n := runtime.Stack(dump, true)
 	for n == len(dump) {
 		dump = make([]byte, 2*n)
 		n = runtime.Stack(dump, true)
 	}
-
-	working := 0
-	for _, goroutine := range strings.Split(string(dump[:n]), "\n\n")[1:] { // The first is the caller.
-		goroutine, _, _ = strings.Cut(goroutine, "\ncreated by ")
-		lines := strings.Split(goroutine, "\n")
-		header, frames := lines[0], lines[1:]
-		involved := slices.ContainsFunc(frames, func(frame string) bool {
-			return inStrategy(frame) || inActor(frame)
-		})
-		if involved && !parkedByStrategy(header, frames[0]) {
-			working++
+	module, _, _ := strings.Cut(reflect.TypeFor[Lab]().PkgPath(), "/internal/")
+	var inLibrary []string
+	parents := map[string]bool{}
+	for goroutine := range strings.SplitSeq(strings.TrimSpace(string(dump[:n])), "\n\n") {
+		goroutine, creation, _ := strings.Cut(goroutine, "\ncreated by ")
+		header, frames, _ := strings.Cut(goroutine, "\n")
+		switch {
+		case !strings.Contains(header, watchLabel):
+		case !strings.Contains(header, "[select") && !strings.Contains(header, "[chan "):
+			return true
+		case strings.HasPrefix(frames, module):
+			_, parent, _ := strings.Cut(creation, " in goroutine ")
+			parent, _, _ = strings.Cut(parent, "\n")
+			parents[parent] = true
+		case strings.Contains(frames, "\n"+module):
+			inLibrary = append(inLibrary, strings.Fields(header)[1])
 		}
 	}
-	return working
-}
-
-const module = "example.com/shelflife/internal/"
-
-func inStrategy(frame string) bool {
-	path, ours := strings.CutPrefix(frame, module)
-	pkg, _, _ := strings.Cut(path, ".")
-	return ours && slices.Contains([]string{"pattern", "cache", "cache/flight", "lock"}, pkg)
-}
-
-// inActor matches the outermost frame of an actor, before it runs and after.
-func inActor(frame string) bool {
-	return strings.HasPrefix(frame, module+"lab/race.(*run).start") || strings.HasPrefix(frame, module+"lab/race.(*run).perform")
-}
-
-func parkedByStrategy(header, innermost string) bool {
-	onChannel := strings.Contains(header, "[select") || strings.Contains(header, "[chan ")
-	betweenTries := strings.HasPrefix(innermost, module+"lock.Options.await(") // A timer will wake it.
-	return onChannel && inStrategy(innermost) && !betweenTries
+	// A wait inside a library ends by itself, unless it is for a child that waits in our code.
+	return slices.ContainsFunc(inLibrary, func(id string) bool { return !parents[id] })
 }

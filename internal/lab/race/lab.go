@@ -27,7 +27,7 @@ import (
 const patience = time.Minute
 
 // Lab owns a private stack, and runs one race at a time on it. It watches the
-// goroutines of the whole process, so nothing else in it may use a strategy meanwhile.
+// goroutines of the whole process, so no other Lab may run in it meanwhile.
 type Lab struct {
 	stack   *stack.Stack
 	dbs     [2]*postgres.DB // one for each instance
@@ -39,6 +39,9 @@ type Lab struct {
 
 // Start starts the servers. The context bounds only the start: Close stops them.
 func Start(ctx context.Context) (*Lab, error) {
+	if err := showLabels(ctx); err != nil {
+		return nil, err
+	}
 	servers, err := stack.Start(ctx, stack.Options{})
 	if err != nil {
 		return nil, err

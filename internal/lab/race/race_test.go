@@ -3,6 +3,7 @@ package race_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,14 +59,13 @@ func TestLab(t *testing.T) {
 }
 
 func testInterruption(t *testing.T, lab *race.Lab) {
-	scenario, _ := race.FindScenario("replica-lag")
-	strategy, _ := pattern.Find("guarded")
+	strategy, _ := pattern.Find("rwlock")
 	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	for range 10 { // It may stop before it gets its turn, or after.
-		if _, err := lab.Run(ctx, scenario, strategy); err == nil {
-			t.Fatal("got a verdict")
-		}
+	defer cancel()
+	var waiting []race.Kind
+	_, err := lab.Run(ctx, race.Interrupted(func(kinds []race.Kind) { waiting = kinds; cancel() }), strategy)
+	if !errors.Is(err, context.Canceled) || !slices.Equal(waiting, []race.Kind{race.Held, race.Blocked}) {
+		t.Errorf("got %v with actors %v; want it cancelled with one held and one blocked", err, waiting)
 	}
 }
 

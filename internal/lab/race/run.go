@@ -69,8 +69,10 @@ func (r *run) setUp(scenario Scenario, strategy pattern.Pattern) {
 	}
 	r.observeDatabase()
 
-	r.a = r.openInstance("A", r.dbs[0], scenario, strategy)
-	r.b = r.openInstance("B", r.dbs[1], scenario, strategy)
+	watched(r.ctx, func() {
+		r.a = r.openInstance("A", r.dbs[0], scenario, strategy)
+		r.b = r.openInstance("B", r.dbs[1], scenario, strategy)
+	})
 	opening := "The cache starts empty"
 	if scenario.Warm && r.ok() {
 		r.read(r.a, nowhere)
@@ -117,7 +119,7 @@ func (r *run) recordObserved(a *actor, kind Kind, action string) {
 	if a.role == reader && !a.spoke && !a.hit {
 		action = "misses, and " + action
 	}
-	a.spoke, a.blocked = true, kind == Blocked
+	a.spoke, a.blocked, a.retries = true, kind == Blocked, false
 
 	if n := len(r.steps); n > 0 && r.steps[n-1].Cache.Stale && !r.state.Cache.Stale && a.role != writer {
 		r.healedBy = string(a.role)
