@@ -37,12 +37,21 @@ func findPostgres(ctx context.Context) (installation, error) {
 	}.find(ctx)
 }
 
+// findRedis takes Valkey where there is no Redis.
 func findRedis(ctx context.Context) (installation, error) {
-	return requirement{
+	server := requirement{
 		name: "Redis", program: "redis-server", minMajor: 7,
 		globs:   []string{"/opt/homebrew/bin", "/usr/local/bin"},
 		install: "`apt install redis-server` or `brew install redis`",
-	}.find(ctx)
+	}
+	found, err := server.find(ctx)
+	if err != nil {
+		server.program = "valkey-server"
+		if valkey, valkeyErr := server.find(ctx); valkeyErr == nil {
+			return valkey, nil
+		}
+	}
+	return found, err
 }
 
 // find returns the program on PATH if that is recent enough, or else the newest one installed.

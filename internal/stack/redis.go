@@ -2,8 +2,10 @@ package stack
 
 import (
 	"crypto/tls"
+	"net"
 	"net/url"
 	"slices"
+	"strconv"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -31,6 +33,11 @@ type Redis struct {
 	caFile           string
 	tls              *tls.Config
 	nodes, sentinels []*RedisNode
+
+	space   *workspace
+	program string
+	dir     string
+	host    string // as the URL has it
 }
 
 // URL returns the address of the whole topology, in the form that REDIS_URL takes.
@@ -39,7 +46,7 @@ func (r *Redis) URL() string {
 	if r.tls != nil {
 		u.Scheme = "rediss"
 	}
-	seeds, query := r.nodes, url.Values{}
+	seeds, query := r.nodes[:1], url.Values{}
 	switch r.topology {
 	case Single:
 	case Sentinel:
@@ -48,13 +55,17 @@ func (r *Redis) URL() string {
 		seeds, query = r.sentinels, url.Values{"master_name": {MasterName}, "password": {r.password}}
 	case Cluster:
 		u.Scheme += "+cluster"
-		u.Path = ""
+		u.Path, seeds = "", r.nodes[:clusterMasters]
 	}
 	for _, seed := range seeds[1:] {
-		query.Add("addr", seed.Addr())
+		query.Add("addr", r.inURL(seed))
 	}
-	u.Host, u.RawQuery = seeds[0].Addr(), query.Encode()
+	u.Host, u.RawQuery = r.inURL(seeds[0]), query.Encode()
 	return u.String()
+}
+
+func (r *Redis) inURL(node *RedisNode) string {
+	return net.JoinHostPort(r.host, strconv.Itoa(node.port))
 }
 
 // CAFile returns the path of the certificate that verifies the servers, or "" without TLS.
@@ -63,6 +74,9 @@ func (r *Redis) CAFile() string { return r.caFile }
 // Nodes returns the servers that hold data. Under Sentinel the first starts as the master, and the
 // second as its replica.
 func (r *Redis) Nodes() []*RedisNode { return slices.Clone(r.nodes) }
+
+// Sentinels returns the servers that watch the master.
+func (r *Redis) Sentinels() []*RedisNode { return slices.Clone(r.sentinels) }
 
 // RedisNode is one redis-server process. It takes no snapshot unless told to SAVE, and loads the
 // last one when it starts again.

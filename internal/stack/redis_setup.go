@@ -49,65 +49,58 @@ cluster-node-timeout 2000
 cluster-require-full-coverage no
 `
 
-// A redisBuilder starts the servers of one topology.
-type redisBuilder struct {
-	*Redis
-
-	space   *workspace
-	program string
-	dir     string
-}
+const clusterMasters = 3
 
 func startRedis(ctx context.Context, space *workspace, bin installation, opts Options) (*Redis, error) {
-	b := redisBuilder{
-		Redis: &Redis{topology: opts.Redis, password: rand.Text(), sentinelPassword: rand.Text()},
-		space: space, program: bin.path,
+	r := &Redis{
+		topology: opts.Redis, password: rand.Text(), sentinelPassword: rand.Text(),
+		space: space, program: bin.path, host: loopback,
+	}
+	if opts.RedisByName {
+		r.host = "localhost"
 	}
 	// A new folder each run: a snapshot from an earlier one would bring back stale entries.
 	var err error
-	if b.dir, err = space.scratchDir("redis-"); err != nil {
+	if r.dir, err = space.scratchDir("redis-"); err != nil {
 		return nil, err
 	}
 	if opts.RedisTLS {
-		if b.tls, err = issueCertificate(b.dir); err != nil {
+		if r.tls, err = issueCertificate(r.dir, r.host); err != nil {
 			return nil, err
 		}
-		b.caFile = filepath.Join(b.dir, certFile)
+		r.caFile = filepath.Join(r.dir, certFile)
 	}
 	switch opts.Redis {
 	case Single:
-		_, err = b.addNode(ctx, "")
+		_, err = r.addNode(ctx, "")
 	case Sentinel:
-		err = b.buildSentinel(ctx)
+		err = r.buildSentinel(ctx)
 	case Cluster:
-		err = b.buildCluster(ctx)
+		err = r.buildCluster(ctx)
 	default:
 		err = fmt.Errorf("unknown Redis topology %d", opts.Redis)
 	}
-	return b.Redis, err
+	return r, err
 }
 
-func (b redisBuilder) buildSentinel(ctx context.Context) error {
-	master, err := b.addNode(ctx, "")
+func (r *Redis) buildSentinel(ctx context.Context) error {
+	master, err := r.addNode(ctx, "")
 	if err != nil {
 		return err
 	}
-	replica, err := b.addNode(ctx, fmt.Sprintf("replicaof %s %d", loopback, master.port))
+	replica, err := r.AddReplica(ctx, master)
 	if err != nil {
 		return err
 	}
-	if err := replica.awaitReport(ctx, "master_link_status:up", "INFO", "replication"); err != nil {
-		return err
-	}
-	conf := fmt.Sprintf(sentinelConf, MasterName, loopback, master.port, replica.port, b.password)
+	conf := fmt.Sprintf(sentinelConf, MasterName, loopback, master.port, replica.port, r.password)
 	for i := range 3 {
-		sentinel, err := b.launch(ctx, fmt.Sprint("sentinel-", i+1), b.sentinelPassword, conf, "--sentinel")
+		sentinel, err := r.launch(ctx, fmt.Sprint("sentinel-", i+1), r.sentinelPassword, conf, "--sentinel")
 		if err != nil {
 			return err
 		}
-		b.sentinels = append(b.sentinels, sentinel)
+		r.sentinels = append(r.sentinels, sentinel)
 	}
-	for _, sentinel := range b.sentinels {
+	for _, sentinel := range r.sentinels {
 		if err := sentinel.awaitReport(ctx, "slaves=1,sentinels=3", "INFO", "sentinel"); err != nil {
 			return err
 		}
@@ -115,27 +108,18 @@ func (b redisBuilder) buildSentinel(ctx context.Context) error {
 	return nil
 }
 
-func (b redisBuilder) buildCluster(ctx context.Context) error {
-	const masters, slots = 3, 16384
-	for i := range masters {
-		busPort, err := b.space.reservePort()
+func (r *Redis) buildCluster(ctx context.Context) error {
+	const slots = 16384
+	for i := range clusterMasters {
+		node, err := r.joinCluster(ctx)
 		if err != nil {
 			return err
 		}
-		node, err := b.addNode(ctx, fmt.Sprintf(clusterConf, busPort))
-		if err != nil {
-			return err
-		}
-		if err := node.client.ClusterAddSlotsRange(ctx, i*slots/masters, (i+1)*slots/masters-1).Err(); err != nil {
+		if err := node.client.ClusterAddSlotsRange(ctx, i*slots/clusterMasters, (i+1)*slots/clusterMasters-1).Err(); err != nil {
 			return fmt.Errorf("assign slots to %s: %w", node.name, err)
 		}
-		for _, earlier := range b.nodes[:i] {
-			if err := earlier.client.Do(ctx, "CLUSTER", "MEET", loopback, node.port, busPort).Err(); err != nil {
-				return fmt.Errorf("add %s to the cluster: %w", node.name, err)
-			}
-		}
 	}
-	for _, node := range b.nodes {
+	for _, node := range r.nodes {
 		if err := node.awaitReport(ctx, fmt.Sprint("cluster_state:ok\r\ncluster_slots_assigned:", slots), "CLUSTER", "INFO"); err != nil {
 			return err
 		}
@@ -143,27 +127,79 @@ func (b redisBuilder) buildCluster(ctx context.Context) error {
 	return nil
 }
 
-func (b redisBuilder) addNode(ctx context.Context, conf string) (*RedisNode, error) {
-	conf = dataNodeConf + "masterauth " + b.password + "\n" + conf
-	node, err := b.launch(ctx, fmt.Sprint("node-", len(b.nodes)+1), b.password, conf)
+func (r *Redis) joinCluster(ctx context.Context) (*RedisNode, error) {
+	busPort, err := r.space.reservePort()
 	if err != nil {
 		return nil, err
 	}
-	b.nodes = append(b.nodes, node)
+	node, err := r.addNode(ctx, fmt.Sprintf(clusterConf, busPort))
+	if err != nil {
+		return nil, err
+	}
+	for _, earlier := range r.nodes[:len(r.nodes)-1] {
+		if err := earlier.client.Do(ctx, "CLUSTER", "MEET", loopback, node.port, busPort).Err(); err != nil {
+			return nil, fmt.Errorf("add %s to the cluster: %w", node.name, err)
+		}
+	}
 	return node, nil
 }
 
-func (b redisBuilder) launch(ctx context.Context, name, password, conf string, args ...string) (*RedisNode, error) {
-	port, err := b.space.reservePort()
+// AddServer starts an empty server that stands alone, with the same password and certificate.
+func (r *Redis) AddServer(ctx context.Context) (*RedisNode, error) { return r.addNode(ctx, "") }
+
+// AddReplica starts a replica of master, and returns once it could take over.
+func (r *Redis) AddReplica(ctx context.Context, master *RedisNode) (*RedisNode, error) {
+	if r.topology == Cluster {
+		return r.addClusterReplica(ctx, master)
+	}
+	replica, err := r.addNode(ctx, fmt.Sprintf("replicaof %s %d", loopback, master.port))
+	if err != nil {
+		return nil, err
+	}
+	return replica, replica.awaitReport(ctx, "master_link_status:up", "INFO", "replication")
+}
+
+func (r *Redis) addClusterReplica(ctx context.Context, master *RedisNode) (*RedisNode, error) {
+	id, err := master.client.Do(ctx, "CLUSTER", "MYID").Text()
+	if err != nil {
+		return nil, err
+	}
+	replica, err := r.joinCluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := retry(ctx, func(ctx context.Context) error { return replica.client.ClusterReplicate(ctx, id).Err() }); err != nil {
+		return nil, err
+	}
+	for _, node := range r.nodes {
+		if err := node.awaitReport(ctx, "slave "+id, "CLUSTER", "NODES"); err != nil {
+			return nil, err
+		}
+	}
+	return replica, replica.awaitReport(ctx, "master_link_status:up", "INFO", "replication")
+}
+
+func (r *Redis) addNode(ctx context.Context, conf string) (*RedisNode, error) {
+	conf = dataNodeConf + "masterauth " + r.password + "\n" + conf
+	node, err := r.launch(ctx, fmt.Sprint("node-", len(r.nodes)+1), r.password, conf)
+	if err != nil {
+		return nil, err
+	}
+	r.nodes = append(r.nodes, node)
+	return node, nil
+}
+
+func (r *Redis) launch(ctx context.Context, name, password, conf string, args ...string) (*RedisNode, error) {
+	port, err := r.space.reservePort()
 	if err != nil {
 		return nil, err
 	}
 	listen := fmt.Sprintf("port %d\n", port)
-	if b.tls != nil {
+	if r.tls != nil {
 		listen = fmt.Sprintf(tlsConf, port)
 	}
 	conf = fmt.Sprintf("bind %s\nrequirepass %s\n%s%s\n", loopback, password, listen, conf)
-	dir := filepath.Join(b.dir, name)
+	dir := filepath.Join(r.dir, name)
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -172,12 +208,12 @@ func (b redisBuilder) launch(ctx context.Context, name, password, conf string, a
 		return nil, err
 	}
 	n := &RedisNode{port: port}
-	n.client = redis.NewClient(&redis.Options{Addr: n.Addr(), Password: password, TLSConfig: b.tls, ContextTimeoutEnabled: true})
+	n.client = redis.NewClient(&redis.Options{Addr: n.Addr(), Password: password, TLSConfig: r.tls, ContextTimeoutEnabled: true})
 	n.process = process{
 		name:    "Redis " + name,
 		logFile: filepath.Join(dir, "redis.log"),
 		command: func() *exec.Cmd {
-			cmd := detached(context.WithoutCancel(ctx), b.program, append([]string{confFile}, args...)...)
+			cmd := detached(context.WithoutCancel(ctx), r.program, append([]string{confFile}, args...)...)
 			cmd.Dir = dir
 			return cmd
 		},
@@ -185,8 +221,8 @@ func (b redisBuilder) launch(ctx context.Context, name, password, conf string, a
 		stopSignal:  syscall.SIGTERM,
 		crashSignal: syscall.SIGKILL,
 	}
-	b.space.onClose(n.discard)
-	b.space.onClose(n.client.Close)
+	r.space.onClose(n.discard)
+	r.space.onClose(n.client.Close)
 	return n, n.Start(ctx)
 }
 

@@ -24,6 +24,10 @@ type Options struct {
 	Redis     Topology
 	// RedisTLS makes Redis speak only TLS, with a certificate that Redis.CAFile verifies.
 	RedisTLS bool
+	// RedisByName puts only "localhost" in the URL and the certificate. The servers still announce IP addresses.
+	RedisByName bool
+	// NoPostgres starts Redis alone.
+	NoPostgres bool
 	// PostgresSettings override postgresql.conf on the primary and the replica.
 	PostgresSettings map[string]string
 }
@@ -50,10 +54,12 @@ func Start(ctx context.Context, opts Options) (*Stack, error) {
 	}
 	s := &Stack{space: space}
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		s.Primary, s.Replica, err = startPostgres(groupCtx, space, postgresBin, opts)
-		return err
-	})
+	if !opts.NoPostgres {
+		group.Go(func() (err error) {
+			s.Primary, s.Replica, err = startPostgres(groupCtx, space, postgresBin, opts)
+			return err
+		})
+	}
 	group.Go(func() (err error) {
 		s.Redis, err = startRedis(groupCtx, space, redisBin, opts)
 		return err
