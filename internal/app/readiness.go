@@ -12,6 +12,7 @@ import (
 	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/httpapi"
 	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/internal/redisconn"
 )
 
 // readinessTimeout fits inside the one second that orchestrators commonly give a probe.
@@ -29,11 +30,11 @@ func (a *App) readiness(ctx context.Context) httpapi.Readiness {
 	checks.Go(func() { primaryErr = a.catalog.DB.Control.Ping(ctx) })
 	checks.Go(func() { _, replicaErr = a.catalog.DB.ReplicaLag(ctx) })
 	checks.Go(func() {
-		redisErr = cache.EachMaster(ctx, a.catalog.Redis, func(master redis.Cmdable) error { return master.Ping(ctx).Err() })
+		redisErr = cache.EachMaster(ctx, a.catalog.Redis, func(master redis.Cmdable) error { return redisconn.CheckWritable(ctx, master) })
 	})
 	checks.Wait()
 
-	states := map[string]string{"primary": upUnless(primaryErr), "redis": upUnless(redisErr)}
+	states := map[string]string{"primary": upUnless(primaryErr), "redis": redisState(redisErr)}
 	if a.config.DatabaseReplicaURL != "" {
 		states["replica"] = replicaState(replicaErr)
 	}
@@ -59,6 +60,13 @@ func upUnless(err error) string {
 		return down
 	}
 	return up
+}
+
+func redisState(err error) string {
+	if redisconn.IsReadOnly(err) {
+		return "read_only"
+	}
+	return upUnless(err)
 }
 
 func replicaState(err error) string {

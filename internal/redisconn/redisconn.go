@@ -1,16 +1,17 @@
 // Package redisconn turns one URL into a client for a single Redis, a Sentinel
-// group or a Cluster, set up to fail fast.
+// group or a Cluster, set up to fail fast and to talk only to the current masters.
+//
+// An open connection proves nothing: its server may have become a replica, or
+// the address may lead to another by now. So connections are held under a lease,
+// which only a new connection can renew.
 package redisconn
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -56,7 +57,7 @@ func Open(opts Options) (redis.UniversalClient, error) {
 	case "":
 		return openSingle(u.String(), opts.CAFile)
 	case "sentinel":
-		return openSentinel(u.String(), opts.CAFile)
+		return openSentinel(u, opts.CAFile)
 	case "cluster":
 		return openCluster(u.String(), opts.CAFile)
 	default:
@@ -84,73 +85,14 @@ func openSingle(address, caFile string) (redis.UniversalClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := trust(opts.TLSConfig, caFile); err != nil {
+	if opts.Dialer, err = newDialer(opts.TLSConfig, caFile, nil); err != nil {
 		return nil, err
 	}
 	opts.ContextTimeoutEnabled, opts.MaintNotificationsConfig = true, keepTimeouts()
-	return redis.NewClient(opts), nil
-}
-
-func openSentinel(address, caFile string) (redis.UniversalClient, error) {
-	opts, err := redis.ParseFailoverURL(address)
-	switch {
-	case err != nil: // It could quote the part of a password after an unescaped &.
-		return nil, errors.New("the Sentinel URL has a parameter that go-redis does not accept: check each name and value, and percent-encode the password")
-	case opts.MasterName == "":
-		return nil, errors.New("a Sentinel URL needs ?master_name=")
-	case opts.ReplicaOnly || opts.RouteByLatency || opts.RouteRandomly:
-		return nil, errStaleReplicas
-	}
-	if err := trustEachHost(opts.TLSConfig, caFile); err != nil {
-		return nil, err
-	}
-	opts.ContextTimeoutEnabled = true
-	return redis.NewFailoverClient(opts), nil
-}
-
-func openCluster(address, caFile string) (redis.UniversalClient, error) {
-	opts, err := redis.ParseClusterURL(address)
-	switch {
-	case err != nil:
-		return nil, err
-	case opts.ReadOnly || opts.RouteByLatency || opts.RouteRandomly:
-		return nil, errStaleReplicas
-	}
-	if err := trustEachHost(opts.TLSConfig, caFile); err != nil {
-		return nil, err
-	}
-	opts.ContextTimeoutEnabled, opts.MaintNotificationsConfig = true, keepTimeouts()
-	return redis.NewClusterClient(opts), nil
+	return followMaster(opts), nil
 }
 
 // keepTimeouts turns off maintenance notifications, with which a server may relax our timeouts.
 func keepTimeouts() *maintnotifications.Config {
 	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-}
-
-// trustEachHost checks each node's certificate against that node's own
-// address, rather than against the first host in the URL.
-func trustEachHost(config *tls.Config, caFile string) error {
-	if config != nil {
-		config.ServerName = ""
-	}
-	return trust(config, caFile)
-}
-
-func trust(config *tls.Config, caFile string) error {
-	if caFile == "" {
-		return nil
-	}
-	if config == nil {
-		return errors.New("a CA file is set, but the URL does not ask for TLS: use rediss://")
-	}
-	pem, err := os.ReadFile(caFile)
-	if err != nil {
-		return fmt.Errorf("read the CA file: %w", err)
-	}
-	config.RootCAs = x509.NewCertPool()
-	if !config.RootCAs.AppendCertsFromPEM(pem) {
-		return fmt.Errorf("%s holds no PEM certificate", caFile)
-	}
-	return nil
 }
