@@ -9,7 +9,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/migrations"
 )
 
@@ -26,7 +25,7 @@ const insertProducts = `
 // fill migrates a database and gives it products of about 600 bytes as JSON.
 func (b *bench) fill(ctx context.Context, database string, products int) error {
 	progress(fmt.Sprintf("adding %d products", products))
-	if err := postgres.Migrate(ctx, b.stack.Primary.URL(database), migrations.FS); err != nil {
+	if err := migrations.Up(ctx, b.stack.Primary.URL(database)); err != nil {
 		return err
 	}
 	err := b.stack.Primary.Session(ctx, database, func(conn *pgx.Conn) error {

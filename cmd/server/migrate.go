@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"example.com/shelflife/internal/app"
-	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/migrations"
 )
 
@@ -14,18 +13,18 @@ type migrateCmd struct {
 
 	Up      migrateUpCmd      `cmd:"" default:"1" help:"Bring the schema up to date. This is the default."`
 	Version migrateVersionCmd `cmd:"" help:"Print the schema's version."`
-	Force   migrateForceCmd   `cmd:"" help:"Record a version as applied, after mending a failed migration by hand."`
+	Force   migrateForceCmd   `cmd:"" help:"Record a version as applied, after applying or undoing a migration by hand."`
 }
 
 func (c *migrateCmd) Validate() error { return c.Check() }
 
 func (c *migrateCmd) printVersion(ctx context.Context) error {
-	version, dirty, err := postgres.SchemaVersion(ctx, c.DatabaseURL, migrations.FS)
+	version, dirty, err := migrations.Version(ctx, c.DatabaseURL)
 	if err != nil {
 		return err
 	}
 	if dirty {
-		return fmt.Errorf("schema version %d is dirty: its migration did not finish", version)
+		return fmt.Errorf("schema version %d is dirty: its migration has not finished, and `server migrate` runs it again", version)
 	}
 	fmt.Println("schema version", version)
 	return nil
@@ -34,7 +33,7 @@ func (c *migrateCmd) printVersion(ctx context.Context) error {
 type migrateUpCmd struct{}
 
 func (migrateUpCmd) Run(ctx context.Context, parent *migrateCmd) error {
-	if err := postgres.Migrate(ctx, parent.DatabaseURL, migrations.FS); err != nil {
+	if err := migrations.Up(ctx, parent.DatabaseURL); err != nil {
 		return err
 	}
 	return parent.printVersion(ctx)
@@ -51,7 +50,7 @@ type migrateForceCmd struct {
 }
 
 func (c migrateForceCmd) Run(ctx context.Context, parent *migrateCmd) error {
-	if err := postgres.ForceVersion(ctx, parent.DatabaseURL, migrations.FS, int(c.Version)); err != nil {
+	if err := migrations.Force(ctx, parent.DatabaseURL, int(c.Version)); err != nil {
 		return err
 	}
 	return parent.printVersion(ctx)

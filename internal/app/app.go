@@ -15,7 +15,6 @@ import (
 	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/httpapi"
 	"example.com/shelflife/internal/metrics"
-	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/migrations"
 )
@@ -119,7 +118,7 @@ func (a *App) openService(ctx context.Context) (*product.Service, error) {
 
 func (a *App) openCatalog(ctx context.Context) (err error) {
 	if a.config.Migrate {
-		if err := postgres.Migrate(ctx, a.config.DatabaseURL, migrations.FS); err != nil {
+		if err := migrations.Up(ctx, a.config.DatabaseURL); err != nil {
 			return fmt.Errorf("migrate the database at DATABASE_URL: %w", err)
 		}
 	}

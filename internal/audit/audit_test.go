@@ -39,7 +39,7 @@ func newFixture(t *testing.T) *fixture {
 	servers := stacktest.Shared(t)
 	url, _ := stacktest.Database(t, servers)
 	f := &fixture{t: t, redis: servers.Redis.Nodes()[0].Client(), prefix: rand.Text()}
-	err := postgres.Migrate(t.Context(), url, migrations.FS)
+	err := migrations.Up(t.Context(), url)
 	f.ok(err)
 	f.db, err = postgres.Open(t.Context(), postgres.Options{PrimaryURL: url})
 	f.ok(err)

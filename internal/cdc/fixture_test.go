@@ -52,7 +52,7 @@ func openCatalog(t *testing.T, servers *stack.Stack, url string) *catalog {
 	t.Helper()
 	node := servers.Redis.Nodes()[0]
 	c := &catalog{T: t, url: url, name: cdc.SlotName(rand.Text()), admin: node.Client()}
-	c.ok(postgres.Migrate(t.Context(), url, migrations.FS))
+	c.ok(migrations.Up(t.Context(), url))
 	c.db = c.connect(url)
 	t.Cleanup(func() { _ = cdc.Remove(context.Background(), c.db, c.name) }) // Slots are few.
 

@@ -50,7 +50,7 @@ func newCatalog(t *testing.T) *catalog {
 	}
 
 	c := &catalog{name: name, url: asOwner(servers.Primary.URL(name))}
-	stacktest.OK(t, postgres.Migrate(t.Context(), c.url, migrations.FS))
+	stacktest.OK(t, migrations.Up(t.Context(), c.url))
 	stacktest.OK(t, servers.CatchUp(t.Context()))
 	c.db, err = postgres.Open(t.Context(), postgres.Options{PrimaryURL: c.url, ReplicaURL: asOwner(servers.Replica.URL(name))})
 	stacktest.OK(t, err)

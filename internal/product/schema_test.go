@@ -140,7 +140,7 @@ func TestMigrationsGoDownAndUpAgain(t *testing.T) {
 		stacktest.OK(t, err)
 		c.exec(t, string(sql))
 	}
-	stacktest.OK(t, postgres.ForceVersion(t.Context(), c.url, migrations.FS, 0))
-	stacktest.OK(t, postgres.Migrate(t.Context(), c.url, migrations.FS))
+	stacktest.OK(t, migrations.Force(t.Context(), c.url, 0))
+	stacktest.OK(t, migrations.Up(t.Context(), c.url))
 	c.create(t, "A", "a")
 }

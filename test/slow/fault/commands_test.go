@@ -20,11 +20,10 @@ func TestMigrateCommand(t *testing.T) {
 	w.run("migrate", "version").wantExit(0, "schema version 0")
 	w.run("serve", "--no-migrate").wantExit(1, "server migrate")
 	w.run("migrate").wantExit(0, "schema version")
-	latest := query[string](w, `SELECT version::text FROM schema_migrations`)
+	latest := query[string](w, `SELECT version::text FROM shelflife_migrations`)
 
-	w.exec(`UPDATE schema_migrations SET dirty = true`)
+	w.exec(`UPDATE shelflife_migrations SET dirty = true`)
 	w.run("migrate", "version").wantExit(1, "dirty")
-	w.run("serve").wantExit(1, "migrate force")
 	w.run("migrate", "force", "999").wantExit(1, "no migration 999")
 	w.run("migrate", "force", latest).wantExit(0, "schema version "+latest)
 	w.run("serve", "--no-migrate").serving()
