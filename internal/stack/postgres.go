@@ -19,6 +19,7 @@ type Postgres struct {
 
 	port     int
 	password string
+	home     *postgresHome
 }
 
 // Addr returns the server's host and port.

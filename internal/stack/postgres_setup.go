@@ -65,7 +65,7 @@ func startPostgres(ctx context.Context, space *workspace, bin installation, opts
 	if err := errors.Join(err, os.RemoveAll(home.path("replica"))); err != nil || opts.NoReplica {
 		return primary, nil, err
 	}
-	source := fmt.Sprintf("host=%s port=%d user=%s sslmode=disable", loopback, primary.port, superuser)
+	source := primary.conninfo()
 	if err := cloneReplica(ctx, home, source); err != nil {
 		return nil, nil, err
 	}
@@ -137,7 +137,7 @@ func launchPostgres(ctx context.Context, space *workspace, home *postgresHome, n
 	if err := home.writeFile(name+"/postgresql.conf", string(conf)); err != nil {
 		return nil, err
 	}
-	p := &Postgres{port: port, password: home.password}
+	p := &Postgres{port: port, password: home.password, home: home}
 	p.process = process{
 		name:    "the Postgres " + name,
 		logFile: space.path("postgres-" + name + ".log"),
