@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/app"
-	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/migrations"
@@ -16,7 +15,7 @@ import (
 // Migrate gives a world the catalog's schema, on the replica too.
 func Migrate(w *testkit.World) *testkit.World {
 	w.Helper()
-	w.OK(postgres.Migrate(w.Context(), w.PrimaryURL, migrations.FS))
+	w.OK(migrations.Up(w.Context(), w.PrimaryURL))
 	w.AwaitReplica()
 	return w
 }

@@ -55,7 +55,7 @@ func Start(ctx context.Context) (*Lab, error) {
 
 func (l *Lab) connect(ctx context.Context) (err error) {
 	urls := postgres.Options{PrimaryURL: l.stack.Primary.URL(stack.Database), ReplicaURL: l.stack.Replica.URL(stack.Database)}
-	if err := postgres.Migrate(ctx, urls.PrimaryURL, migrations.FS); err != nil {
+	if err := migrations.Up(ctx, urls.PrimaryURL); err != nil {
 		return err
 	}
 	if err := l.stack.CatchUp(ctx); err != nil {
