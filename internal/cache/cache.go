@@ -3,36 +3,49 @@ package cache
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
+	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/sony/gobreaker/v2"
+	"golang.org/x/time/rate"
 
 	"example.com/shelflife/internal/cache/flight"
+	"example.com/shelflife/internal/cache/journal"
+	"example.com/shelflife/internal/cache/link"
 	"example.com/shelflife/internal/lock"
 )
 
-// ErrOverloaded reports a miss that was shed because Options.MaxMisses others were waiting.
+// ErrOverloaded reports a read that was shed: Options.MaxMisses others were
+// waiting for the database, or this process cannot keep up with its lookups.
 var ErrOverloaded = errors.New("too many reads are waiting for the database")
 
 // Cache is one instance's view of a cache that all instances share.
 type Cache struct {
-	opts   Options
-	loader Loader
+	*core
+	kind   Kind
+	near   Memory[string, Row]
+	absent *rate.Limiter // nil unless Kind.AbsentPerSecond is set
+}
 
-	client    redis.UniversalClient
-	pipeliner *redis.AutoPipeliner
-	breaker   *gobreaker.CircuitBreaker[[]Result]
-	mutex     *lock.Mutex
-	rwMutex   *lock.RWMutex
+// core is what the kinds of row under one prefix share.
+type core struct {
+	opts Options
 
-	near    *nearCache
-	flights flight.Group[[]Result]
-	waiting chan struct{} // a place for each miss
-	flying  chan struct{} // and for each flight
+	client  redis.UniversalClient
+	link    *link.Link
+	mutex   *lock.Mutex
+	rwMutex *lock.RWMutex
+
+	copies  copies
+	journal *journal.Reader // nil unless it is trusted
 	backlog backlog
 
+	flights      flight.Group[[]Result]
+	missPlaces   chan struct{}
+	flightPlaces chan struct{}
+	refresher    refresher
+
+	life    context.Context
 	stop    context.CancelFunc
 	retrier sync.WaitGroup
 }
@@ -44,32 +57,33 @@ func New(client redis.UniversalClient, loader Loader, opts Options) (*Cache, err
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	// Small batches leave sooner: near hits keep the pipeliner from ever seeing a full wave of callers.
-	pipeliner, err := client.AsyncAutoPipelineWithOptions(&redis.AutoPipelineOptions{MaxBatchSize: 24})
-	if err != nil {
-		return nil, fmt.Errorf("cache: %w", err)
-	}
+	to := link.New(client, opts.RedisTimeout)
 	locks := lock.Options{Lease: opts.LockLease, Timeout: opts.RedisTimeout}
-	ctx, stop := context.WithCancel(context.Background())
-	c := &Cache{
-		opts:      opts,
-		loader:    loader,
-		client:    client,
-		pipeliner: pipeliner,
-		breaker:   newBreaker(),
-		mutex:     lock.NewMutex(client, locks),
-		rwMutex:   lock.NewRWMutex(client, locks),
-		near:      newNearCache(opts.NearTTL),
-		waiting:   make(chan struct{}, opts.MaxMisses),
-		flying:    make(chan struct{}, opts.MaxMisses),
-		stop:      stop,
+	c := &core{
+		opts:         opts,
+		client:       client,
+		link:         to,
+		mutex:        lock.NewMutex(to.ForLocks(), locks),
+		rwMutex:      lock.NewRWMutex(to.ForLocks(), locks),
+		copies:       newCopies(opts.NearBytes),
+		missPlaces:   make(chan struct{}, opts.MaxMisses),
+		flightPlaces: make(chan struct{}, opts.MaxMisses),
 	}
-	c.retrier.Go(func() { c.retryUntil(ctx) })
-	return c, nil
+	if opts.TrustJournal && opts.NearTTL > 0 {
+		c.journal = journal.NewReader(to, journal.Options{
+			Name: journal.Name(opts.Prefix), Lease: opts.NearTTL, Patience: min(opts.RedisTimeout/8, 5*time.Second),
+			Complete:  func() bool { return !opts.Upgrading() },
+			OnFailure: func(err error) { c.reportErr(StepPoll, err) },
+		})
+	}
+	c.life, c.stop = context.WithCancel(context.Background())
+	c.retrier.Go(func() { c.retryUntil(c.life) })
+	return c.view(Kind{Load: loader.untagged, Format: opts.Format}), nil
 }
 
 // Close makes a last try at deferred invalidations, and stops the background work.
 func (c *Cache) Close() {
 	c.stop()
 	c.retrier.Wait()
+	c.refresher.close()
 }

@@ -1,4 +1,4 @@
--- Shared by the three scripts, each of which works on one entry.
+-- Shared by the scripts, each of which works on one entry.
 local key = KEYS[1]
 
 -- Someone else's value under our key would make every script fail.

@@ -1,6 +1,11 @@
 package cache
 
-import "time"
+import (
+	"errors"
+	"time"
+
+	"example.com/shelflife/internal/cache/link"
+)
 
 // Event reports how one step of the protocol went. Hits are not events: they
 // are in each Result.
@@ -16,16 +21,22 @@ type Event struct {
 // Step names a step of the protocol.
 type Step string
 
-// The steps of a read, then of a write, then of recovery.
+// The steps of a read, then of a write, then of the work in the background.
 const (
 	StepLookup     Step = "lookup"
 	StepMutex      Step = "mutex"
 	StepReadLock   Step = "read_lock"
 	StepBegin      Step = "begin"
+	StepTokens     Step = "tokens"
 	StepLoad       Step = "load"
 	StepFill       Step = "fill"
 	StepWriteLock  Step = "write_lock"
+	StepCommit     Step = "commit"
 	StepInvalidate Step = "invalidate"
+	StepAppend     Step = "append"
+	StepWait       Step = "wait"
+	StepPoll       Step = "poll"
+	StepRefresh    Step = "refresh"
 	StepRetry      Step = "retry"
 	StepPurge      Step = "purge"
 )
@@ -41,17 +52,25 @@ const (
 	Failed      Outcome = "failed"       // Redis failed, or did not answer in time
 	BreakerOpen Outcome = "breaker_open" // skipped, as Redis has been failing
 	Overloaded  Outcome = "overloaded"   // shed, as too many were waiting
+	Owed        Outcome = "owed"         // skipped, as the key's invalidation is deferred
 )
 
-func (c *Cache) report(step Step, outcome Outcome) {
+func (c *core) report(step Step, outcome Outcome) {
 	c.opts.Observe(Event{Step: step, Outcome: outcome})
 }
 
-// reportErr reports a step that can only succeed or fail.
-func (c *Cache) reportErr(step Step, err error) {
-	event := Event{Step: step, Outcome: OK, Err: err}
-	if err != nil {
-		event.Outcome = Failed
+// reportErr reports a step by the error that it ended with.
+func (c *core) reportErr(step Step, err error) {
+	switch {
+	case err == nil:
+		c.report(step, OK)
+	case errors.Is(err, link.ErrBreakerOpen):
+		c.report(step, BreakerOpen)
+	case errors.Is(err, link.ErrOverloaded):
+		c.report(step, Overloaded)
+	case errors.Is(err, errOwed):
+		c.report(step, Owed)
+	default:
+		c.opts.Observe(Event{Step: step, Outcome: Failed, Err: err})
 	}
-	c.opts.Observe(event)
 }

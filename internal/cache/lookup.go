@@ -7,73 +7,113 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/sony/gobreaker/v2"
+
+	"example.com/shelflife/internal/cache/link"
 )
 
-// newBreaker spares reads the timeout while Redis is down. After five failures
-// in a row, only one lookup every half second tries it.
-func newBreaker() *gobreaker.CircuitBreaker[[]Result] {
-	return gobreaker.NewCircuitBreaker[[]Result](gobreaker.Settings{
-		Timeout:     500 * time.Millisecond,
-		ReadyToTrip: func(counts gobreaker.Counts) bool { return counts.ConsecutiveFailures >= 5 },
-	})
+// An entry is what Redis holds for a key. Unless it is a hit, its Result is zero.
+type entry struct {
+	Answer
+	life      time.Duration // what is left of its TTL
+	tombstone bool          // the key was written a moment ago
+	tokens    []token       // that it was loaded under, also if they no longer stand
 }
 
-// lookup returns the hits among keys, each at its key's index, and copies them to the near cache.
-func (c *Cache) lookup(ctx context.Context, keys []string) ([]Result, error) {
-	sent := time.Now()
-	hits, err := c.breaker.Execute(func() ([]Result, error) {
-		// Detached, so that impatient clients cannot open the breaker.
-		return c.Peek(context.WithoutCancel(ctx), keys)
-	})
-	switch {
-	case errors.Is(err, gobreaker.ErrOpenState), errors.Is(err, gobreaker.ErrTooManyRequests):
-		c.report(StepLookup, BreakerOpen)
-	case err != nil:
+var errOwed = errors.New("an invalidation of this key has yet to reach Redis")
+
+// lookup returns the entry of each key. With an error, those that are hits still hold.
+func (c *Cache) lookup(ctx context.Context, keys []string) ([]entry, error) {
+	ctx, end := c.opts.Trace(ctx, StepLookup)
+	defer end()
+
+	warrant := c.beforeLookup()
+	entries, err := c.entries(ctx, link.Lookups, keys)
+	if err != nil {
 		c.reportErr(StepLookup, err)
 	}
-	for _, hit := range hits {
-		if hit.answered() {
-			c.near.put(hit.Row, sent)
+	for i, e := range entries {
+		if e.answered() {
+			entries[i].warrant = c.complete(warrant, e)
 		}
 	}
-	return hits, err
+	return entries, err
 }
 
 // Peek returns what Redis holds for each key, or the zero Result, and changes
 // nothing. It is for audits; use Read to read.
 func (c *Cache) Peek(ctx context.Context, keys []string) ([]Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.opts.RedisTimeout)
-	defer cancel()
-
-	// The pipeliner sends these together with other goroutines' lookups.
-	cmds := make([]*redis.SliceCmd, len(keys))
-	futures := make([]redis.AutoFuture, len(keys))
-	for i, key := range keys {
-		cmds[i] = redis.NewSliceCmd(ctx, "hmget", c.entryKey(key), "version", "format", "data")
-		futures[i] = c.pipeliner.Submit(ctx, cmds[i])
+	entries, err := c.entries(ctx, link.Rebuilds, keys)
+	if err != nil {
+		return nil, err
 	}
-
 	hits := make([]Result, len(keys))
-	for i, key := range keys {
-		if err := futures[i].WaitContext(ctx); redis.HasErrorPrefix(err, "WRONGTYPE") {
-			continue // A miss, which begin repairs.
-		} else if err != nil {
-			return nil, err
-		}
-		fields := cmds[i].Val()
-		version, _ := fields[0].(string)
-		format, hasFormat := fields[1].(string)
-		data, hasData := fields[2].(string)
-		if row, ok := parseRow(key, version, data); ok && hasData && hasFormat && format == c.opts.Format {
-			hits[i] = Result{Row: row, Tier: Redis}
-		}
+	for i, e := range entries {
+		hits[i] = e.Result
 	}
 	return hits, nil
 }
 
+func (c *Cache) entries(ctx context.Context, lane link.Lane, keys []string) ([]entry, error) {
+	hashes, err := c.hashes(ctx, lane, keys)
+	entries := make([]entry, len(keys))
+	for i, h := range hashes {
+		e := &entries[i]
+		var ours bool
+		e.tokens, ours = c.parseFormat(keys[i], h.format)
+		e.life, e.tombstone = h.life, h.version != "" && !h.filled
+		if row, ok := c.parseRow(keys[i], h.version, h.data); ok && ours && h.filled {
+			e.Result = Result{Row: row, Tier: Redis}
+		}
+	}
+	if c.kind.tagged() {
+		err = errors.Join(err, c.checkTokens(ctx, lane, entries))
+	}
+	return entries, err
+}
+
+// A hash is an entry's fields, unchecked.
+type hash struct {
+	version, format, data string
+	filled                bool
+	life                  time.Duration
+}
+
+// hashes gives the zero hash for a key that could not be read, or must not be.
+func (c *core) hashes(ctx context.Context, lane link.Lane, keys []string) (hashes []hash, err error) {
+	cmds := make([]redis.Cmder, 0, 2*len(keys))
+	for _, key := range keys {
+		name := c.entryKey(key)
+		cmds = append(cmds,
+			redis.NewSliceCmd(ctx, "hmget", name, "version", "format", "data"),
+			redis.NewDurationCmd(ctx, time.Millisecond, "pttl", name))
+	}
+	// Asked before the send: a retry could pay the debt between an old reply and a later check.
+	owed := c.backlog.among(keys)
+	_ = c.link.Send(ctx, lane, cmds...) // Each command has its error.
+
+	hashes = make([]hash, len(keys))
+	for i, key := range keys {
+		fields, life := cmds[2*i].(*redis.SliceCmd), cmds[2*i+1].(*redis.DurationCmd)
+		switch {
+		case redis.HasErrorPrefix(fields.Err(), "WRONGTYPE"): // A miss, which begin repairs.
+		case fields.Err() != nil:
+			err = fields.Err()
+		case owed[key]:
+			err = errOwed
+		default:
+			h := &hashes[i]
+			var hasFormat bool
+			h.version, _ = fields.Val()[0].(string)
+			h.format, hasFormat = fields.Val()[1].(string)
+			h.data, h.filled = fields.Val()[2].(string)
+			h.filled, h.life = h.filled && hasFormat, life.Val()
+		}
+	}
+	return hashes, err
+}
+
 // parseRow accepts the same versions as entry.lua: digits, from 1 to Absent.
-func parseRow(key, version, data string) (Row, bool) {
+func (c *Cache) parseRow(key, version, data string) (Row, bool) {
 	v, err := strconv.ParseUint(version, 10, 53)
-	return Row{Key: key, Version: int64(v), Data: []byte(data)}, err == nil && v > 0
+	return c.kind.unpack(Row{Key: key, Version: int64(v), Data: []byte(data)}), err == nil && v > 0
 }

@@ -1,53 +1,111 @@
 package cache
 
 import (
-	"time"
+	"hash/maphash"
 
 	"github.com/maypok86/otter/v2"
+
+	"example.com/shelflife/internal/cache/journal"
 )
 
-const (
-	nearBytes         = 32 << 20
-	nearEntryOverhead = 200
-)
+// copyOverhead is what a copy takes beyond its key and data, in bytes.
+const copyOverhead = 320
 
-// nearCache keeps Redis hits in memory for a few milliseconds. It is never
-// invalidated: writers wait until its copies have expired.
-type nearCache struct {
-	ttl time.Duration
-	// An interface, or every package that imports this one would compile otter's generics again.
-	copies interface {
-		GetIfPresent(key string) (nearCopy, bool)
-		Set(key string, value nearCopy) (nearCopy, bool)
+// copies is the memory that all kinds share. An interface, or every package
+// that imports this one would compile otter's generics again.
+type copies interface {
+	GetIfPresent(hash uint64) (weighed, bool)
+	Set(hash uint64, value weighed) (weighed, bool)
+}
+
+type weighed interface{ weight() uint32 }
+
+func newCopies(budget int64) copies {
+	return otter.Must(&otter.Options[uint64, weighed]{
+		MaximumWeight: uint64(budget),
+		Weigher:       func(_ uint64, c weighed) uint32 { return c.weight() },
+	})
+}
+
+// A warrant says for which reads a copy of a hit may be served. The zero value says for none.
+type warrant struct {
+	// outwaited is one near TTL after the lookup was sent, and writers wait that
+	// long. Counted from the reply, it could outlast a write that the reply was delayed across.
+	outwaited journal.Instant
+	// From then until it expires, the journal must vouch for the copy.
+	expires journal.Instant
+	stamp   journal.Stamp
+	marks   []journal.Mark // of its key and its tags
+}
+
+// Memory is a near cache. It keeps hits in whatever form their reader wants them. A Cache
+// has one for its rows; a typed cache keeps one for its decoded values.
+type Memory[K comparable, V any] struct {
+	core *core
+	seed maphash.Seed
+}
+
+type nearCopy[K comparable, V any] struct {
+	warrant
+	key   K
+	value V
+	bytes uint32
+}
+
+func (c *nearCopy[K, V]) weight() uint32 { return c.bytes }
+
+// NewMemory returns a near cache that shares the budget and the journal of c.
+func NewMemory[K comparable, V any](c *Cache) Memory[K, V] {
+	return Memory[K, V]{core: c.core, seed: maphash.MakeSeed()}
+}
+
+// Get returns a copy that no acknowledged write has outdated, or nil. Readers share it: do not modify it.
+func (n Memory[K, V]) Get(key K) *V {
+	found, _ := n.core.copies.GetIfPresent(maphash.Comparable(n.seed, key))
+	c, ok := found.(*nearCopy[K, V])
+	if !ok || c.key != key {
+		return nil
 	}
-}
-
-type nearCopy struct {
-	row     Row
-	expires time.Time
-}
-
-func newNearCache(ttl time.Duration) *nearCache {
-	return &nearCache{ttl: ttl, copies: otter.Must(&otter.Options[string, nearCopy]{
-		MaximumWeight: nearBytes,
-		Weigher: func(key string, c nearCopy) uint32 {
-			return uint32(len(key) + len(c.row.Data) + nearEntryOverhead)
-		},
-	})}
-}
-
-func (n *nearCache) get(key string) (Result, bool) {
-	c, ok := n.copies.GetIfPresent(key)
-	if !ok || time.Until(c.expires) <= 0 {
-		return Result{}, false
+	began := journal.Now()
+	if began < c.expires && (began < c.outwaited || n.core.journal.Vouches(began, c.stamp, c.marks)) {
+		return &c.value
 	}
-	return Result{Row: c.row, Tier: Near}, true
+	return nil
 }
 
-// put counts the copy's life from before the request was sent. Counted from
-// the reply, a reply delayed across a whole write would outlive the writer's wait.
-func (n *nearCache) put(row Row, sent time.Time) {
-	if n.ttl > 0 {
-		n.copies.Set(row.Key, nearCopy{row: row, expires: sent.Add(n.ttl)})
+// Put keeps value, which was made from the answer, if that may be kept, and reports whether it did.
+func (n Memory[K, V]) Put(key K, value V, from Answer) bool {
+	if from.warrant.expires == 0 {
+		return false
 	}
+	bytes := uint32(len(from.Key) + len(from.Data) + copyOverhead)
+	n.core.copies.Set(maphash.Comparable(n.seed, key), &nearCopy[K, V]{from.warrant, key, value, bytes})
+	return true
+}
+
+// beforeLookup starts the warrant of whatever the lookup will find.
+func (c *core) beforeLookup() warrant {
+	w := warrant{outwaited: journal.Now() + c.opts.NearTTL}
+	if c.journal != nil {
+		w.stamp = c.journal.Stamp()
+	}
+	return w
+}
+
+// complete returns the warrant of one hit.
+func (c *Cache) complete(w warrant, hit entry) warrant {
+	if c.opts.NearTTL == 0 {
+		return warrant{}
+	}
+	w.expires = w.outwaited - c.opts.NearTTL + c.untilNextLook(hit)
+	if c.journal == nil || c.opts.Upgrading() {
+		w.expires = min(w.expires, w.outwaited)
+		return w
+	}
+	c.journal.Anchor()
+	w.marks = []journal.Mark{journal.MarkOf(hit.Key)}
+	for _, t := range hit.tokens {
+		w.marks = append(w.marks, journal.MarkOf(t.tag))
+	}
+	return w
 }

@@ -4,63 +4,75 @@ import (
 	"context"
 	"errors"
 
-	"example.com/shelflife/internal/lock"
+	"example.com/shelflife/internal/cache/link"
 )
 
 // Read returns the row for key, at least as new as any write that returned
 // before Read began. "Not found" is a Result too: see Row.Found. A failing
 // Redis is not an error; the row then comes from the Loader.
 func (c *Cache) Read(ctx context.Context, key string) (Result, error) {
-	if hit, ok := c.near.get(key); ok {
-		return hit, nil
+	if row := c.near.Get(key); row != nil {
+		return Result{Row: *row, Tier: Near}, nil
+	}
+	answer, err := c.Fetch(ctx, key)
+	c.near.Put(key, answer.Row, answer)
+	return answer.Result, err
+}
+
+// Fetch is Read without the near cache, for a caller that keeps a Memory of its own.
+func (c *Cache) Fetch(ctx context.Context, key string) (Answer, error) {
+	keys := []string{key}
+	found, usable, err := c.consult(ctx, keys)
+	if err != nil || found[0].answered() {
+		return found[0].Answer, err
 	}
 
-	keys, fetch := []string{key}, c.rebuild
-	if hits, err := c.lookup(ctx, keys); err != nil {
-		fetch = c.bypass
-	} else if hits[0].answered() {
-		return hits[0], nil
-	}
-
-	leave, err := c.admit(ctx, c.waiting)
+	leave, err := c.admit(ctx, c.missPlaces)
 	if err != nil {
-		return Result{}, err
+		return Answer{}, err
 	}
 	defer leave()
 
 	results, shared, err := c.flights.Do(ctx, key, func(ctx context.Context) ([]Result, error) {
-		leave, err := c.admit(ctx, c.flying) // A flight outlives a caller who hangs up.
+		leave, err := c.admit(ctx, c.flightPlaces) // A flight outlives a caller who hangs up.
 		if err != nil {
 			return nil, err
 		}
 		defer leave()
-		return fetch(ctx, keys)
+		if !usable {
+			return c.bypass(ctx, keys)
+		}
+		return c.screen(ctx, keys, func([]string) ([]Result, error) {
+			return c.refill(ctx, c.lockAndBegin(ctx, key, found[0].tombstone))
+		})
 	})
 	if err != nil {
-		return Result{}, err
+		return Answer{}, err
 	}
 	result := results[0]
 	if shared {
 		result.Stored, result.Collapsed = false, true
 	}
-	return result, nil
+	return Answer{Result: result}, nil
 }
 
-// rebuild refills one key under the locks, so that all instances together load it once.
-func (c *Cache) rebuild(ctx context.Context, keys []string) ([]Result, error) {
-	var hits []Result
-	unlock, err := c.lockForRebuild(ctx, keys[0], func() (appeared bool) {
-		hits, _ = c.lookup(ctx, keys)
-		return hits != nil && hits[0].answered()
-	})
-	if errors.Is(err, lock.ErrNeedless) {
-		return []Result{collapsed(hits[0].Row)}, nil
+// consult looks the keys up, and reports whether Redis is usable for the misses.
+func (c *Cache) consult(ctx context.Context, keys []string) (found []entry, usable bool, err error) {
+	if c.kind.tagged() && c.opts.Upgrading() { // Older writers invalidate no tags.
+		return make([]entry, len(keys)), false, nil
 	}
-	defer func() { go unlock() }() // The reader need not wait for these round trips.
-	return c.refill(ctx, keys)
+	found, err = c.lookup(ctx, keys)
+	if errors.Is(err, link.ErrOverloaded) { // The database has less to spare than Redis.
+		return found, false, errors.Join(ErrOverloaded, err)
+	}
+	for _, e := range found {
+		c.refreshIfDue(e)
+	}
+	return found, err == nil, nil
 }
 
-// refill runs begin, load and fill. The ticket is taken before the load, for this schedule:
+// refill runs load and fill, under the tickets that begin gave. They are taken
+// before the load, for this schedule:
 //
 //	reader   takes the ticket, loads v1, and pauses
 //	writer   commits v2, invalidates, and is acknowledged
@@ -69,70 +81,19 @@ func (c *Cache) rebuild(ctx context.Context, keys []string) ([]Result, error) {
 //
 // It returns only after the fill, accepted or not. Either way the floor has
 // then reached the version returned, so no later read can go back behind it.
-func (c *Cache) refill(ctx context.Context, keys []string) ([]Result, error) {
-	results, tickets, err := c.begin(ctx, keys)
-	if err != nil {
-		return c.bypass(ctx, keys)
+func (c *Cache) refill(ctx context.Context, claim *claim) ([]Result, error) {
+	defer claim.unlock()
+	if claim.err != nil {
+		return c.bypass(ctx, claim.keys)
 	}
-	if len(tickets) == 0 { // The double check: another rebuild finished after our lookup.
-		return results, nil
+	load := c.loadPlain
+	if c.kind.tagged() {
+		load = c.loadTagged
 	}
-	rows, err := c.load(ctx, unanswered(keys, results))
-	if err != nil {
-		return nil, err
-	}
-	settle(results, c.fill(ctx, rows, tickets))
-	return results, nil
-}
-
-// bypass answers from the database alone.
-func (c *Cache) bypass(ctx context.Context, keys []string) ([]Result, error) {
-	rows, err := c.load(ctx, keys)
-	results := make([]Result, len(rows))
-	for i, row := range rows {
-		results[i] = Result{Row: row, Tier: Bypass}
-	}
-	return results, err
-}
-
-// load returns one row for each key, in order.
-func (c *Cache) load(ctx context.Context, keys []string) ([]Row, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.opts.ShortTTL/2)
-	defer cancel()
-	loaded, err := c.loader(ctx, keys)
+	offers, err := load(ctx, claim)
 	if err != nil {
 		return nil, err
 	}
-	byKey := make(map[string]Row, len(loaded))
-	for _, row := range loaded {
-		byKey[row.Key] = row
-	}
-	rows := make([]Row, len(keys))
-	for i, key := range keys {
-		var ok bool
-		if rows[i], ok = byKey[key]; !ok {
-			rows[i] = Row{Key: key, Version: Absent}
-		}
-	}
-	return rows, nil
-}
-
-// admit takes one of the places, or refuses at once.
-func (c *Cache) admit(ctx context.Context, places chan struct{}) (leave func(), err error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	select {
-	case places <- struct{}{}:
-		return func() { <-places }, nil
-	default:
-		c.report(StepLoad, Overloaded)
-		return nil, ErrOverloaded
-	}
-}
-
-// collapsed is the result of a miss whose row someone else has stored meanwhile.
-func collapsed(row Row) Result {
-	row.Source = string(Redis)
-	return Result{Row: row, Tier: Miss, Collapsed: true}
+	placeAnswers(claim.results, c.fill(ctx, claim, offers))
+	return claim.results, nil
 }

@@ -53,3 +53,18 @@ type Result struct {
 	// Collapsed reports that another read's load answered this miss.
 	Collapsed bool
 }
+
+// Answer is a Result that a Memory may be able to keep.
+type Answer struct {
+	Result
+	warrant warrant
+}
+
+const unchanged = "unchanged"
+
+// Unchanged is what a Commit returns for a row that it found at this version
+// and left alone. The entry stays if it holds that very version; if not, an
+// earlier writer has died before it invalidated.
+func Unchanged(key string, version int64) Row {
+	return Row{Key: key, Version: version, Source: unchanged}
+}

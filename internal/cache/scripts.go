@@ -2,13 +2,12 @@ package cache
 
 import (
 	"context"
-	cryptorand "crypto/rand"
+	"crypto/rand"
 	_ "embed"
-	"math/rand/v2"
-	"slices"
-	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"example.com/shelflife/internal/cache/link"
 )
 
 var (
@@ -20,121 +19,105 @@ var (
 	fillSource string
 	//go:embed invalidate.lua
 	invalidateSource string
+	//go:embed token.lua
+	tokenSource string
 
-	beginScript      = redis.NewScript(entrySource + beginSource)
-	fillScript       = redis.NewScript(entrySource + fillSource)
-	invalidateScript = redis.NewScript(entrySource + invalidateSource)
+	beginScript      = link.NewScript(entrySource + beginSource)
+	fillScript       = link.NewScript(entrySource + fillSource)
+	invalidateScript = link.NewScript(entrySource + invalidateSource)
+	tokenScript      = link.NewScript(entrySource + tokenSource)
 )
 
-// pipelineSize keeps one round trip well inside Options.RedisTimeout.
-const pipelineSize = 250
+// A claim is what a reader holds between begin and fill.
+type claim struct {
+	keys    []string
+	results []Result          // of the keys whose data was there by now
+	tickets map[string]string // of the others
+	err     error
+	refresh bool // the keys have data, which is about to expire
 
-// begin answers the keys whose data is there by now, and returns a ticket for each of the others.
-func (c *Cache) begin(ctx context.Context, keys []string) (results []Result, tickets []string, err error) {
-	nonce := cryptorand.Text()
-	replies, err := c.runEach(ctx, beginScript, len(keys), func(run eval, i int) *redis.Cmd {
-		return run(keys[i], c.opts.Format, nonce, c.opts.ShortTTL.Milliseconds())
-	})
-	c.reportErr(StepBegin, err)
-	if err != nil {
-		return nil, nil, err
-	}
-	results = make([]Result, len(keys))
-	for i, reply := range replies {
-		fields, err := reply.StringSlice()
-		if err != nil {
-			return nil, nil, err
-		}
-		if len(fields) == 1 {
-			tickets = append(tickets, fields[0])
-			continue
-		}
-		row, _ := parseRow(keys[i], fields[0], fields[1])
-		results[i] = collapsed(row)
-	}
-	return results, tickets, nil
+	held
 }
 
-// fill offers each row to Redis. A failure costs only the caching.
-func (c *Cache) fill(ctx context.Context, rows []Row, tickets []string) []Result {
-	replies, err := c.runEach(ctx, fillScript, len(rows), func(run eval, i int) *redis.Cmd {
-		row := rows[i]
-		return run(row.Key, tickets[i], row.Version, c.opts.Format, row.Data, c.lifetime(row).Milliseconds(), c.opts.ShortTTL.Milliseconds())
-	})
-	results := make([]Result, len(rows))
-	for i, row := range rows {
-		if err != nil {
-			results[i] = Result{Row: row, Tier: Bypass}
+// begin answers the keys that have data in this format, and takes a ticket for
+// each of the others. The commands in ahead go first, in the same round trip.
+func (c *Cache) begin(ctx context.Context, keys []string, format string, ahead ...redis.Cmder) *claim {
+	ctx, end := c.opts.Trace(ctx, StepBegin)
+	defer end()
+
+	claim := &claim{keys: keys, results: make([]Result, len(keys)), tickets: map[string]string{}}
+	if c.kind.tagged() {
+		format = noFormat // Only a lookup can tell whether its tokens stand.
+	}
+	cmds, nonce := ahead, rand.Text()
+	for _, key := range keys {
+		cmds = append(cmds, beginScript.Cmd(ctx, c.entryKey(key), format, nonce, c.opts.ShortTTL.Milliseconds()))
+	}
+	if len(c.backlog.among(keys)) > 0 {
+		claim.err = errOwed
+	}
+	_ = c.link.Send(ctx, link.Rebuilds, cmds...) // Each command has its error.
+
+	for i, key := range keys {
+		switch fields, err := cmds[len(ahead)+i].(*redis.Cmd).StringSlice(); {
+		case err != nil:
+			claim.err = err
+		case len(fields) == 1:
+			claim.tickets[key] = fields[0]
+		default:
+			row, _ := c.parseRow(key, fields[0], fields[1])
+			claim.results[i] = collapsed(row)
+		}
+	}
+	c.reportErr(StepBegin, claim.err)
+	return claim
+}
+
+// noFormat is one that no entry has, so that begin gives a ticket whatever is there.
+const noFormat = "\n"
+
+// fill offers each row to Redis, and releases the claim's locks on the way. A failure costs only the caching.
+func (c *Cache) fill(ctx context.Context, claim *claim, offers []offer) []Result {
+	if len(offers) == 0 {
+		return nil
+	}
+	ctx, end := c.opts.Trace(ctx, StepFill)
+	defer end()
+
+	var cmds []redis.Cmder
+	fills := make([]*redis.Cmd, len(offers))
+	for i, o := range offers {
+		if !o.Found() && c.absent != nil {
+			c.absent.Reserve()
+		}
+		if o.withheld == "" {
+			packed, life := c.kind.pack(o.Row), c.lifetime(o.Row)
+			fills[i] = fillScript.Cmd(ctx, c.entryKey(o.Key), claim.tickets[o.Key],
+				packed.Version, c.formatWith(o.tokens), packed.Data, life.Milliseconds(), c.opts.ShortTTL.Milliseconds())
+			cmds = append(append(cmds, fills[i]), c.keepTags(ctx, o.tokens, life)...)
+		}
+	}
+	_ = c.link.Send(ctx, link.Rebuilds, append(cmds, claim.takeReleases()...)...) // Each command has its error.
+
+	results := make([]Result, len(offers))
+	for i, o := range offers {
+		results[i] = Result{Row: o.Row, Tier: Miss}
+		if o.withheld != "" {
+			results[i].Tier = o.withheld
+		} else if stored, err := fills[i].Bool(); err != nil {
+			results[i].Tier = Bypass
 			c.reportErr(StepFill, err)
-		} else if stored, _ := replies[i].Bool(); stored {
-			results[i] = Result{Row: row, Tier: Miss, Stored: true}
+		} else if results[i].Stored = stored; stored {
 			c.report(StepFill, OK)
 		} else {
-			results[i] = Result{Row: row, Tier: Miss}
 			c.report(StepFill, Refused)
 		}
 	}
 	return results
 }
 
-// lifetime is jittered, so that rows cached together do not expire together.
-func (c *Cache) lifetime(row Row) time.Duration {
-	if !row.Found() {
-		return min(c.opts.ShortTTL, c.opts.TTL)
-	}
-	return c.opts.TTL - rand.N(c.opts.TTL/10)
-}
-
-// Invalidate drops the rows' entries after a change that did not go through
-// Write. Call it once the commit is visible to the Loader. It needs each row's
-// key, and its new version if known, or else 0. Near copies may be served for
-// up to Options.NearTTL afterwards.
-func (c *Cache) Invalidate(ctx context.Context, rows ...Row) error {
-	err := c.invalidate(ctx, rows)
-	c.reportErr(StepInvalidate, err)
-	return err
-}
-
-// invalidate ignores the breaker: other instances may be reading from Redis.
-func (c *Cache) invalidate(ctx context.Context, rows []Row) error {
-	for chunk := range slices.Chunk(rows, pipelineSize) {
-		_, err := c.runEach(ctx, invalidateScript, len(chunk), func(run eval, i int) *redis.Cmd {
-			return run(chunk[i].Key, chunk[i].Version, c.opts.ShortTTL.Milliseconds())
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// An eval queues a script for one entry. Its arguments are go-redis's.
-type eval func(key string, args ...any) *redis.Cmd
-
-// runEach runs script n times in one round trip. In a pipeline go-redis does
-// not reload a script that Redis has forgotten, so those runs go again with the source.
-func (c *Cache) runEach(ctx context.Context, script *redis.Script, n int, queue func(run eval, i int) *redis.Cmd) ([]*redis.Cmd, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.opts.RedisTimeout)
-	defer cancel()
-
-	pipe, send := c.client.Pipeline(), script.EvalSha
-	run := func(key string, args ...any) *redis.Cmd {
-		return send(ctx, pipe, []string{c.entryKey(key)}, args...)
-	}
-	replies := make([]*redis.Cmd, n)
-	for i := range replies {
-		replies[i] = queue(run, i)
-	}
-	if _, err := pipe.Exec(ctx); !redis.HasErrorPrefix(err, "NOSCRIPT") {
-		return replies, err
-	}
-
-	send = script.Eval
-	for i, reply := range replies {
-		if reply.Err() != nil {
-			replies[i] = queue(run, i)
-		}
-	}
-	_, err := pipe.Exec(ctx)
-	return replies, err
+// collapsed is the result of a miss whose row someone else has stored meanwhile.
+func collapsed(row Row) Result {
+	row.Source = string(Redis)
+	return Result{Row: row, Tier: Miss, Collapsed: true}
 }

@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// firstReleaseNearTTL is for how long the catalog's first release serves a copy, by default.
+const firstReleaseNearTTL = 10 * time.Millisecond
+
 // Write runs commit and invalidates the rows that it returns. Once Write has
 // returned, no read on any instance gives anything older. The error is commit's.
 //
@@ -12,26 +15,50 @@ import (
 // "" for none, as when the database has yet to choose the key.
 //
 // If Redis could not be reached, the commit stands and deferred is true: reads
-// may be stale until a retry in the background gets through.
+// on other instances may be stale until a retry in the background gets through.
 func (c *Cache) Write(ctx context.Context, key string, commit Commit) (deferred bool, err error) {
 	unlock := c.lockForWrite(ctx, key)
 	defer unlock()
 
-	rows, err := commit(ctx)
+	rows, err := c.commit(ctx, commit)
 	if len(rows) == 0 {
 		return false, err
 	}
 
 	// The commit has happened, so a client that hangs up must not stop this.
-	if c.Invalidate(context.WithoutCancel(ctx), rows...) != nil {
-		c.backlog.add(rows)
+	if owed := c.insist(context.WithoutCancel(ctx), rows); owed != nil {
+		c.owe(owed)
 		deferred = true
 	}
 
-	// Another instance may have taken its near copy just before the
-	// invalidation, and nothing tells it. Outwait that copy.
-	nearCopiesExpire := time.Now().Add(c.opts.WriteWait)
+	// Another instance may have taken its near copy, or polled the journal, just
+	// before this, and nothing tells it. Outwait that.
+	outwaited := time.Now().Add(c.writeWait())
 	unlock()
-	time.Sleep(time.Until(nearCopiesExpire))
+	c.sleepUntil(ctx, outwaited)
 	return deferred, err
+}
+
+func (c *core) commit(ctx context.Context, commit Commit) ([]Row, error) {
+	ctx, end := c.opts.Trace(ctx, StepCommit)
+	defer end()
+	return commit(ctx)
+}
+
+func (c *core) writeWait() time.Duration {
+	if c.opts.Upgrading() {
+		return max(c.opts.WriteWait, firstReleaseNearTTL)
+	}
+	return c.opts.WriteWait
+}
+
+func (c *core) sleepUntil(ctx context.Context, then time.Time) {
+	_, end := c.opts.Trace(ctx, StepWait)
+	defer end()
+	time.Sleep(time.Until(then))
+}
+
+// OutwaitCopies returns once no instance serves a near copy that an earlier Invalidate or Purge has ended.
+func (c *Cache) OutwaitCopies(ctx context.Context) {
+	c.sleepUntil(ctx, time.Now().Add(c.writeWait()))
 }

@@ -48,25 +48,26 @@ func (rw *RWMutex) Lock(ctx context.Context, name string) (Unlock, error) {
 // acquire calls leave once the caller is out of the line, whether by failing or by unlocking.
 func (rw *RWMutex) acquire(ctx context.Context, name, mode string, leave func()) (Unlock, error) {
 	owner := rand.Text()
-	stand := func(mayJoin bool) step {
-		return func(ctx context.Context) (bool, error) {
-			lease := rw.opts.Lease.Milliseconds()
-			return lineScript.Run(ctx, rw.client, []string{name}, owner, mode, lease, mayJoin).Bool()
-		}
-	}
 	release := func(ctx context.Context) (bool, error) {
 		defer leave()
 		return false, rw.client.HDel(ctx, name, owner).Err()
 	}
 
-	switch err := rw.opts.await(ctx, stand(true)); {
+	switch err := rw.opts.await(ctx, rw.stand(name, owner, mode, true)); {
 	case err == nil:
-		return rw.opts.hold(ctx, stand(false), release), nil
+		return rw.opts.hold(ctx, rw.stand(name, owner, mode, false), release), nil
 	case errors.Is(err, ErrBusy):
 		_, _ = rw.opts.run(ctx, release) // Our place would hold back those behind it.
 		return nil, err
 	default:
 		leave() // Redis is failing: let the place expire rather than time out twice.
 		return nil, err
+	}
+}
+
+// stand keeps the owner's place in line, and takes one first if it may join.
+func (rw *RWMutex) stand(name, owner, mode string, mayJoin bool) step {
+	return func(ctx context.Context) (bool, error) {
+		return lineScript.Run(ctx, rw.client, []string{name}, owner, mode, rw.opts.Lease.Milliseconds(), mayJoin).Bool()
 	}
 }
