@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 TAGS    := slow,compose
 MODULES := . bench
 
-.PHONY: help run test test-redis test-slow test-compose bench lab lint dist
+.PHONY: help run test test-redis test-slow test-newest test-compose bench lab lint dist
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,8 +22,12 @@ test-redis: ## Run the cache and lock suites on Redis Sentinel and Redis Cluster
 	TEST_REDIS=cluster go test -race -count=1 ./test/cache/... ./test/lock/...
 
 test-slow: ## Run the long fault tests, guard mutations, browser test and short torture runs
-	@scripts/setup.sh go postgres redis cc pgrep chromium
+	@scripts/setup.sh go postgres redis cc pgrep chromium prometheus nginx
 	go test -race -tags slow -count=1 -p 1 -timeout 45m ./test/slow/...
+
+test-newest: ## Run the suites on Postgres 18, Redis 8 and Valkey; PACKAGES=./test/lock runs fewer
+	@scripts/setup.sh go pgrep micromamba
+	scripts/test-newest.sh $(PACKAGES)
 
 test-compose: ## Run the black-box suite against a throwaway copy of the compose stack
 	@scripts/setup.sh go

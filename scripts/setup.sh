@@ -2,7 +2,7 @@
 # Checks that the named prerequisites are present, and installs the missing ones with apt or Homebrew.
 # It asks first on a terminal, and leaves no system service newly running or enabled.
 #
-#   scripts/setup.sh [go] [postgres] [redis] [cc] [pgrep] [chromium] [compose] [shellcheck]
+#   scripts/setup.sh [go] [postgres] [redis] [cc] [pgrep] [chromium] [prometheus] [nginx] [micromamba] [compose] [shellcheck]
 set -euo pipefail
 
 readonly min_postgres=15 min_redis=7
@@ -38,7 +38,9 @@ present() {
 	cc) echo '#include <stdlib.h>' | ${CC:-cc} -E - >/dev/null 2>&1 ;;
 	chromium) has chromium || has chromium-browser || has google-chrome || [[ -d "/Applications/Google Chrome.app" ]] ;;
 	compose) docker compose version >/dev/null 2>&1 || has docker-compose ;;
-	go | pgrep | shellcheck) has "$1" ;;
+	prometheus) has prometheus && has promtool ;;
+	nginx) has nginx || [[ -x /usr/sbin/nginx ]] ;;
+	go | pgrep | micromamba | shellcheck) has "$1" ;;
 	*) die "$0: unknown prerequisite: $1" ;;
 	esac
 }
@@ -53,6 +55,9 @@ lookup() {
 	cc) title="a C compiler, for the race detector (on macOS: xcode-select --install)" apt="gcc libc6-dev" brew="" ;;
 	pgrep) title="pgrep, from procps" apt=procps brew="" ;;
 	chromium) title="Chromium or Chrome, for the browser test" apt=chromium brew=google-chrome ;;
+	prometheus) title="Prometheus and promtool, for the alerts and the dashboard" apt=prometheus brew=prometheus ;;
+	nginx) title="nginx, for the test of a proxy in front" apt=nginx brew=nginx ;;
+	micromamba) title="micromamba, which installs the newest servers (https://mamba.readthedocs.io)" apt="" brew=micromamba ;;
 	compose) title="Docker Compose" apt=docker-compose brew=docker-compose ;;
 	shellcheck) title=ShellCheck apt=shellcheck brew=shellcheck ;;
 	esac
