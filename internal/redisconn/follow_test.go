@@ -15,6 +15,8 @@ import (
 	"example.com/shelflife/internal/redisconn"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
 func startRedis(t *testing.T, opts stack.Options) *stack.Redis {
@@ -50,6 +52,13 @@ func through(t *testing.T, servers *stack.Redis, addr string) string {
 	return u.String()
 }
 
+// addressOf returns an address that can be pointed elsewhere, while its open connections stay.
+func addressOf(t *testing.T, addr string) *rig.Proxy {
+	t.Helper()
+	proxy, _ := testkit.Proxy(t, "redis://"+addr)
+	return proxy
+}
+
 func name(t *testing.T, node *stack.RedisNode, name string) {
 	t.Helper()
 	stacktest.OK(t, node.Client().Set(t.Context(), "name", name, 0).Err())
@@ -69,16 +78,16 @@ func TestNoClientUsesTheOldServerOnceOneHasUsedTheNew(t *testing.T) {
 	name(t, old, "old")
 	name(t, next, "new")
 
-	address := stacktest.NewAddress(t, old.Addr())
+	address := addressOf(t, old.Addr())
 	quick := open(t, servers, through(t, servers, address.Addr()))
 	awaitName(t, quick, "old")
 	// The other's checks will never be answered, so only its lease can stop it.
-	deadEnd := stacktest.NewAddress(t, old.Addr())
+	deadEnd := addressOf(t, old.Addr())
 	slow := open(t, servers, through(t, servers, deadEnd.Addr()))
 	awaitName(t, slow, "old")
 
-	deadEnd.MoveTo(silentServer(t))
-	address.MoveTo(next.Addr())
+	deadEnd.PointAt(silentServer(t))
+	address.PointAt(next.Addr())
 	awaitName(t, quick, "new")
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
@@ -192,10 +201,10 @@ func TestAClusterIsLeftForTheOneThatItsNameMovedTo(t *testing.T) {
 		stacktest.OK(t, node.Client().Do(t.Context(), "ACL", "SETUSER", "default", ">"+password).Err())
 	}
 
-	address := stacktest.NewAddress(t, old.Nodes()[0].Addr())
+	address := addressOf(t, old.Nodes()[0].Addr())
 	client := open(t, old, through(t, old, address.Addr()))
 	stacktest.OK(t, client.Set(t.Context(), "name", "old", 0).Err())
-	address.MoveTo(next.Nodes()[0].Addr())
+	address.PointAt(next.Nodes()[0].Addr())
 	awaitName(t, client, "new")
 }
 
