@@ -43,7 +43,7 @@ type Traffic struct {
 	mu            sync.Mutex
 	reads, writes int
 	slowest       time.Duration
-	added, unsure []int // stock by id, from acknowledged and from failed writes
+	stock, unsure []int // by id: what acknowledged writes have made it, and how many failed
 	unavailable   int   // 503 with Retry-After
 	failures      []string
 }
@@ -54,8 +54,9 @@ func (w *World) StartTraffic(load Load, instances ...*rig.Client) *Traffic {
 	ctx, stop := context.WithTimeout(w.Context(), longestTraffic)
 	t := &Traffic{
 		world: w, load: load, judge: rig.NewJudge(load.Products), stop: stop, instances: instances,
-		added: make([]int, load.Products+1), unsure: make([]int, load.Products+1),
+		stock: make([]int, load.Products+1), unsure: make([]int, load.Products+1),
 	}
+	copy(t.stock[1:], t.stocks())
 	for client := range readers + writers {
 		request := t.read
 		if client < writers {
@@ -72,6 +73,11 @@ func (w *World) StartTraffic(load Load, instances ...*rig.Client) *Traffic {
 	w.Cleanup(t.clients.Wait)
 	t.Flow()
 	return t
+}
+
+func (t *Traffic) stocks() []int {
+	t.world.Helper()
+	return Query[[]int](t.world, `SELECT array_agg(stock ORDER BY id) FROM products WHERE id <= $1`, t.load.Products)
 }
 
 // Route moves the traffic to these instances, as a balancer would, once the requests in flight are answered.
@@ -129,7 +135,7 @@ func (t *Traffic) write(random *rand.Rand) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if ok {
-		t.added[id]++
+		t.stock[id]++
 	} else {
 		t.unsure[id]++
 	}
@@ -207,11 +213,11 @@ func (t *Traffic) Finish(excused Excuse, instances ...*rig.Client) {
 	if err := t.judge.Err(); err != nil && excused != StaleReads {
 		w.Error(err)
 	}
-	stocks := Query[[]int](w, `SELECT array_agg(stock ORDER BY id) FROM products WHERE id <= $1`, t.load.Products)
+	stocks := t.stocks()
 	versions := Query[[]int64](w, `SELECT array_agg(version ORDER BY id) FROM products WHERE id <= $1`, t.load.Products)
 	for id := 1; id <= t.load.Products; id++ {
-		if stock := stocks[id-1]; stock < t.added[id] || stock > t.added[id]+t.unsure[id] {
-			w.Errorf("product %d has the stock %d, after %d acknowledged and %d failed writes", id, stock, t.added[id], t.unsure[id])
+		if stock := stocks[id-1]; stock < t.stock[id] || stock > t.stock[id]+t.unsure[id] {
+			w.Errorf("product %d has the stock %d, want %d and up to %d more from failed writes", id, stock, t.stock[id], t.unsure[id])
 		}
 		for _, instance := range instances {
 			stacktest.Eventually(w.T, "a hit on the last version of "+productPath(id), func() bool {

@@ -21,7 +21,7 @@ type excuse = testkit.Excuse
 const noExcuse, staleReads, unavailable = testkit.NoExcuse, testkit.StaleReads, testkit.Unavailable
 
 func (w *world) startTraffic(instances ...*process) *traffic {
-	return &traffic{Traffic: w.StartTraffic(testkit.Load{Products: products, Quiet: quiet, Pace: 10 * time.Millisecond}, clients(instances)...)}
+	return &traffic{Traffic: w.primary().StartTraffic(testkit.Load{Products: products, Quiet: quiet, Pace: 10 * time.Millisecond}, clients(instances)...)}
 }
 
 func (t *traffic) flow() { t.Flow() }
