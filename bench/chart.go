@@ -21,7 +21,7 @@ func (c *chart) add(title, subtitle string, shares map[contender]float64) {
 
 func (c *chart) save(path string) error {
 	const labelWidth, panelWidth, barWidth, top, rowHeight = 180, 240, 180, 64, 28
-	rows := contenders()[1:] // The limit is the full width.
+	rows := everyone[1:] // The limit is the full width.
 	var svg bytes.Buffer
 	text := func(x, y int, style, s string) {
 		fmt.Fprintf(&svg, `<text x="%d" y="%d" %s>%s</text>`+"\n", x, y, style, html.EscapeString(s))
@@ -43,7 +43,7 @@ func (c *chart) save(path string) error {
 				colour, weight = "#0b6e4f", `font-weight="bold"`
 			}
 			if i == 0 {
-				text(labelWidth-14, y+14, `text-anchor="end" `+weight, string(name))
+				text(labelWidth-14, y+14, `text-anchor="end" `+weight, name.title())
 			}
 			bar(x, y, 1, "#eef0f2")
 			bar(x, y, min(p.shares[name], 1), colour)

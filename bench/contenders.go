@@ -2,38 +2,87 @@ package main
 
 import (
 	"context"
-	"log/slog"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 )
 
 const ttl = 10 * time.Minute
 
-// A contender is one way to answer reads.
+// A contender is one way to answer reads, by its name in --only. A lease may follow, as in guarded@1ms.
 type contender string
 
 const (
-	limit         contender = "the limit"
-	postgresAlone contender = "Postgres alone"
+	limit         contender = "limit"
+	postgresAlone contender = "postgres"
 	cacheAside    contender = "cache-aside"
 	goZero        contender = "go-zero"
-	goRedisCache  contender = "go-redis/cache"
-	guardedFar    contender = "guarded, no near cache"
+	goRedisCache  contender = "go-redis-cache"
+	rueidisAside  contender = "rueidisaside"
+	guardedFar    contender = "guarded@0s"
 	guarded       contender = "guarded"
 )
 
-func contenders() []contender {
-	return []contender{limit, postgresAlone, cacheAside, goZero, goRedisCache, guardedFar, guarded}
+var everyone = []contender{limit, postgresAlone, cacheAside, goZero, goRedisCache, rueidisAside, guardedFar, guarded}
+
+func (c contender) check() error {
+	if _, err := time.ParseDuration(c.lease()); slices.Contains(everyone, c) || c.isGuarded() && err == nil {
+		return nil
+	}
+	return fmt.Errorf("there is no contender %q: choose from %q", c, everyone)
 }
 
-// open builds the contender for the life of the process. All but guarded take
-// their misses from the replica, if there is one, without asking how far behind it is.
-func (c contender) open(ctx context.Context, catalog *app.Catalog, redisURL string, observe func(cache.Event)) (product.Cache, error) {
+func (c contender) isGuarded() bool { return c == guarded || strings.HasPrefix(string(c), "guarded@") }
+
+// lease is empty for the server's default.
+func (c contender) lease() string {
+	_, lease, _ := strings.Cut(string(c), "@")
+	return lease
+}
+
+func (c contender) title() string {
+	switch c {
+	case limit:
+		return "the limit"
+	case postgresAlone:
+		return "Postgres alone"
+	case goRedisCache:
+		return "go-redis/cache"
+	case guardedFar:
+		return "guarded, no near cache"
+	default:
+		return strings.Replace(string(c), "@", ", lease ", 1)
+	}
+}
+
+// field returns who takes part: the baselines, and then the usual contenders or those that the flags choose.
+func (b *bench) field(usual []contender, baselines ...contender) []contender {
+	if len(b.Only) > 0 {
+		usual = b.Only
+	}
+	field := slices.Clone(baselines)
+	for _, c := range usual {
+		switch {
+		case c == guarded && len(b.Lease) > 0:
+			for _, lease := range b.Lease {
+				field = append(field, contender(fmt.Sprint("guarded@", lease)))
+			}
+		case !slices.Contains(field, c):
+			field = append(field, c)
+		}
+	}
+	return field
+}
+
+// open builds a contender other than guarded, for the life of the process. They
+// take their misses from the replica, if there is one, without asking how far behind it is.
+func (c contender) open(ctx context.Context, catalog *app.Catalog, redisURL string) (product.Cache, error) {
 	load := catalog.Store.Loader(catalog.DB.OnReplica)
 	switch c {
 	case limit:
@@ -50,23 +99,11 @@ func (c contender) open(ctx context.Context, catalog *app.Catalog, redisURL stri
 		return openGoZero(redisURL, catalog.Prefix, one(load))
 	case goRedisCache:
 		return openGoRedisCache(catalog.Redis, catalog.Prefix, one(load)), nil
-	case guardedFar:
-		return openGuarded(catalog, cache.Options{TTL: ttl, Observe: observe})
+	case rueidisAside:
+		return openRueidisAside(redisURL, catalog.Prefix, one(load))
 	default:
-		return openGuarded(catalog, cache.Options{TTL: ttl, NearTTL: nearTTL, Observe: observe})
+		return nil, fmt.Errorf("%s is not a peer", c)
 	}
-}
-
-const nearTTL = 10 * time.Millisecond
-
-// openGuarded runs the relay too, as the server does.
-func openGuarded(catalog *app.Catalog, opts cache.Options) (product.Cache, error) {
-	c, err := catalog.Guarded(catalog.Store.Loader(catalog.DB.Fresh), opts)
-	if err != nil {
-		return nil, err
-	}
-	<-cdc.Start(catalog.DB, catalog.Redis, c, cdc.Options{Slot: catalog.Slot(), Table: "products", Logger: slog.Default()}).Started()
-	return c, nil
 }
 
 type readOne func(ctx context.Context, key string) (cache.Row, error)

@@ -22,8 +22,11 @@ const insertProducts = `
 	       repeat(md5(n::text) || ' ', 10), 'aisle-' || n % 50, n::bigint * 7919 % 100000, 'USD', 100, '{"color":"slate"}'
 	FROM generate_series(1, `
 
-// fill migrates a database and gives it products of about 600 bytes as JSON.
-func (b *bench) fill(ctx context.Context, database string, products int) error {
+// addCatalog gives a new database products of about 600 bytes as JSON.
+func (b *bench) addCatalog(ctx context.Context, database string, products int) error {
+	if err := b.stack.Primary.CreateDatabase(ctx, database); err != nil {
+		return err
+	}
 	progress(fmt.Sprintf("adding %d products", products))
 	if err := migrations.Up(ctx, b.stack.Primary.URL(database)); err != nil {
 		return err

@@ -8,6 +8,8 @@ require (
 	github.com/go-redis/cache/v9 v9.0.0
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/redis/go-redis/v9 v9.24.1
+	github.com/redis/rueidis v1.0.79
+	github.com/redis/rueidis/rueidisaside v1.0.74
 	github.com/zeromicro/go-zero v1.11.0
 	golang.org/x/sync v0.25.0
 )

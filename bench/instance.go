@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -10,56 +12,59 @@ import (
 	_ "net/http/pprof" // For tuning: every instance serves /debug/pprof.
 	"os"
 	"os/exec"
+	"regexp"
 	"time"
 
 	"example.com/shelflife/internal/app"
-	"example.com/shelflife/internal/httpapi"
-	"example.com/shelflife/internal/metrics"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
-// serveCmd is one instance of one contender. It prints its two addresses, and
-// runs until its standard input closes.
+// serveCmd is one instance of the service. It is the server's own assembly, and for any contender
+// but guarded only the cache is another. It runs until its standard input closes.
 type serveCmd struct {
-	app.Servers `embed:""`
+	app.Config `embed:""`
 
 	Contender contender `arg:""`
 }
 
 func (c *serveCmd) Run(ctx context.Context) error {
-	slog.SetLogLoggerLevel(slog.LevelError)
-	counts := metrics.New()
-	catalog, err := app.OpenCatalog(ctx, c.Servers, counts.ReplicaFallback)
-	if err != nil {
-		return err
-	}
-	strategy, err := c.Contender.open(ctx, catalog, c.RedisURL, counts.CacheEvent)
-	if err != nil {
-		return err
-	}
-	api := httpapi.New(httpapi.Options{
-		Service: product.NewService(catalog.Store, counts.Cache(strategy)),
-		Observe: counts.Request,
-		Metrics: counts.Handler(),
-	})
-	for _, handler := range []http.Handler{api, http.DefaultServeMux} {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return err
+	c.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	right := c.Contender.isGuarded()
+	if !right {
+		c.OpenCache = func(catalog *app.Catalog) (product.Cache, error) {
+			right = true
+			return c.Contender.open(ctx, catalog, c.RedisURL)
 		}
-		server := &http.Server{Handler: handler, ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute}
-		go func() { _ = server.Serve(listener) }() // If it fails, so does the first request.
-		fmt.Println(listener.Addr())
 	}
+	served, err := app.Start(ctx, c.Config)
+	if err != nil {
+		return err
+	}
+	if !right {
+		return errors.New("the service did not take the contender's cache")
+	}
+	profiler, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	go func() { _ = http.Serve(profiler, nil) }() // If it fails, so does the first request.
+	fmt.Printf("profiles at http://%s\nlistening on %s\n", profiler.Addr(), served.URL)
 	_, err = io.Copy(io.Discard, os.Stdin)
 	return err
 }
 
-// An instance is a running serveCmd.
+// An instance is a running process of the service.
 type instance struct {
-	addr string
-	stop func()
+	*rig.Client
+	process *rig.Process
+}
+
+var profilesAt = regexp.MustCompile(`profiles at (\S+)`)
+
+func (in instance) profiler() string {
+	return profilesAt.FindStringSubmatch(in.process.Log.String())[1]
 }
 
 // A setup is a contender and the servers that it uses.
@@ -67,48 +72,53 @@ type setup struct {
 	contender contender
 	database  string // default: the catalog of catalogSize products
 	noReplica bool
+	server    string // a build of cmd/server, to run in place of a contender
+}
+
+func setups(field []contender) (all []setup) {
+	for _, c := range field {
+		all = append(all, setup{contender: c})
+	}
+	return all
 }
 
 func (b *bench) start(ctx context.Context, s setup) (instance, error) {
-	if s.database == "" {
-		s.database = stack.Database
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return instance{}, err
-	}
-	cmd := exec.CommandContext(ctx, self, "serve", string(s.contender))
-	cmd.Stderr = os.Stderr
-	cmd.Env = []string{
-		"DATABASE_URL=" + b.stack.Primary.URL(s.database),
-		"REDIS_URL=" + b.stack.Redis.URL(),
-		fmt.Sprint("CACHE_PREFIX=", s.contender, s.database, s.noReplica),
-	}
+	cmd := exec.Command(s.server, "serve")
+	database := cmp.Or(s.database, stack.Database)
+	env := []string{"LISTEN_ADDR=127.0.0.1:0", "DATABASE_URL=" + b.reach(b.stack.Primary.URL(database)), "REDIS_URL=" + b.reach(b.stack.Redis.URL())}
 	if !s.noReplica {
-		cmd.Env = append(cmd.Env, "DATABASE_REPLICA_URL="+b.stack.Replica.URL(s.database))
+		env = append(env, "DATABASE_REPLICA_URL="+b.reach(b.stack.Replica.URL(database)))
 	}
-	stdin, err := cmd.StdinPipe()
+	if s.server == "" {
+		self, err := os.Executable()
+		if err != nil {
+			return instance{}, err
+		}
+		cmd, env = exec.Command(self, "serve", string(s.contender)), append(env, fmt.Sprint("CACHE_PREFIX=", s.contender, database, s.noReplica))
+	}
+	if lease := s.contender.lease(); lease != "" {
+		env = append(env, "NEAR_CACHE_TTL="+lease)
+	}
+	cmd.Env = env
+	process, err := rig.Start(cmd)
 	if err != nil {
 		return instance{}, err
 	}
-	stdout, err := cmd.StdoutPipe()
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	url, err := process.Listening(ctx)
 	if err != nil {
+		process.Kill()
 		return instance{}, err
 	}
-	if err := cmd.Start(); err != nil {
-		return instance{}, err
-	}
-	in := instance{stop: func() { _, _ = stdin.Close(), cmd.Wait() }}
-	var profiler string
-	if _, err := fmt.Fscan(stdout, &in.addr, &profiler); err != nil {
-		in.stop()
-		return instance{}, fmt.Errorf("start %s: %w", s.contender, err)
-	}
-	if b.Profiles {
-		progress(fmt.Sprintf("%s: http://%s/debug/pprof", s.contender, profiler))
+	in := instance{rig.NewClient(url, ""), process}
+	if b.Profiles && s.server == "" {
+		progress(fmt.Sprintf("%s: %s/debug/pprof", s.contender, in.profiler()))
 	}
 	return in, nil
 }
+
+var warning = regexp.MustCompile(`.*(level=|"level":")(WARN|ERROR).*`)
 
 // with runs use on an instance of each setup, starting from an empty Redis.
 func (b *bench) with(ctx context.Context, setups []setup, use func([]instance) error) error {
@@ -121,7 +131,12 @@ func (b *bench) with(ctx context.Context, setups []setup, use func([]instance) e
 		if err != nil {
 			return err
 		}
-		defer in.stop()
+		defer func() {
+			in.process.Kill()
+			if first := warning.FindString(in.process.Log.String()); first != "" {
+				progress(fmt.Sprintf("%s warned: %.300s", cmp.Or(string(s.contender), "the server"), first))
+			}
+		}()
 		instances[i] = in
 	}
 	return use(instances)

@@ -1,70 +1,77 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
-	"net"
+	"net/http"
 	"slices"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"example.com/shelflife/internal/testkit/rig"
 )
 
-// A conn is a keep-alive HTTP connection that does as little as it can. It
-// shares the cores with the server, and net/http's client would hide the differences.
+// A conn is one client of the load.
 type conn struct {
-	net.Conn
-	reader  *bufio.Reader
-	request []byte
-	random  *rand.Rand
+	*rig.Conn
+	random *rand.Rand
 }
 
-func dial(addr string, seed int) (*conn, error) {
-	c, err := net.Dial("tcp", addr)
-	if err != nil {
-		return nil, err
+// do takes any status but 200 for an error.
+func (c *conn) do(method, path, body string) (rig.Response, error) {
+	answer, err := c.Do(method, path, body)
+	if err == nil && answer.Status != http.StatusOK {
+		err = fmt.Errorf("%s %.100s: %d %s", method, path, answer.Status, answer.Body)
 	}
-	return &conn{Conn: c, reader: bufio.NewReader(c), random: rand.New(rand.NewPCG(uint64(seed), 0))}, nil
+	return answer, err
 }
 
-// do returns the version in the response's ETag, if it has one. Any status but 200 is an error.
-func (c *conn) do(method, path, body string) (version int64, err error) {
-	r := append(append(append(c.request[:0], method...), ' '), path...)
-	r = append(r, " HTTP/1.1\r\nHost: localhost\r\nContent-Length: "...)
-	c.request = append(append(strconv.AppendInt(r, int64(len(body)), 10), "\r\n\r\n"...), body...)
-	if _, err := c.Write(c.request); err != nil {
-		return 0, err
-	}
-
-	line, err := c.reader.ReadSlice('\n')
-	if err == nil && !bytes.HasPrefix(line, []byte("HTTP/1.1 200")) {
-		err = fmt.Errorf("%s %s: %s", method, path, bytes.TrimSpace(line))
-	}
-	var length int
-	for err == nil && len(line) > len("\r\n") {
-		line, err = c.reader.ReadSlice('\n')
-		if value, ok := bytes.CutPrefix(line, []byte("Content-Length: ")); ok {
-			length, err = strconv.Atoi(string(bytes.TrimSpace(value)))
-		} else if value, ok := bytes.CutPrefix(line, []byte("Etag: ")); ok {
-			version, err = strconv.ParseInt(string(bytes.Trim(value, "\"\r\n")), 10, 64)
-		}
-	}
-	if err == nil {
-		_, err = c.reader.Discard(length)
-	}
-	return version, err
+func (c *conn) get(path string) error {
+	_, err := c.do("GET", path, "")
+	return err
 }
 
 func productPath(id int) string { return "/products/" + strconv.Itoa(id) }
 
-func (c *conn) read(id int) (version int64, err error) { return c.do("GET", productPath(id), "") }
+// batchPath names batchSize products in a row.
+func batchPath(first int) string {
+	ids := make([]string, batchSize)
+	for i := range ids {
+		ids[i] = strconv.Itoa(first + i)
+	}
+	return "/products?ids=" + strings.Join(ids, ",")
+}
 
-func (c *conn) reprice(id int) (version int64, err error) {
-	return c.do("PATCH", productPath(id), fmt.Sprintf(`{"price_minor":%d}`, c.random.IntN(100_000)))
+const batchSize = 100
+
+func (c *conn) newPrice() string { return fmt.Sprintf(`{"price_minor":%d}`, c.random.IntN(100_000)) }
+
+func (c *conn) reprice(id int) (rig.Response, error) {
+	return c.do("PATCH", productPath(id), c.newPrice())
+}
+
+// judgedRead is a read by id, before a judge.
+func (c *conn) judgedRead(judge *rig.Judge, id int) error {
+	read := judge.Begin(id)
+	answer, err := c.do("GET", productPath(id), "")
+	if err == nil {
+		read.Saw(answer.Version(), answer.CacheStatus())
+	}
+	return err
+}
+
+// judgedWrite holds later reads even to a deferred write, as the benchmark's servers are healthy.
+func (c *conn) judgedWrite(judge *rig.Judge, id int) error {
+	answer, err := c.reprice(id)
+	judge.Acknowledge(id, answer.Version())
+	return err
 }
 
 // A turn is what one spell of load measured.
@@ -73,27 +80,46 @@ type turn struct {
 	p50, p99 time.Duration
 }
 
-// drive repeats request on each of several connections, each waiting for its
-// last answer, until the time is up or it has made limit requests.
-func drive(ctx context.Context, addr string, connections int, length time.Duration, limit int, request func(c *conn, n int) error) (turn, error) {
-	conns := make([]*conn, connections)
+// A load is clients that each repeat a request, and wait for its answer.
+type load struct {
+	clients int
+	length  time.Duration // zero leaves the end to limit
+	limit   int           // on each client's requests; zero leaves the end to length
+	pace    time.Duration // between the starts of one client's requests; zero is at once
+	request func(c *conn, n int) error
+}
+
+// longestLoad bounds one that has only a limit.
+const longestLoad = 10 * time.Minute
+
+// loads counts the loads so far, so that none repeats another's random choices.
+var loads atomic.Uint64
+
+// on spreads the clients over the instances.
+func (l load) on(ctx context.Context, instances ...instance) (turn, error) {
+	conns, seed := make([]*conn, l.clients), loads.Add(1)
 	for i := range conns {
-		c, err := dial(addr, i)
+		c, err := instances[i%len(instances)].Dial()
 		if err != nil {
 			return turn{}, err
 		}
 		defer c.Close()
-		conns[i] = c
+		conns[i] = &conn{c, rand.New(rand.NewPCG(seed, uint64(i)))}
 	}
+	length, limit := cmp.Or(l.length, longestLoad), cmp.Or(l.limit, math.MaxInt)
 
-	latencies := make([][]time.Duration, connections)
+	latencies := make([][]time.Duration, l.clients)
 	group, ctx := errgroup.WithContext(ctx)
 	start := time.Now()
 	for i, c := range conns {
 		group.Go(func() error {
 			var mine []time.Duration
 			for sent := time.Now(); len(mine) < limit && (len(mine) == 0 || sent.Sub(start) < length) && ctx.Err() == nil; {
-				if err := request(c, len(mine)); err != nil {
+				if l.pace > 0 {
+					time.Sleep(l.pace*time.Duration(len(mine)*l.clients+i)/time.Duration(l.clients) - sent.Sub(start))
+					sent = time.Now()
+				}
+				if err := l.request(c, len(mine)); err != nil {
 					return err
 				}
 				answered := time.Now()
@@ -110,6 +136,23 @@ func drive(ctx context.Context, addr string, connections int, length time.Durati
 	all := slices.Concat(latencies...)
 	slices.Sort(all)
 	return turn{float64(len(all)) / elapsed.Seconds(), all[len(all)/2], all[len(all)*99/100]}, nil
+}
+
+// together runs loads, or anything else, side by side.
+func together(jobs ...func() error) error {
+	var group errgroup.Group
+	for _, job := range jobs {
+		group.Go(job)
+	}
+	return group.Wait()
+}
+
+// job is l.on for together. It stores the figures in result, if that is not nil.
+func (l load) job(ctx context.Context, result *turn, instances ...instance) func() error {
+	return func() (err error) {
+		*cmp.Or(result, new(turn)), err = l.on(ctx, instances...)
+		return err
+	}
 }
 
 // interleave gives each of n contenders a turn in every round, starting each

@@ -20,15 +20,21 @@ import (
 	"github.com/zeromicro/go-zero/core/logx"
 
 	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
 type runCmd struct {
-	Parts  []string      `arg:"" optional:"" enum:"reads,stale,cold,writes,scale" help:"What to measure: ${enum}. Default: all."`
+	Parts  []string      `arg:"" optional:"" enum:"${parts}" default:"${parts}" help:"What to measure: ${enum}. Default: all."`
 	Rounds int           `default:"7" help:"Turns for each contender."`
 	Turn   time.Duration `default:"1s" help:"The length of a turn."`
-	Chart  string        `placeholder:"FILE" help:"Draw reads and stale as an SVG."`
 
-	Profiles bool `help:"Print where each instance serves pprof."`
+	Only    []contender     `placeholder:"NAME" help:"Run these beside a part's baseline: postgres, cache-aside, go-zero, go-redis-cache, rueidisaside, guarded, or guarded@LEASE."`
+	Lease   []time.Duration `placeholder:"DURATION" help:"Run guarded with each of these leases, in place of the server's default."`
+	Work    []string        `enum:"hot,zipf,uniform" default:"hot,zipf,uniform" help:"The workloads of reads."`
+	Latency time.Duration   `default:"1ms" help:"The round trip to each server in far."`
+
+	Chart    string `placeholder:"FILE" help:"Draw reads and stale as an SVG."`
+	Profiles bool   `help:"Print where each instance serves pprof."`
 }
 
 func main() {
@@ -39,7 +45,7 @@ func main() {
 		Run   runCmd   `cmd:"" default:"withargs" help:"Run the benchmarks."`
 		Serve serveCmd `cmd:"" hidden:""`
 	}
-	parsed := kong.Parse(&cli, kong.Name("bench"), kong.BindTo(ctx, (*context.Context)(nil)))
+	parsed := kong.Parse(&cli, kong.Name("bench"), kong.Vars{"parts": "reads,mixed,stale,cold,writes,far,scale"}, kong.BindTo(ctx, (*context.Context)(nil)))
 	parsed.FatalIfErrorf(parsed.Run())
 }
 
@@ -48,17 +54,23 @@ type bench struct {
 	*runCmd
 	stack *stack.Stack
 	chart chart
+
+	// While the servers are across a network: the proxies by their server's address, and the measured round trip.
+	proxies map[string]*rig.Proxy
+	latency time.Duration
 }
 
 func (c *runCmd) Run(ctx context.Context) (err error) {
-	if len(c.Parts) == 0 {
-		c.Parts = []string{"reads", "stale", "cold", "writes", "scale"}
+	if c.Rounds < 1 || c.Rounds > 1000 || c.Turn <= 0 || c.Latency <= 0 {
+		return errors.New("--rounds must be from 1 to 1000, and --turn and --latency positive")
 	}
-	if c.Rounds < 1 || c.Turn <= 0 {
-		return errors.New("--rounds and --turn must be positive")
+	for _, name := range c.Only {
+		if err := name.check(); err != nil {
+			return err
+		}
 	}
-	if c.Chart != "" && (!slices.Contains(c.Parts, "reads") || !slices.Contains(c.Parts, "stale")) {
-		return errors.New("--chart needs the parts reads and stale")
+	if c.Chart != "" && (len(c.Only)+len(c.Lease) > 0 || !slices.Contains(c.Parts, "reads") || !slices.Contains(c.Parts, "stale")) {
+		return errors.New("--chart needs the parts reads and stale, with every contender")
 	}
 	dir, err := os.MkdirTemp("", "shelflife-bench-")
 	if err != nil {
@@ -77,11 +89,12 @@ func (c *runCmd) Run(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, servers.Close()) }()
 
 	b := &bench{runCmd: c, stack: servers}
-	if err := b.fill(ctx, stack.Database, catalogSize); err != nil {
+	if err := b.addCatalog(ctx, stack.Database, catalogSize); err != nil {
 		return err
 	}
 	parts := map[string]func(context.Context) error{
-		"reads": b.reads, "stale": b.stale, "cold": b.cold, "writes": b.writes, "scale": b.scale,
+		"reads": b.reads, "mixed": b.mixed, "stale": b.stale, "cold": b.cold, "writes": b.writes,
+		"far": b.far, "scale": b.scale,
 	}
 	for _, part := range c.Parts {
 		progress("measuring " + part)

@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"database/sql"
+	"encoding/binary"
 	"encoding/json"
 	"time"
 
 	rediscache "github.com/go-redis/cache/v9"
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/rueidis"
+	"github.com/redis/rueidis/rueidisaside"
 	zerocache "github.com/zeromicro/go-zero/core/stores/cache"
 	zeroredis "github.com/zeromicro/go-zero/core/stores/redis"
 	"github.com/zeromicro/go-zero/core/syncx"
@@ -62,4 +65,31 @@ func openGoRedisCache(client redis.UniversalClient, prefix string, load readOne)
 		},
 		remove: func(ctx context.Context, key string) error { return tiers.Delete(ctx, prefix+key) },
 	}
+}
+
+// openRueidisAside has Redis push invalidations to a local tier, at the library's defaults. It stores
+// strings, so the version goes in front of the response.
+func openRueidisAside(url, prefix string, load readOne) (plain, error) {
+	options, err := rueidis.ParseURL(url)
+	if err != nil {
+		return plain{}, err
+	}
+	client, err := rueidisaside.NewClient(rueidisaside.ClientOption{ClientOption: options})
+	if err != nil {
+		return plain{}, err
+	}
+	return plain{
+		read: func(ctx context.Context, key string) (cache.Row, error) {
+			text, err := client.Get(ctx, ttl, prefix+key, func(ctx context.Context, _ string) (string, error) {
+				row, err := load(ctx, key)
+				return string(append(binary.BigEndian.AppendUint64(nil, uint64(row.Version)), row.Data...)), err
+			})
+			if err != nil {
+				return cache.Row{}, err
+			}
+			value := []byte(text)
+			return cache.Row{Key: key, Version: int64(binary.BigEndian.Uint64(value)), Data: value[8:]}, nil
+		},
+		remove: func(ctx context.Context, key string) error { return client.Del(ctx, prefix+key) },
+	}, nil
 }

@@ -2,14 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"golang.org/x/sync/errgroup"
 
 	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
 const (
@@ -28,9 +28,12 @@ func (b *bench) stale(ctx context.Context) error {
 	if err := delay(replicaDelay); err != nil {
 		return err
 	}
-	table("Stale reads", "", "Replica 200 ms behind", "No replica")
+	b.table("Stale reads", "", "Replica 200 ms behind", "No replica")
 	shares := map[contender]float64{}
-	for _, c := range contenders()[1:] { // The limit has no data to be right about.
+	for _, c := range b.field(everyone) {
+		if c == limit { // It has no data to be right about.
+			continue
+		}
 		lagging, err := b.countStale(ctx, setup{contender: c})
 		if err != nil {
 			return err
@@ -39,62 +42,40 @@ func (b *bench) stale(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		row(string(c), lagging.String(), direct.String())
-		if (c == guarded || c == guardedFar) && lagging.stale.Load()+direct.stale.Load() > 0 {
-			return fmt.Errorf("%s broke its promise", c)
+		row(c.title(), staleness(lagging), staleness(direct))
+		if err := errors.Join(c.keptPromise(lagging), c.keptPromise(direct)); err != nil {
+			return err
 		}
-		shares[c] = lagging.share()
+		stale, reads := lagging.Counts()
+		shares[c] = float64(stale) / float64(reads)
 	}
 	b.chart.add("Stale reads", "with the replica 200 ms behind", shares)
 	return delay("0")
 }
 
-type tally struct{ stale, reads atomic.Int64 }
-
-func (t *tally) share() float64 { return float64(t.stale.Load()) / float64(t.reads.Load()) }
-
-func (t *tally) String() string {
-	return fmt.Sprintf("%.2f%% (%d of %d)", 100*t.share(), t.stale.Load(), t.reads.Load())
+func (c contender) keptPromise(judge *rig.Judge) error {
+	if err := judge.Err(); err != nil && c.isGuarded() {
+		return fmt.Errorf("%s broke its promise: %w", c, err)
+	}
+	return nil
 }
+
+func staleness(judge *rig.Judge) string { return share(judge.Counts()) }
 
 // countStale writes through one instance, at the same pace for every
 // contender, and reads through that one and another.
-func (b *bench) countStale(ctx context.Context, s setup) (*tally, error) {
-	var counts tally
-	var acknowledged [changing + 1]atomic.Int64
-	length := time.Duration(b.Rounds) * b.Turn / 2
+func (b *bench) countStale(ctx context.Context, s setup) (*rig.Judge, error) {
 	if err := b.stack.CatchUp(ctx); err != nil {
 		return nil, err
 	}
-	return &counts, b.with(ctx, []setup{s, s}, func(instances []instance) error {
-		pace := time.NewTicker(writeInterval)
-		defer pace.Stop()
-		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error {
-			_, err := drive(ctx, instances[0].addr, 1, length, unlimited, func(c *conn, _ int) error {
-				<-pace.C
-				id := 1 + c.random.IntN(changing)
-				version, err := c.reprice(id)
-				acknowledged[id].Store(version)
-				return err
-			})
-			return err
-		})
-		for _, in := range instances {
-			group.Go(func() error {
-				_, err := drive(ctx, in.addr, 4, length, unlimited, func(c *conn, _ int) error {
-					id := 1 + c.random.IntN(changing)
-					floor := acknowledged[id].Load()
-					version, err := c.read(id)
-					counts.reads.Add(1)
-					if version < floor {
-						counts.stale.Add(1)
-					}
-					return err
-				})
-				return err
-			})
-		}
-		return group.Wait()
+	judge, length := rig.NewJudge(changing), time.Duration(b.Rounds)*b.Turn/2
+	writer := load{clients: 1, length: length, pace: writeInterval, request: func(c *conn, _ int) error {
+		return c.judgedWrite(judge, 1+c.random.IntN(changing))
+	}}
+	readers := load{clients: 8, length: length, request: func(c *conn, _ int) error {
+		return c.judgedRead(judge, 1+c.random.IntN(changing))
+	}}
+	return judge, b.with(ctx, []setup{s, s}, func(instances []instance) error {
+		return together(writer.job(ctx, nil, instances[0]), readers.job(ctx, nil, instances...))
 	})
 }

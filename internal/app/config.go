@@ -7,6 +7,8 @@ import (
 	"net"
 	"strings"
 	"time"
+
+	"example.com/shelflife/internal/product"
 )
 
 // Config is everything that an instance needs. The tags make each field a flag
@@ -18,6 +20,8 @@ type Config struct {
 	// AllowMistakes admits the strategies that exist only to show a bug.
 	AllowMistakes bool         `kong:"-"`
 	Logger        *slog.Logger `kong:"-"`
+	// OpenCache, if set, stands in for the strategy and its relay. So the benchmark's peers run in the same service.
+	OpenCache func(*Catalog) (product.Cache, error) `kong:"-"`
 }
 
 // Database says where the primary is.

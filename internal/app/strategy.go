@@ -25,6 +25,9 @@ func CheckStrategy(name string, allowMistakes bool) error {
 }
 
 func (a *App) openStrategy(ctx context.Context) (product.Cache, error) {
+	if a.config.OpenCache != nil {
+		return a.config.OpenCache(a.catalog)
+	}
 	p, err := pattern.Find(a.config.CacheStrategy)
 	if err != nil {
 		return nil, err
