@@ -98,6 +98,9 @@ func (in *Input) clean() {
 	if in.SKU != nil {
 		in.SKU = new(strings.TrimSpace(*in.SKU))
 		faults.checkLine("sku", *in.SKU, MaxSKU)
+		if TextKey(*in.SKU) == "" {
+			faults.Add("sku", "has only invisible characters")
+		}
 	}
 	if in.Name != nil {
 		in.Name = new(strings.TrimSpace(*in.Name))

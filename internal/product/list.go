@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 
@@ -82,8 +81,15 @@ func (s *Store) List(ctx context.Context, route postgres.Route, q Query) (Page, 
 	if after != nil {
 		order.after(where, after)
 	}
+	orderBy := order.sql()
+	if q.Category != nil {
+		orderBy = order.sqlWithin(categoryKey)
+	}
 	// One row too many shows whether another page follows.
-	sql := fmt.Sprintf("SELECT %s FROM products WHERE %s ORDER BY %s LIMIT %d", columns, where.sql, order.sql(), limit+1)
+	sql := fmt.Sprintf("SELECT %s FROM products WHERE %s ORDER BY %s LIMIT %d", columns, where.sql, orderBy, limit+1)
+	if text := strings.TrimSpace(TextKey(q.Search)); text != "" {
+		sql = searchSQL(where.param(text), where.sql, orderBy, limit+1)
+	}
 	// The best plan depends on the values, so Postgres must not settle on a generic one,
 	// as it would for a prepared statement.
 	products, source, err := query(ctx, route, sql, append(params{pgx.QueryExecModeCacheDescribe}, where.args...))
@@ -108,13 +114,17 @@ func (s *Store) List(ctx context.Context, route postgres.Route, q Query) (Page, 
 	return page, nil
 }
 
+const categoryKey = "text_key(category)"
+
 func (q Query) filters() *conditions {
 	where := &conditions{sql: "true"}
 	if q.SKU != nil {
-		where.and("sku = %s", params{strings.TrimSpace(*q.SKU)})
+		where.and("id = (SELECT id FROM products"+strings.ReplaceAll(bySKU, "$1", "%[1]s")+")", params{strings.TrimSpace(*q.SKU)})
 	}
 	if q.Category != nil {
-		where.and("category = %s", params{strings.TrimSpace(*q.Category)})
+		// With a plain =, the planner could drop the category from the order, and walk all products
+		// by price in the hope that this category's are spread evenly among them.
+		where.and(categoryKey+" = ANY (ARRAY[text_key(%s)])", params{strings.TrimSpace(*q.Category)})
 	}
 	if q.Active != nil {
 		where.and("active = %s", params{*q.Active})
@@ -124,14 +134,6 @@ func (q Query) filters() *conditions {
 	}
 	if q.MaxPrice != nil {
 		where.and("price_minor <= %s", params{*q.MaxPrice})
-	}
-	if text := strings.TrimSpace(q.Search); text != "" {
-		// strpos decides, and has no wildcards. The grams only narrow it down through their index.
-		match := `(strpos(s.name, search_fold(%[1]s)) > 0 OR strpos(s.sku, search_fold(%[1]s)) > 0)`
-		if utf8.RuneCountInString(text) >= 3 {
-			match += ` AND search_grams(s.name || ' ' || s.sku) @> search_probes(search_fold(%[1]s))`
-		}
-		where.and("id IN (SELECT s.id FROM product_search s WHERE "+match+")", params{text})
 	}
 	return where
 }
@@ -145,9 +147,14 @@ type conditions struct {
 // and adds a condition, with a placeholder for each value at the verbs of format.
 func (c *conditions) and(format string, values params) {
 	placeholders := make(params, len(values))
-	for i := range values {
-		placeholders[i] = fmt.Sprintf("$%d", len(c.args)+i+1)
+	for i, value := range values {
+		placeholders[i] = c.param(value)
 	}
 	c.sql += " AND " + fmt.Sprintf(format, placeholders...)
-	c.args = append(c.args, values...)
+}
+
+// param adds an argument, and returns its placeholder.
+func (c *conditions) param(value any) string {
+	c.args = append(c.args, value)
+	return fmt.Sprintf("$%d", len(c.args))
 }

@@ -42,6 +42,14 @@ func (o order) sql() string {
 	return o.key + ", id"
 }
 
+// sqlWithin is the order of products that all have the same value of key, as their index has it.
+func (o order) sqlWithin(key string) string {
+	if o.descending {
+		key += " DESC"
+	}
+	return key + ", " + o.sql()
+}
+
 // cursor is the place of a page's last product. It holds the product's key, not an offset,
 // so a deep page costs what the first does, and inserts and deletes shift nothing.
 type cursor struct {

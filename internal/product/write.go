@@ -39,13 +39,16 @@ func (f Fields) params() params {
 
 const (
 	fieldValues = `($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`
-	insertSQL   = `INSERT INTO products (` + fieldColumns + `) VALUES ` + fieldValues + ` ON CONFLICT (sku) DO NOTHING`
 	updateSQL   = `UPDATE products SET (` + fieldColumns + `) = ` + fieldValues + ` WHERE id = $11`
 	adjustSQL   = `UPDATE products SET stock = stock + $2
 		WHERE id = $1 AND stock + $2 BETWEEN 0 AND $3 AND ($4::bigint[] IS NULL OR version = ANY($4))`
 )
 
+var insertSQL = `INSERT INTO products (` + fieldColumns + `) SELECT $1::text, $2, $3, $4, $5, $6, $7, $8, $9, $10
+	WHERE NOT EXISTS (SELECT FROM products WHERE ` + skuIs("$1") + `) ON CONFLICT (sku) DO NOTHING`
+
 func (t *tx) insert(ctx context.Context, f Fields) (Written, error) {
+	f = f.tidy(Fields{})
 	for {
 		if written, err := t.write(ctx, insertSQL, f.params()); err != nil || written.Data != nil {
 			return written, err
@@ -70,6 +73,11 @@ func (t *tx) update(ctx context.Context, id int64, match Match, edit func(Fields
 	if err != nil {
 		return Written{}, err
 	}
+	if f = f.tidy(p.Fields); TextKey(f.SKU) != TextKey(p.SKU) { // The unique index knows no look-alikes.
+		if err := t.skuFree(ctx, f.SKU); err != nil {
+			return Written{}, err
+		}
+	}
 	if f.SKU != p.SKU {
 		t.queued.Queue("SAVEPOINT rename") // to name the SKU's owner after a unique violation
 	}
@@ -90,7 +98,7 @@ func (t *tx) update(ctx context.Context, id int64, match Match, edit func(Fields
 
 // skuFree returns a Conflict that names the product with this SKU, if there is one.
 func (t *tx) skuFree(ctx context.Context, sku string) error {
-	owner, err := t.one(ctx, `SELECT `+columns+` FROM products WHERE sku = $1`, params{sku})
+	owner, err := t.one(ctx, `SELECT `+columns+` FROM products`+bySKU, params{sku})
 	if owner == nil {
 		return err
 	}

@@ -1,0 +1,122 @@
+package product_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/stack/stacktest"
+)
+
+// A node is a step of a plan that has run.
+type node struct {
+	Table   string  `json:"Relation Name"`
+	Rows    float64 `json:"Actual Rows"`
+	Dropped float64 `json:"Rows Removed by Filter"`
+	Loops   float64 `json:"Actual Loops"`
+	Plans   []node
+}
+
+func (n node) rowsRead(table string) (rows int) {
+	if n.Table == table {
+		rows = int((n.Rows + n.Dropped) * n.Loops)
+	}
+	for _, child := range n.Plans {
+		rows += child.rowsRead(table)
+	}
+	return rows
+}
+
+// analyzing is a Querier that keeps what its last query did.
+type analyzing struct {
+	postgres.Querier
+
+	runs *[]struct{ Plan node }
+}
+
+func (a analyzing) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	*a.runs = nil
+	if err := a.QueryRow(ctx, "EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) "+sql, args...).Scan(a.runs); err != nil {
+		return nil, err
+	}
+	return a.Querier.Query(ctx, sql, args...)
+}
+
+// The catalog is the one that misleads a planner: each category, and each word, has its own stretch of every order.
+func TestListsReadLittleOfACatalogWhoseOrdersGoTogether(t *testing.T) {
+	t.Parallel()
+	const size, walk = 8000, 50 * (product.DefaultLimit + 1)
+	c := newCatalog(t)
+	c.exec(t, `
+		INSERT INTO products (sku, name, category, price_minor, currency, updated_at)
+		SELECT i, (ARRAY['amber', 'blue', 'coral', 'dun', 'ecru', 'fawn', 'grey', 'white'])[1 + i / 1000] || '!',
+			'aisle ' || i / 2000, i, 'USD', timestamptz '2026-01-01Z' + i * interval '1 second'
+		FROM generate_series(0, 7999) AS i;
+		SELECT gin_clean_pending_list('product_search_by_gram');
+		ANALYZE products, product_search`)
+	list := func(q product.Query) (skus []string, next string, plan node) {
+		var runs []struct{ Plan node }
+		page, err := c.store.List(t.Context(), func(ctx context.Context, read func(context.Context, postgres.Querier) error) (postgres.Source, error) {
+			return postgres.Primary, read(ctx, analyzing{Querier: c.db.Primary, runs: &runs})
+		}, q)
+		stacktest.OK(t, err)
+		for _, item := range page.Items {
+			p, err := product.Decode(item)
+			stacktest.OK(t, err)
+			skus = append(skus, p.SKU)
+		}
+		return skus, page.NextCursor, runs[0].Plan
+	}
+
+	for _, sort := range sorts() {
+		for _, category := range []string{"aisle 0", "aisle 3"} {
+			q := product.Query{Category: &category, Sort: sort}
+			for range 2 {
+				skus, next, plan := list(q)
+				if read := plan.rowsRead("products"); len(skus) != product.DefaultLimit || read > 2*product.DefaultLimit {
+					t.Errorf("category=%s&sort=%s read %d products for %d", category, sort, read, len(skus))
+				}
+				q.Cursor = next
+			}
+		}
+
+		for text, most := range map[string]struct{ products, searched int }{
+			"zq":    {0, size},                  // no match and no index: one pass
+			"7777":  {1, 50},                    // one match
+			"!":     {100, 400},                 // all match: a short walk
+			"white": {walk + 1000, walk + 1000}, // many match, at one end of the order
+			"wh":    {walk + 1000, walk + size}, // the same with no index
+		} {
+			_, _, plan := list(product.Query{Search: text, Sort: sort})
+			if products, searched := plan.rowsRead("products"), plan.rowsRead("product_search"); products > most.products || searched > most.searched {
+				t.Errorf("q=%s&sort=%s read %d products and %d rows of the search table, want at most %v", text, sort, products, searched, most)
+			}
+		}
+
+		// Either way to the matches gives the page that a filter gives.
+		for text, same := range map[string]product.Query{
+			"white": {MinPrice: new(int64(7000))},
+			"amber": {MaxPrice: new(int64(999))},
+			"!":     {MinPrice: new(int64(7990))},
+		} {
+			same.Sort = sort
+			search := product.Query{Search: text, Sort: sort}
+			if text == "!" {
+				search.MinPrice = same.MinPrice
+			}
+			for range 2 {
+				got, next, _ := list(search)
+				want, wantNext, _ := list(same)
+				if !slices.Equal(got, want) || next != wantNext {
+					t.Errorf("q=%s&sort=%s found %s, want %s", text, sort, strings.Join(got, " "), strings.Join(want, " "))
+				}
+				search.Cursor, same.Cursor = next, next
+			}
+		}
+	}
+}

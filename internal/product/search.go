@@ -1,0 +1,39 @@
+package product
+
+import (
+	"strconv"
+	"strings"
+)
+
+// searchReach is how many products a search looks at in the page's order, for each that it must return.
+const searchReach = 50
+
+// searchSQL selects the first n products, by orderBy, that meet where and hold the text in param.
+//
+// There are two ways to them: sort all the matches, or walk the order and test each product. The planner
+// cannot choose, as it knows neither how many match nor where in the order they lie, and a walk that meets
+// none reads the whole catalog at random. So the statement chooses as it runs: it walks only if matches
+// are many, and only so far. Postgres computes a CTE just as far as it is read.
+//
+// strpos decides a match, and has no wildcards; the grams narrow it down through their index. They are
+// behind a subquery because the estimate for a common word would have Postgres compile the statement.
+func searchSQL(param, where, orderBy string, n int) string {
+	const holds = `(strpos(s.name, search_fold({text})) > 0 OR strpos(s.sku, search_fold({text})) > 0)`
+	return strings.NewReplacer("{text}", param, "{where}", where, "{order}", orderBy,
+		"{n}", strconv.Itoa(n), "{reach}", strconv.Itoa(n*searchReach)).Replace(`
+		WITH matches AS MATERIALIZED (
+			SELECT id FROM product_search s WHERE ` + holds + ` AND (length(search_fold({text})) < 3
+				OR search_grams(s.name || ' ' || s.sku) @> (SELECT search_probes(search_fold({text}))))
+		), walk AS MATERIALIZED (
+			SELECT id FROM products WHERE {where} ORDER BY {order} LIMIT {reach}
+		), met AS MATERIALIZED (
+			SELECT id FROM walk WHERE (SELECT ` + holds + ` FROM product_search s WHERE s.id = walk.id) LIMIT {n}
+		)
+		SELECT ` + columns + `
+		FROM unnest(CASE
+			WHEN EXISTS (SELECT FROM matches OFFSET {reach} / 4)
+				AND ((SELECT count(*) FROM met) = {n} OR (SELECT count(*) FROM walk) < {reach})
+			THEN ARRAY(TABLE met) ELSE ARRAY(TABLE matches) END) AS candidate,
+			LATERAL (SELECT * FROM products WHERE id = candidate OFFSET 0) AS products
+		WHERE {where} ORDER BY {order} LIMIT {n}`)
+}

@@ -1,0 +1,1 @@
+DROP INDEX products_in_category_by_id, products_in_category_by_price, products_in_category_by_name, products_in_category_by_updated_at;
