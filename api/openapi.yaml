@@ -29,10 +29,10 @@ paths:
           schema: {type: array, minItems: 1, maxItems: 100, items: {type: integer, format: int64}}
         - name: q
           in: query
-          description: A substring of the name or SKU, in any case and script, with no wildcards. Indexed from three characters.
+          description: A substring of the name or SKU, in any case and script, and with any kind of quote, dash or space. It has no wildcards. Indexed from three characters.
           schema: {type: string, maxLength: 1000}
-        - {name: sku, in: query, description: The exact SKU., schema: {type: string, maxLength: 255}}
-        - {name: category, in: query, description: The exact category., schema: {type: string, maxLength: 255}}
+        - {name: sku, in: query, description: The whole SKU. Invisible characters and Unicode forms make no difference., schema: {type: string, maxLength: 255}}
+        - {name: category, in: query, description: The whole category. It is compared as a SKU is., schema: {type: string, maxLength: 255}}
         - {name: active, in: query, schema: {type: boolean}}
         - {name: min_price, in: query, description: "Inclusive, in minor units.", schema: {$ref: "#/components/schemas/Amount"}}
         - {name: max_price, in: query, description: "Inclusive, in minor units.", schema: {$ref: "#/components/schemas/Amount"}}

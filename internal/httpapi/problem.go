@@ -54,6 +54,8 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 
 	if p.Status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
+		w.Header().Del("ETag") // of a body that found no room
+		w.Header().Del("Cache-Status")
 	}
 	if p.CurrentVersion != 0 {
 		w.Header().Set("ETag", etag(p.CurrentVersion))
@@ -95,11 +97,15 @@ func statusOf(code product.Code) int {
 const jsonType = "application/json"
 
 func send(w http.ResponseWriter, status int, contentType string, body []byte) {
-	values := []string{contentType, strconv.Itoa(len(body)), "nosniff"} // one allocation for three headers
+	sendHeader(w, status, contentType, len(body))
+	_, _ = w.Write(body) // fails only if the client has left
+}
+
+func sendHeader(w http.ResponseWriter, status int, contentType string, length int) {
+	values := []string{contentType, strconv.Itoa(length), "nosniff"} // one allocation for three headers
 	header := w.Header()
 	header["Content-Type"] = values[0:1:1]
 	header["Content-Length"] = values[1:2:2]
 	header["X-Content-Type-Options"] = values[2:3:3]
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // fails only if the client has left
 }

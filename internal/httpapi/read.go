@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"net/http"
-	"slices"
 
 	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/product"
@@ -24,9 +23,9 @@ func (s *server) getProduct(w http.ResponseWriter, r *http.Request) error {
 	if err := noParameters(r); err != nil {
 		return err
 	}
-	err = sendProduct(w, r, s.Service, id)
+	err = s.sendProduct(w, r, s.Service, id)
 	if acceptsStale(r, err) {
-		return s.admit(func() error { return sendProduct(w, r, s.Service.Unverified(), id) })
+		return s.admit(func() error { return s.sendProduct(w, r, s.Service.Unverified(), id) })
 	}
 	return err
 }
@@ -37,27 +36,17 @@ func (s *server) getProducts(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if ids != nil {
-		err := sendBatch(w, r, s.Service, ids)
+		err := s.sendBatch(w, r, s.Service, ids)
 		if acceptsStale(r, err) {
-			return s.admit(func() error { return sendBatch(w, r, s.Service.Unverified(), ids) })
+			return s.admit(func() error { return s.sendBatch(w, r, s.Service.Unverified(), ids) })
 		}
 		return err
 	}
-	var page product.Page
-	err = s.admit(func() (err error) {
-		if page, err = s.Service.List(r.Context(), query); acceptsStale(r, err) {
-			page, err = s.Service.Unverified().List(r.Context(), query)
-		}
-		return err
-	})
-	if err == nil {
-		sendPage(w, page) // after admit, so that a slow client holds no place that a write needs
-	}
-	return err
+	return s.sendPage(w, r, query)
 }
 
 // sendProduct sends the cached bytes as they are.
-func sendProduct(w http.ResponseWriter, r *http.Request, from reader, id int64) error {
+func (s *server) sendProduct(w http.ResponseWriter, r *http.Request, from reader, id int64) error {
 	result, err := from.Get(r.Context(), id)
 	if err != nil {
 		if product.CodeOf(err) == product.NotFound {
@@ -70,41 +59,60 @@ func sendProduct(w http.ResponseWriter, r *http.Request, from reader, id int64) 
 	header["Cache-Status"], header["Etag"] = values[0:1:1], values[1:2:2]
 	if notModified(r, result.Version) {
 		w.WriteHeader(http.StatusNotModified)
-	} else {
-		send(w, http.StatusOK, jsonType, result.Data)
+		return nil
 	}
-	return nil
+	return s.budget.send(w, r, result.Data)
 }
 
-func sendBatch(w http.ResponseWriter, r *http.Request, from reader, ids []int64) error {
-	results, err := from.GetMany(r.Context(), ids)
-	if err != nil {
-		return err
-	}
-	var items, missing [][]byte
-	for i, result := range results {
-		if result.Found() {
-			items = append(items, result.Data)
-		} else {
-			missing = append(missing, []byte(product.Key(ids[i])))
+func (s *server) sendBatch(w http.ResponseWriter, r *http.Request, from reader, ids []int64) error {
+	sizes := s.budget.batches.sizes
+	expect := func() (known, unseen int64) {
+		for _, id := range ids {
+			if size, seen := sizes.get(uint64(id)); seen {
+				known += size
+			} else {
+				unseen++
+			}
 		}
+		return known, unseen
 	}
-	w.Header().Set("Cache-Status", cacheStatus(costliest(results)))
-	sendItems(w, items, `"missing":[`+string(bytes.Join(missing, []byte(",")))+`]`)
-	return nil
+	return s.budget.respond(w, r, s.budget.batches, expect, func() (body, error) {
+		results, err := from.GetMany(r.Context(), ids)
+		if err != nil {
+			return nil, err
+		}
+		var items, missing [][]byte
+		for i, result := range results {
+			sizes.set(uint64(ids[i]), int64(len(result.Data)+len(",")))
+			if result.Found() {
+				items = append(items, result.Data)
+			} else {
+				missing = append(missing, []byte(product.Key(ids[i])))
+			}
+		}
+		w.Header().Set("Cache-Status", cacheStatus(costliest(results)))
+		return itemsBody(items, `"missing":[`+string(bytes.Join(missing, []byte(",")))+`]`), nil
+	})
 }
 
-func sendPage(w http.ResponseWriter, page product.Page) {
-	next := "null"
-	if page.NextCursor != "" {
-		next = `"` + page.NextCursor + `"` // base64url needs no escapes
-	}
-	w.Header().Set("Cache-Status", cacheStatus(cache.Result{Tier: cache.Bypass, Row: cache.Row{Source: string(page.Source)}}))
-	sendItems(w, page.Items, `"next_cursor":`+next)
-}
-
-// sendItems sends an object of items, which are JSON already, and one more member.
-func sendItems(w http.ResponseWriter, items [][]byte, member string) {
-	body := slices.Concat([]byte(`{"items":[`), bytes.Join(items, []byte(",")), []byte("],"+member+"}"))
-	send(w, http.StatusOK, jsonType, body)
+func (s *server) sendPage(w http.ResponseWriter, r *http.Request, query product.Query) error {
+	return s.budget.respondWithPage(w, r, query.Limit, func() (body, error) {
+		var page product.Page
+		// Only the load is admitted, so that a slow client holds no place that a write needs.
+		err := s.admit(func() (err error) {
+			if page, err = s.Service.List(r.Context(), query); acceptsStale(r, err) {
+				page, err = s.Service.Unverified().List(r.Context(), query)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		next := "null"
+		if page.NextCursor != "" {
+			next = `"` + page.NextCursor + `"` // base64url needs no escapes
+		}
+		w.Header().Set("Cache-Status", cacheStatus(cache.Result{Tier: cache.Bypass, Row: cache.Row{Source: string(page.Source)}}))
+		return itemsBody(page.Items, `"next_cursor":`+next), nil
+	})
 }

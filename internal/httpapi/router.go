@@ -50,11 +50,12 @@ type server struct {
 	Options
 
 	waiting chan struct{} // holds one element for each request that MaxWaiting counts
+	budget  *budget
 }
 
 // New returns the handler of the whole API.
 func New(opts Options) http.Handler {
-	s := &server{Options: opts, waiting: make(chan struct{}, cmp.Or(opts.MaxWaiting, defaultMaxWaiting))}
+	s := &server{Options: opts, budget: newBudget(), waiting: make(chan struct{}, cmp.Or(opts.MaxWaiting, defaultMaxWaiting))}
 	s.Logger = cmp.Or(s.Logger, slog.Default())
 
 	mux := chi.NewRouter()

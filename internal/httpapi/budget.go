@@ -1,0 +1,218 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"hash/maphash"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"example.com/shelflife/internal/product"
+)
+
+// The memory that responses may hold while their clients read them. docs/api.md states these limits.
+const (
+	tinyResponse  = 32 << 10 // fits a socket's buffer, and is not counted
+	smallResponse = 1 << 20  // up to this size, responses have a room that larger ones cannot fill
+	smallRoom     = 64 << 20
+	largeRoom     = 64 << 20
+
+	// A product that was not sent before may be of any size. It counts as unseenProduct while it is loaded.
+	unseenProduct = 128 << 10
+	unseenRoom    = 64 << 20
+
+	// roomWait is how long a request waits for room before it gets 503.
+	roomWait = 3 * time.Second
+)
+
+// A budget bounds the bytes of the responses in flight. A response has a size only once it is
+// loaded, and by then the memory is spent, so a request is admitted by what the same products
+// weighed last time. It waits for room with nothing loaded.
+type budget struct {
+	small, large   *semaphore.Weighted
+	batches, pages source
+	seed           maphash.Seed
+}
+
+// A source is a kind of load. Each has its own room for the unseen, so that slow lists hold up no batch.
+type source struct {
+	unseen *semaphore.Weighted
+	sizes  *sizes
+}
+
+func newBudget() *budget {
+	return &budget{
+		seed:    maphash.MakeSeed(),
+		small:   semaphore.NewWeighted(smallRoom),
+		large:   semaphore.NewWeighted(largeRoom),
+		batches: source{semaphore.NewWeighted(unseenRoom), new(sizes)},
+		pages:   source{semaphore.NewWeighted(unseenRoom), new(sizes)},
+	}
+}
+
+// A forecast gives the bytes that a response is known to have, and the number of its products of unknown size.
+type forecast func() (known, unseen int64)
+
+// A claim is a part of a room. The zero claim holds nothing.
+type claim struct {
+	room  *semaphore.Weighted
+	bytes int64
+}
+
+func (c claim) wait(ctx context.Context, deadline time.Time) error {
+	if c.room == nil || c.room.TryAcquire(c.bytes) {
+		return nil
+	}
+	waiting, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if c.room.Acquire(waiting, c.bytes) == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return refuse(http.StatusServiceUnavailable, "too many large responses are on their way; try again, or ask for fewer products at a time")
+}
+
+func (c claim) release() {
+	if c.room != nil {
+		c.room.Release(c.bytes)
+	}
+}
+
+// become exchanges a held claim for another if that needs no wait, and else gives it up.
+func (c claim) become(other claim) bool {
+	if c.room == other.room && c.bytes >= other.bytes {
+		claim{c.room, c.bytes - other.bytes}.release()
+		return true
+	}
+	if c.room == other.room {
+		if c.room.TryAcquire(other.bytes - c.bytes) {
+			return true
+		}
+		c.release()
+		return false
+	}
+	c.release()
+	return other.room == nil || other.room.TryAcquire(other.bytes)
+}
+
+// claimFor returns what a response of this size must hold. One that is larger than its room takes all of it.
+func (b *budget) claimFor(size int64) claim {
+	switch {
+	case size <= tinyResponse:
+		return claim{}
+	case size <= smallResponse:
+		return claim{b.small, size}
+	default:
+		return claim{b.large, min(size, largeRoom)}
+	}
+}
+
+// respond sends the JSON that load returns. load runs once there is room for what is expected, and
+// teaches from.sizes what it found. If there is no room for that, it is dropped and loaded again later.
+func (b *budget) respond(w http.ResponseWriter, r *http.Request, from source, expect forecast, load func() (body, error)) error {
+	deadline := time.Now().Add(roomWait)
+	var held, loading claim
+	defer func() {
+		held.release()
+		loading.release()
+	}()
+	take := func(into *claim, c claim) error {
+		err := c.wait(r.Context(), deadline)
+		if err == nil {
+			*into = c
+		}
+		return err
+	}
+	// fits makes held the claim for size, or nothing.
+	fits := func(size int64) bool {
+		wanted := b.claimFor(size)
+		if !held.become(wanted) {
+			held = claim{}
+			return false
+		}
+		held = wanted
+		return true
+	}
+
+	var size int64
+	for {
+		known, unseen := expect()
+		if err := take(&held, b.claimFor(max(size, known))); err != nil {
+			return err
+		}
+		if size == 0 && unseen*unseenProduct > smallResponse {
+			if err := take(&loading, claim{from.unseen, unseen * unseenProduct}); err != nil {
+				return err
+			}
+			known, _ = expect() // The loads that it waited for may have seen its products.
+		}
+		var loaded body
+		if size = max(size, known); fits(size) {
+			var err error
+			if loaded, err = load(); loaded == nil {
+				return err
+			}
+			size = loaded.size()
+		}
+		loading.release()
+		loading = claim{}
+		if loaded != nil && fits(size) {
+			loaded.stream(w)
+			return nil
+		}
+	}
+}
+
+// respondWithPage is respond for a page of up to limit products, which it knows by its URL.
+// A load that has answered by itself, as with 304, returns a nil body.
+func (b *budget) respondWithPage(w http.ResponseWriter, r *http.Request, limit *int64, load func() (body, error)) error {
+	key := maphash.Comparable(b.seed, [2]string{r.URL.Path, r.URL.RawQuery})
+	expect := func() (known, unseen int64) {
+		if size, seen := b.pages.sizes.get(key); seen {
+			return size, 0
+		}
+		return 0, *cmp.Or(limit, new(int64(product.DefaultLimit)))
+	}
+	return b.respond(w, r, b.pages, expect, func() (body, error) {
+		page, err := load()
+		if page != nil {
+			b.pages.sizes.set(key, page.size())
+		}
+		return page, err
+	})
+}
+
+// send sends JSON that is loaded already, and so must be of a bounded size, as one product is.
+func (b *budget) send(w http.ResponseWriter, r *http.Request, data []byte) error {
+	if len(data) <= tinyResponse {
+		send(w, http.StatusOK, jsonType, data)
+		return nil
+	}
+	held := claim{b.small, min(int64(len(data)), smallRoom)}
+	if err := held.wait(r.Context(), time.Now()); err != nil {
+		return err
+	}
+	defer held.release()
+	body{data}.stream(w)
+	return nil
+}
+
+// sizes remembers the bytes that were last sent for a key, until another key takes its slot.
+type sizes [1 << 18]atomic.Uint64
+
+func (s *sizes) get(key uint64) (size int64, known bool) {
+	slot := s[key%uint64(len(s))].Load()
+	return int64(uint32(slot)), slot>>32 == s.mark(key)
+}
+
+func (s *sizes) set(key uint64, size int64) {
+	s[key%uint64(len(s))].Store(s.mark(key)<<32 | uint64(uint32(size)))
+}
+
+// mark tells the keys of one slot apart, and is never that of an empty slot.
+func (s *sizes) mark(key uint64) uint64 { return uint64(uint32(key/uint64(len(s))) | 1<<31) }

@@ -1,0 +1,75 @@
+package httpapi_test
+
+import (
+	"bufio"
+	"fmt"
+	"net/http"
+	"runtime"
+	"testing"
+
+	"example.com/shelflife/internal/app/apptest"
+	"example.com/shelflife/internal/httpapi/apitest"
+	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/internal/testkit/rig"
+)
+
+func liveBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+// Not parallel, as it weighs the process.
+func TestStalledReadersHoldABoundedMemoryAndSmallReadsGoOn(t *testing.T) {
+	w := testkit.New(t)
+	config := apptest.ConfigOf(w)
+	config.NearCacheTTL = 0 // Responses would share its bytes.
+	c := apitest.New(t, apptest.Start(t, config).URL, "")
+	w.Exec(`INSERT INTO products (sku, name, description, price_minor, currency)
+		SELECT i, 'mug', repeat('x', (i <= 100)::int * 100000), 1, 'USD' FROM generate_series(1, 200) AS i`)
+	batch := func(first int) string {
+		path := "/products?ids="
+		for id := range 100 {
+			path += fmt.Sprint(first+id, ",")
+		}
+		return path
+	}
+	large := []string{batch(1), "/products?limit=100"}
+
+	// Each reads the head of its 10 MB, and no more.
+	before := liveBytes()
+	var conns []*rig.Conn
+	for i := range 150 {
+		conn, err := c.Client.Dial()
+		w.OK(err)
+		defer conn.Close()
+		w.OK(conn.Ask("GET", large[i%2], ""))
+		conns = append(conns, conn)
+	}
+	statuses := map[int]int{}
+	for _, conn := range conns {
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		w.OK(err)
+		statuses[response.StatusCode]++
+	}
+	if len(statuses) != 2 || statuses[http.StatusOK] == 0 || statuses[http.StatusOK] > 6 || statuses[http.StatusServiceUnavailable] == 0 {
+		t.Errorf("got the statuses %v, want 200 for as many as fit in 64 MiB, and 503 for the rest", statuses)
+	}
+	if held := liveBytes() - before; held > 150<<20 {
+		t.Errorf("they hold %d MiB", held>>20)
+	}
+	for _, path := range []string{"/products/1", "/products/101", "/products?ids=1,2,3", batch(101), "/products?sort=-id&limit=100"} {
+		c.Get(t, path).Want(http.StatusOK)
+	}
+
+	for _, conn := range conns {
+		w.OK(conn.Close())
+	}
+	for _, path := range large {
+		answer, err := c.Client.Do(t.Context(), "GET", path, "") // too long to check against the specification
+		if err != nil || answer.Status != http.StatusOK || len(answer.Body) < 10e6 {
+			t.Errorf("once they have left, %.20s gives %d with %d bytes, %v", path, answer.Status, len(answer.Body), err)
+		}
+	}
+}
