@@ -20,7 +20,7 @@ var version string
 
 type cli struct {
 	Serve    serveCmd    `cmd:"" default:"withargs" help:"Serve the catalog from your own Postgres and Redis. This is the default."`
-	Dev      devCmd      `cmd:"" set:"seed=true" help:"Serve sample products from a private primary, replica and Redis."`
+	Dev      devCmd      `cmd:"" set:"seed=true" set:"drain=0s" help:"Serve sample products from a private primary, replica and Redis."`
 	Migrate  migrateCmd  `cmd:"" help:"Look after the schema."`
 	Audit    auditCmd    `cmd:"" help:"Compare the cache with the primary. Fails if they differ."`
 	Purge    purgeCmd    `cmd:"" help:"Remove this catalog's keys from Redis, and no others."`

@@ -10,20 +10,17 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"example.com/shelflife/internal/cdc"
-	"example.com/shelflife/internal/httpapi"
 	"example.com/shelflife/internal/metrics"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/migrations"
 )
 
-const (
-	drainTimeout = 20 * time.Second
-	// relayHeadStart lets the purges of a first start finish before requests fill the cache.
-	relayHeadStart = 2 * time.Second
-)
+// relayHeadStart lets the purges of a first start finish before requests fill the cache.
+const relayHeadStart = 2 * time.Second
 
 // App is a running instance.
 type App struct {
@@ -36,6 +33,7 @@ type App struct {
 	catalog *Catalog
 	relay   *cdc.Relay // nil when off
 	server  *http.Server
+	leaving atomic.Bool // it has been told to stop
 	failed  chan error
 	closers []func()
 }
@@ -65,28 +63,6 @@ func Start(ctx context.Context, config Config) (*App, error) {
 	}
 	a.serve(listener, service)
 	return a, nil
-}
-
-// Wait serves until ctx ends or the listener fails, and then closes the instance.
-func (a *App) Wait(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		a.log.Info("draining")
-		return a.Close() // The drain must outlive ctx.
-	case err := <-a.failed:
-		return errors.Join(err, a.Close())
-	}
-}
-
-// Close lets the requests in flight finish, and then lets go of the servers.
-func (a *App) Close() error {
-	defer a.release()
-	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
-	defer cancel()
-	if err := a.server.Shutdown(ctx); err != nil {
-		return errors.Join(fmt.Errorf("drain: %w", err), a.server.Close())
-	}
-	return nil
 }
 
 func (a *App) onClose(closer func()) { a.closers = append(a.closers, closer) }
@@ -156,26 +132,4 @@ func (a *App) startRelay(ctx context.Context, sink cdc.Sink) {
 	case <-time.After(relayHeadStart):
 	case <-ctx.Done():
 	}
-}
-
-func (a *App) serve(listener net.Listener, service *product.Service) {
-	a.server = &http.Server{
-		Handler: httpapi.New(httpapi.Options{
-			Service:    service,
-			Token:      a.config.APIToken,
-			MaxWaiting: a.config.MaxWaiting,
-			Logger:     a.log,
-			Observe:    a.metrics.Request,
-			Metrics:    a.metrics.Handler(),
-			Ready:      a.readiness,
-		}),
-		ReadHeaderTimeout: 5 * time.Second,
-		ReadTimeout:       30 * time.Second,
-		WriteTimeout:      time.Minute,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(a.log.Handler(), slog.LevelWarn),
-	}
-	go func() { a.failed <- a.server.Serve(listener) }()
-	a.log.Info("listening", "url", a.URL, "strategy", a.config.CacheStrategy, "cache_prefix", a.catalog.Prefix)
 }

@@ -50,6 +50,7 @@ type Settings struct {
 	WriteWait     time.Duration `env:"WRITE_WAIT" placeholder:"DURATION" help:"A longer wait for writes, while instances differ in their near TTL."`
 	RebuildWait   time.Duration `env:"REBUILD_WAIT" default:"3s" help:"How long a miss waits for another instance's load of the same product."`
 	MaxWaiting    int           `env:"MAX_WAITING" default:"2048" help:"How many misses, and how many lists and writes, may wait for Postgres. Further ones get 503."`
+	DrainDelay    time.Duration `env:"DRAIN_DELAY" default:"${drain=5s}" help:"How long the instance serves on, unready, after SIGTERM. Longer than your balancer takes to notice."`
 	Relay         bool          `env:"RELAY" default:"true" negatable:"" help:"Heal the cache from the primary's log."`
 	Migrate       bool          `env:"MIGRATE" default:"true" negatable:"" help:"Bring the schema up to date at start."`
 	Seed          bool          `env:"SEED" default:"${seed=false}" negatable:"" help:"Add the sample products, once."`
@@ -87,6 +88,7 @@ func (s Settings) Check() error {
 		require(max(s.NearCacheTTL, s.WriteWait) <= maxWriteWait, "NEAR_CACHE_TTL and WRITE_WAIT must be 5s or less, as every write waits that long"),
 		require(s.WriteWait == 0 || s.WriteWait >= s.NearCacheTTL, "WRITE_WAIT must be at least NEAR_CACHE_TTL, or reads could be stale"),
 		require(s.RebuildWait > 0, "REBUILD_WAIT must be positive"),
+		require(s.DrainDelay >= 0, "DRAIN_DELAY must not be negative"),
 		require(s.MaxWaiting > 0, "MAX_WAITING must be 1 or more"),
 	)
 }

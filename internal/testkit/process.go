@@ -55,12 +55,12 @@ type Process struct {
 	t testing.TB
 }
 
-// Spawn passes on none of the caller's settings, so all but env are the defaults. It fails the
-// test if the process ever prints a panic, a data race, the token or a password.
+// Spawn passes on none of the caller's settings, so all but env and DRAIN_DELAY are the defaults.
+// It fails the test if the process ever prints a panic, a data race, the token or a password.
 func Spawn(t testing.TB, binary string, env []string, args ...string) *Process {
 	t.Helper()
 	cmd := exec.Command(binary, args...)
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "LISTEN_ADDR=127.0.0.1:0", "API_TOKEN=" + Token}, env...)
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "LISTEN_ADDR=127.0.0.1:0", "DRAIN_DELAY=0s", "API_TOKEN=" + Token}, env...)
 	started, err := rig.Start(cmd)
 	stacktest.OK(t, err)
 	t.Cleanup(func() {
