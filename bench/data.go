@@ -14,13 +14,23 @@ import (
 
 const catalogSize = 10_000
 
+// The price rises with the category, and the names sort by their first word. Both mislead a planner.
 const insertProducts = `
 	INSERT INTO products (sku, name, description, category, price_minor, currency, stock, attributes)
 	SELECT 'SKU-' || n,
-	       (ARRAY['Oak', 'Linen', 'Copper', 'Slate', 'Wool'])[n % 5 + 1] || ' ' ||
+	       (ARRAY['Oak', 'Linen', 'Copper', 'Slate', 'White'])[n % 5 + 1] || ' ' ||
 	           (ARRAY['mug', 'lamp', 'shelf', 'throw', 'tray', 'stool', 'hook'])[n % 7 + 1] || ' ' || left(md5(n::text), 8),
-	       repeat(md5(n::text) || ' ', 10), 'aisle-' || n % 50, n::bigint * 7919 % 100000, 'USD', 100, '{"color":"slate"}'
+	       repeat(md5(n::text) || ' ', 10), 'aisle-' || n % 50, n % 50 * 2000 + n::bigint * 7919 % 2000, 'USD', 100, '{"color":"slate"}'
 	FROM generate_series(1, `
+
+// catalogOf returns a database of this many products, which is made when a part first needs it.
+func (b *bench) catalogOf(ctx context.Context, products int) (database string, err error) {
+	if b.catalogs[products] == "" {
+		b.catalogs[products] = fmt.Sprint("catalog_", products)
+		err = b.addCatalog(ctx, b.catalogs[products], products)
+	}
+	return b.catalogs[products], err
+}
 
 // addCatalog gives a new database products of about 600 bytes as JSON.
 func (b *bench) addCatalog(ctx context.Context, database string, products int) error {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -89,6 +90,9 @@ type load struct {
 	request func(c *conn, n int) error
 }
 
+// errDone, from a request, ends its client early.
+var errDone = errors.New("done")
+
 // longestLoad bounds one that has only a limit.
 const longestLoad = 10 * time.Minute
 
@@ -103,8 +107,8 @@ func (l load) on(ctx context.Context, instances ...instance) (turn, error) {
 		if err != nil {
 			return turn{}, err
 		}
-		defer c.Close()
 		conns[i] = &conn{c, rand.New(rand.NewPCG(seed, uint64(i)))}
+		defer func() { _ = conns[i].Close() }() // A request may have replaced it.
 	}
 	length, limit := cmp.Or(l.length, longestLoad), cmp.Or(l.limit, math.MaxInt)
 
@@ -119,11 +123,13 @@ func (l load) on(ctx context.Context, instances ...instance) (turn, error) {
 					time.Sleep(l.pace*time.Duration(len(mine)*l.clients+i)/time.Duration(l.clients) - sent.Sub(start))
 					sent = time.Now()
 				}
-				if err := l.request(c, len(mine)); err != nil {
+				err := l.request(c, len(mine))
+				answered := time.Now()
+				if mine, sent = append(mine, answered.Sub(sent)), answered; errors.Is(err, errDone) {
+					break
+				} else if err != nil {
 					return err
 				}
-				answered := time.Now()
-				mine, sent = append(mine, answered.Sub(sent)), answered
 			}
 			latencies[i] = mine
 			return ctx.Err()

@@ -32,6 +32,7 @@ type runCmd struct {
 	Lease   []time.Duration `placeholder:"DURATION" help:"Run guarded with each of these leases, in place of the server's default."`
 	Work    []string        `enum:"hot,zipf,uniform" default:"hot,zipf,uniform" help:"The workloads of reads."`
 	Latency time.Duration   `default:"1ms" help:"The round trip to each server in far."`
+	Load    []string        `enum:"${loads}" default:"${loads}" help:"The loads of overload: ${enum}."`
 
 	Chart    string `placeholder:"FILE" help:"Draw reads and stale as an SVG."`
 	Profiles bool   `help:"Print where each instance serves pprof."`
@@ -45,15 +46,20 @@ func main() {
 		Run   runCmd   `cmd:"" default:"withargs" help:"Run the benchmarks."`
 		Serve serveCmd `cmd:"" hidden:""`
 	}
-	parsed := kong.Parse(&cli, kong.Name("bench"), kong.Vars{"parts": "reads,mixed,stale,cold,writes,far,scale"}, kong.BindTo(ctx, (*context.Context)(nil)))
+	parsed := kong.Parse(&cli, kong.Name("bench"), kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{
+		"parts": "reads,mixed,stale,cold,writes,far,overload,scale",
+		"loads": "cold,batches,locked,lists,growth,stalled,crowd,purge,drain",
+	})
 	parsed.FatalIfErrorf(parsed.Run())
 }
 
 // A bench is one run's servers and settings.
 type bench struct {
 	*runCmd
-	stack *stack.Stack
-	chart chart
+	stack    *stack.Stack
+	dir      string
+	catalogs map[int]string // databases, by their number of products
+	chart    chart
 
 	// While the servers are across a network: the proxies by their server's address, and the measured round trip.
 	proxies map[string]*rig.Proxy
@@ -88,13 +94,13 @@ func (c *runCmd) Run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, servers.Close()) }()
 
-	b := &bench{runCmd: c, stack: servers}
+	b := &bench{runCmd: c, stack: servers, dir: dir, catalogs: map[int]string{catalogSize: stack.Database}}
 	if err := b.addCatalog(ctx, stack.Database, catalogSize); err != nil {
 		return err
 	}
 	parts := map[string]func(context.Context) error{
 		"reads": b.reads, "mixed": b.mixed, "stale": b.stale, "cold": b.cold, "writes": b.writes,
-		"far": b.far, "scale": b.scale,
+		"far": b.far, "overload": b.overload, "scale": b.scale,
 	}
 	for _, part := range c.Parts {
 		progress("measuring " + part)

@@ -14,8 +14,8 @@ func (b *bench) scale(ctx context.Context) error {
 	sizes := []int{100_000, 1_000_000}
 	var setups []setup
 	for _, size := range sizes {
-		database := fmt.Sprint("catalog_", size)
-		if err := b.addCatalog(ctx, database, size); err != nil {
+		database, err := b.catalogOf(ctx, size)
+		if err != nil {
 			return err
 		}
 		setups = append(setups, setup{contender: guarded, database: database})
