@@ -22,17 +22,17 @@ var oddProducts = []string{
 	`"sku":"MUG\u00a01","name":"Men’s mug","category":"Kitchen\u00a0ware"`,
 	`"sku":"CAF\u00c9","name":"Caf\u00e9","category":"Caf\u00e9"`,
 	`"sku":"CAFE\u0301","name":"Cafe\u0301","category":"Cafe\u0301"`,
-	`"sku":"\u200b","name":"\u2060"`,
 	`"sku":"042","name":"'); DROP TABLE products; -- \"100%\" \\ <b>","category":"a/b?c#{d}"`,
 	`"sku":"茶碗","name":"ＳＴＲＡßＥ 👩‍👩‍👧 مرحبا","description":"line\r\nbreak\t\u0001\u2028","images":["ü.png","a,\"b\""]`,
 	`"sku":"=1+1","name":"Numbers","active":false,"stock":9007199254740991,"attributes":{"z":1e999999,"a":1.10,"":[-0,null,"\u00e9"]}`,
 	fmt.Sprintf(`"sku":%q,"name":%q,"category":%[1]q,"description":%[3]q`, strings.Repeat("鍋", 255), strings.Repeat("😀", 1000), strings.Repeat("é", 100_000)),
 }
 
-// oddRows is what only SQL can store.
+// oddRows is what only SQL can store, and a SKU of invisible characters, which only the release accepts.
 const oddRows = `
 	INSERT INTO products (sku, name, category, price_minor, currency, attributes, version, created_at, updated_at) VALUES
-		('BY-HAND', ' padded ', ' padded ', 9007199254740991, 'XXX', '{ "k": 1, "k": "\ud800" }', 4000000000000, '0001-01-01Z', '9998-01-01Z')`
+		('BY-HAND', ' padded ', ' padded ', 9007199254740991, 'XXX', '{ "k": 1, "k": "\ud800" }', 4000000000000, '0001-01-01Z', '9998-01-01Z'),
+		(U&'\200B', U&'\2060', '', 0, 'USD', '{}', 1, now(), now())`
 
 func TestReleasedDataOpensWhole(t *testing.T) {
 	w := newWorld(t)
@@ -102,6 +102,9 @@ func TestReleasedDataOpensWhole(t *testing.T) {
 		texts, _, _ := strings.Cut(before.Body, `"price_minor":`)
 		if !strings.HasPrefix(after.Body, texts) || after.Version() != before.Version()+1 {
 			t.Errorf("a new price turned\n%.1000s\ninto\n%.1000s", before.Body, after.Body)
+		}
+		if !strings.Contains(texts, "BY-HAND") { // The release would not take that body back either.
+			c.Do(t, "PUT", path, after.Body).Want(200, texts)
 		}
 	}
 	created := c.Do(t, "POST", "/products", `{"sku":"GONE","name":"Back","price_minor":1,"currency":"USD"}`).Want(201)
