@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -34,21 +35,60 @@ func (b *bench) catalogOf(ctx context.Context, products int) (database string, e
 
 // addCatalog gives a new database products of about 600 bytes as JSON.
 func (b *bench) addCatalog(ctx context.Context, database string, products int) error {
+	return b.fill(ctx, database, products, func(conn *pgx.Conn) ([]string, error) {
+		// Building the indexes afterwards is several times quicker than keeping them up.
+		return setAside(ctx, conn, plainIndexes)
+	})
+}
+
+// addBareCatalog is quick, but its products can only be read and written by id: they are in no other index.
+func (b *bench) addBareCatalog(ctx context.Context, database string, products int) error {
+	return b.fill(ctx, database, products, func(conn *pgx.Conn) ([]string, error) {
+		if _, err := setAside(ctx, conn, plainIndexes); err != nil {
+			return nil, err
+		}
+		return setAside(ctx, conn, triggers)
+	})
+}
+
+// Each gives pairs of statements: one that takes something away, and one that brings it back.
+const (
+	plainIndexes = `
+		SELECT 'DROP INDEX ' || indexrelid::regclass, pg_get_indexdef(indexrelid) FROM pg_index
+		WHERE indrelid IN ('products'::regclass, 'product_search'::regclass) AND NOT indisunique`
+	triggers = `
+		SELECT format('ALTER TABLE products DISABLE TRIGGER %I', tgname),
+		       format('ALTER TABLE products ENABLE %s TRIGGER %I', CASE tgenabled WHEN 'A' THEN 'ALWAYS' END, tgname)
+		FROM pg_trigger WHERE tgrelid = 'products'::regclass AND NOT tgisinternal`
+)
+
+func setAside(ctx context.Context, conn *pgx.Conn, pairs string) (restore []string, err error) {
+	var remove []string
+	var away, back string
+	rows, _ := conn.Query(ctx, pairs)
+	_, err = pgx.ForEachRow(rows, []any{&away, &back}, func() error {
+		remove, restore = append(remove, away), append(restore, back)
+		return nil
+	})
+	return restore, errors.Join(err, execute(ctx, conn, remove...))
+}
+
+// fill runs prepare on the empty catalog, and the statements that it returns on the full one.
+func (b *bench) fill(ctx context.Context, database string, products int, prepare func(*pgx.Conn) ([]string, error)) error {
+	progress(fmt.Sprintf("adding %d products", products))
 	if err := b.stack.Primary.CreateDatabase(ctx, database); err != nil {
 		return err
 	}
-	progress(fmt.Sprintf("adding %d products", products))
 	if err := migrations.Up(ctx, b.stack.Primary.URL(database)); err != nil {
 		return err
 	}
 	err := b.stack.Primary.Session(ctx, database, func(conn *pgx.Conn) error {
-		// Building the search index afterwards is several times quicker than keeping it up.
-		var createIndex string
-		if err := conn.QueryRow(ctx, "SELECT pg_get_indexdef('product_search_by_gram'::regclass)").Scan(&createIndex); err != nil {
+		restore, err := prepare(conn)
+		if err != nil {
 			return err
 		}
-		return execute(ctx, conn, "DROP INDEX product_search_by_gram", fmt.Sprint(insertProducts, products, ") AS n"),
-			"SET maintenance_work_mem = '512MB'", createIndex, "VACUUM ANALYZE", "CHECKPOINT")
+		insert := []string{fmt.Sprint(insertProducts, products, ") AS n"), "SET maintenance_work_mem = '512MB'"}
+		return execute(ctx, conn, slices.Concat(insert, restore, []string{"VACUUM ANALYZE", "CHECKPOINT"})...)
 	})
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"time"
 
 	"example.com/shelflife/internal/app"
@@ -72,8 +73,11 @@ type setup struct {
 	contender contender
 	database  string // default: the catalog of catalogSize products
 	noReplica bool
+	env       []string
 	server    string // a build of cmd/server, to run in place of a contender
 }
+
+func (s setup) prefix() string { return fmt.Sprint(s.contender, s.database, s.noReplica) }
 
 func setups(field []contender) (all []setup) {
 	for _, c := range field {
@@ -94,12 +98,12 @@ func (b *bench) start(ctx context.Context, s setup) (instance, error) {
 		if err != nil {
 			return instance{}, err
 		}
-		cmd, env = exec.Command(self, "serve", string(s.contender)), append(env, fmt.Sprint("CACHE_PREFIX=", s.contender, database, s.noReplica))
+		cmd, env = exec.Command(self, "serve", string(s.contender)), append(env, "CACHE_PREFIX="+s.prefix())
 	}
 	if lease := s.contender.lease(); lease != "" {
 		env = append(env, "NEAR_CACHE_TTL="+lease)
 	}
-	cmd.Env = env
+	cmd.Env = slices.Concat(env, s.env)
 	process, err := rig.Start(cmd)
 	if err != nil {
 		return instance{}, err
