@@ -21,8 +21,8 @@ test-redis: ## Run the cache and lock suites on Redis Sentinel and Redis Cluster
 	TEST_REDIS=sentinel go test -race -count=1 ./test/cache/... ./test/lock/...
 	TEST_REDIS=cluster go test -race -count=1 ./test/cache/... ./test/lock/...
 
-test-slow: ## Run the long fault tests, guard mutations, browser test and short torture runs
-	@scripts/setup.sh go postgres redis cc pgrep chromium prometheus nginx
+test-slow: ## Run the long fault tests, guard mutations, release check, browser test and short torture runs
+	@scripts/setup.sh go postgres redis cc pgrep git chromium pgbouncer prometheus nginx
 	go test -race -tags slow -count=1 -p 1 -timeout 45m ./test/slow/...
 
 test-newest: ## Run the suites on Postgres 18, Redis 8 and Valkey; PACKAGES=./test/lock runs fewer

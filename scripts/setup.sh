@@ -2,7 +2,8 @@
 # Checks that the named prerequisites are present, and installs the missing ones with apt or Homebrew.
 # It asks first on a terminal, and leaves no system service newly running or enabled.
 #
-#   scripts/setup.sh [go] [postgres] [redis] [cc] [pgrep] [chromium] [prometheus] [nginx] [micromamba] [compose] [shellcheck]
+#   scripts/setup.sh [go] [postgres] [redis] [cc] [pgrep] [git] [chromium] [pgbouncer] [prometheus] [nginx]
+#                    [micromamba] [compose] [shellcheck]
 set -euo pipefail
 
 readonly min_postgres=15 min_redis=7
@@ -39,8 +40,8 @@ present() {
 	chromium) has chromium || has chromium-browser || has google-chrome || [[ -d "/Applications/Google Chrome.app" ]] ;;
 	compose) docker compose version >/dev/null 2>&1 || has docker-compose ;;
 	prometheus) has prometheus && has promtool ;;
-	nginx) has nginx || [[ -x /usr/sbin/nginx ]] ;;
-	go | pgrep | micromamba | shellcheck) has "$1" ;;
+	nginx | pgbouncer) has "$1" || [[ -x /usr/sbin/$1 ]] ;;
+	go | git | pgrep | micromamba | shellcheck) has "$1" ;;
 	*) die "$0: unknown prerequisite: $1" ;;
 	esac
 }
@@ -56,6 +57,8 @@ lookup() {
 	pgrep) title="pgrep, from procps" apt=procps brew="" ;;
 	chromium) title="Chromium or Chrome, for the browser test" apt=chromium brew=google-chrome ;;
 	prometheus) title="Prometheus and promtool, for the alerts and the dashboard" apt=prometheus brew=prometheus ;;
+	git) title="Git, to build the last release" apt=git brew=git ;;
+	pgbouncer) title="PgBouncer, for the tests of a pooler in front" apt=pgbouncer brew=pgbouncer ;;
 	nginx) title="nginx, for the test of a proxy in front" apt=nginx brew=nginx ;;
 	micromamba) title="micromamba, which installs the newest servers (https://mamba.readthedocs.io)" apt="" brew=micromamba ;;
 	compose) title="Docker Compose" apt=docker-compose brew=docker-compose ;;

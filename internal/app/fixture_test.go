@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
-	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -14,6 +12,7 @@ import (
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit/rig"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
@@ -48,26 +47,9 @@ func lockTable(t *testing.T, url string) (stalled func() int, unlock func()) {
 	}, unlock
 }
 
-// A journal keeps an instance's log, at every level.
-type journal struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func keepJournal(config *app.Config) *journal {
-	j := &journal{}
-	config.Logger = slog.New(slog.NewTextHandler(j, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	return j
-}
-
-func (j *journal) Write(line []byte) (int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.Write(line)
-}
-
-func (j *journal) String() string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.String()
+// keepJournal keeps an instance's log, at every level.
+func keepJournal(config *app.Config) *rig.Log {
+	log := new(rig.Log)
+	config.Logger = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	return log
 }

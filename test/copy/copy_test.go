@@ -5,12 +5,11 @@ import (
 	"bytes"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
 	"example.com/shelflife/internal/stack"
-	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 )
 
 func TestCacheAndExampleWorkInAnotherModule(t *testing.T) {
@@ -22,12 +21,11 @@ func TestCacheAndExampleWorkInAnotherModule(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	run(t, module, nil, "go", "list", "-test", "-deps", "./...") // The copied tests must resolve too.
-	run(t, module, nil, "go", "build", "-race", "./examples/profiles")
+	testkit.Run(t, module, nil, "go", "list", "-test", "-deps", "./...") // The copied tests must resolve too.
+	testkit.Run(t, module, nil, "go", "build", "-race", "./examples/profiles")
 
-	servers := stacktest.New(t, stack.Options{NoReplica: true})
-	env := []string{"DATABASE_URL=" + servers.Primary.URL(stack.Database), "REDIS_URL=" + servers.Redis.URL()}
-	got := run(t, module, env, filepath.Join(module, "profiles"))
+	env := testkit.Private(t, stack.Options{NoReplica: true}).Env()
+	got := testkit.Run(t, module, env, filepath.Join(module, "profiles"))
 
 	const want = `miss  {"handle":"gardener","bio":"Grows tomatoes","version":1}
 redis {"handle":"gardener","bio":"Grows tomatoes","version":1}
@@ -57,15 +55,4 @@ func copyRenamed(from, path, to string) error {
 		text = bytes.ReplaceAll(text, []byte("example.com/shelflife"), []byte("example.org/yours"))
 		return os.WriteFile(filepath.Join(to, name), text, 0o600)
 	})
-}
-
-func run(t *testing.T, dir string, env []string, name string, args ...string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), name, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), env...), t.Output()
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%v: %v", cmd, err)
-	}
-	return string(out)
 }

@@ -4,7 +4,6 @@ package lab_test
 
 import (
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,13 +11,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 )
 
 func TestTheRaceCommand(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "lab")
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "example.com/shelflife/cmd/lab").CombinedOutput(); err != nil {
-		t.Fatalf("build the lab: %v\n%s", err, output)
-	}
+	binary := testkit.Build(t, ".", "example.com/shelflife/cmd/lab")
 	run := func(t *testing.T, wantExit int, args string) (stdout, stderr string) {
 		t.Helper()
 		var out, log strings.Builder
