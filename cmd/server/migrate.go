@@ -19,7 +19,7 @@ type migrateCmd struct {
 func (c *migrateCmd) Validate() error { return c.Check() }
 
 func (c *migrateCmd) printVersion(ctx context.Context) error {
-	version, dirty, err := migrations.Version(ctx, c.DatabaseURL)
+	version, dirty, err := migrations.Version(ctx, c.DirectURL())
 	if err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (c *migrateCmd) printVersion(ctx context.Context) error {
 type migrateUpCmd struct{}
 
 func (migrateUpCmd) Run(ctx context.Context, parent *migrateCmd) error {
-	if err := migrations.Up(ctx, parent.DatabaseURL); err != nil {
+	if err := migrations.Up(ctx, parent.DirectURL()); err != nil {
 		return err
 	}
 	return parent.printVersion(ctx)
@@ -50,7 +50,7 @@ type migrateForceCmd struct {
 }
 
 func (c migrateForceCmd) Run(ctx context.Context, parent *migrateCmd) error {
-	if err := migrations.Force(ctx, parent.DatabaseURL, int(c.Version)); err != nil {
+	if err := migrations.Force(ctx, parent.DirectURL(), int(c.Version)); err != nil {
 		return err
 	}
 	return parent.printVersion(ctx)

@@ -94,7 +94,7 @@ func (a *App) openService(ctx context.Context) (*product.Service, error) {
 
 func (a *App) openCatalog(ctx context.Context) (err error) {
 	if a.config.Migrate {
-		if err := migrations.Up(ctx, a.config.DatabaseURL); err != nil {
+		if err := migrations.Up(ctx, a.config.DirectURL()); err != nil {
 			return fmt.Errorf("migrate the database at DATABASE_URL: %w", err)
 		}
 	}

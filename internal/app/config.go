@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -26,8 +27,12 @@ type Config struct {
 
 // Database says where the primary is.
 type Database struct {
-	DatabaseURL string `env:"DATABASE_URL" placeholder:"URL" help:"The Postgres primary: postgres://user:password@host:5432/database."`
+	DatabaseURL       string `env:"DATABASE_URL" placeholder:"URL" help:"The Postgres primary: postgres://user:password@host:5432/database."`
+	DatabaseDirectURL string `env:"DATABASE_DIRECT_URL" placeholder:"URL" help:"The primary itself, for the relay and migrations, if DATABASE_URL leads to a pooler."`
 }
+
+// DirectURL is for work that needs a session of its own.
+func (d Database) DirectURL() string { return cmp.Or(d.DatabaseDirectURL, d.DatabaseURL) }
 
 // Servers says where a catalog lives.
 type Servers struct {

@@ -57,7 +57,7 @@ func TestOverloadIsShedWhileHitsAndProbesGoOn(t *testing.T) {
 	t.Parallel()
 	config := apptest.Config(t, stacktest.Shared(t))
 	url := config.DatabaseURL
-	config.DatabaseURL += "&pool_max_conns=4" // so that the admitted requests take every connection
+	config.DatabaseURL += "&pool_max_conns=6" // so that the admitted requests take every connection
 	config.MaxWaiting, config.DatabaseReplicaURL = 2, ""
 	_, client := serve(t, config)
 	client.AwaitCacheStatus(t, "/products/1", "hit")

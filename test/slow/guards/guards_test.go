@@ -65,7 +65,7 @@ var mutations = []struct {
 		"test/cache", "TestFullRedisStillInvalidates", wrongRead,
 	},
 	{
-		"the LSN check", "internal/postgres/position.go",
+		"the LSN check", "pg/position.go",
 		[]edit{{" && p.LSN >= target.LSN", ""}},
 		"test/cache", "TestMissDoesNotReadALaggingReplica", wrongRead,
 	},

@@ -1,4 +1,4 @@
-package postgres
+package pg
 
 import "context"
 
@@ -18,12 +18,26 @@ func (p Position) reached(target Position) bool {
 	return p.sameHistory(target) && p.LSN >= target.LSN
 }
 
-// A WAL file's name starts with the timeline, in hexadecimal.
+// shortOf says why a replica at p cannot serve a read of target, or is nil.
+func (p Position) shortOf(target Position) error {
+	switch {
+	case p.reached(target):
+		return nil
+	case p.sameHistory(target):
+		return ReplicaBehind
+	default:
+		return ReplicaDiverged
+	}
+}
+
+// With synchronous_commit off, a commit is acknowledged before it is flushed, and only the insert
+// position covers it. A WAL file's name starts with the timeline, in hexadecimal.
 const flushedSQL = `
 	SELECT (pg_control_system()).system_identifier,
 	       ('x' || left(pg_walfile_name(lsn), 8))::bit(32)::bigint,
 	       (lsn - '0/0')::bigint
-	FROM pg_current_wal_flush_lsn() AS lsn`
+	FROM coalesce(CASE WHEN current_setting('synchronous_commit') = 'off' THEN pg_current_wal_insert_lsn() END,
+	              pg_current_wal_flush_lsn()) AS lsn`
 
 // A promoted replica keeps its last replay position for ever, so it reports
 // timeline 0, which matches nothing. The control file may trail a change of
@@ -35,18 +49,14 @@ const replayedSQL = `
 	            ELSE 0 END,
 	       coalesce(pg_last_wal_replay_lsn() - '0/0', 0)::bigint`
 
-func queryPosition(ctx context.Context, q Querier, sql string) (p Position, err error) {
-	err = q.QueryRow(ctx, sql).Scan(&p.System, &p.Timeline, &p.LSN)
-	return p, err
-}
-
 // Flushed returns a position of the primary that covers every commit
 // acknowledged before the call. Concurrent callers share one query.
-func (db *DB) Flushed(ctx context.Context) (Position, error) {
-	position, _, err := db.samples.Do(ctx, "", func(ctx context.Context) (Position, error) {
-		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+func (s *servers) Flushed(ctx context.Context) (Position, error) {
+	position, _, err := s.flushes.Do(ctx, "", func(ctx context.Context) (p Position, err error) {
+		ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 		defer cancel()
-		return queryPosition(ctx, db.Control, flushedSQL)
+		err = s.gauge.QueryRow(ctx, flushedSQL).Scan(&p.System, &p.Timeline, &p.LSN)
+		return p, err
 	})
 	return position, err
 }
