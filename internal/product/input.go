@@ -64,6 +64,7 @@ func (in *Input) checkNew() error {
 	}
 	in.require()
 	in.clean()
+	in.faults.checkNewSKU(in.SKU)
 	return in.faults.Err(Invalid)
 }
 
@@ -98,9 +99,6 @@ func (in *Input) clean() {
 	if in.SKU != nil {
 		in.SKU = new(strings.TrimSpace(*in.SKU))
 		faults.checkLine("sku", *in.SKU, MaxSKU)
-		if TextKey(*in.SKU) == "" {
-			faults.Add("sku", "has only invisible characters")
-		}
 	}
 	if in.Name != nil {
 		in.Name = new(strings.TrimSpace(*in.Name))
@@ -206,6 +204,13 @@ func (f *FieldErrors) checkLine(field, text string, most int) {
 		f.Add(field, "must not be empty")
 	case strings.ContainsFunc(text, unicode.IsControl):
 		f.Add(field, "must not contain line breaks, tabs or other control characters")
+	}
+}
+
+// checkNewSKU is for a SKU that the product does not have yet. One that is stored may stay as it is.
+func (f *FieldErrors) checkNewSKU(sku *string) {
+	if sku != nil && TextKey(*sku) == "" {
+		f.Add("sku", "has only invisible characters")
 	}
 }
 
