@@ -49,7 +49,7 @@ cluster-node-timeout 2000
 cluster-require-full-coverage no
 `
 
-const clusterMasters = 3
+const clusterMasters, slots = 3, 16384
 
 func startRedis(ctx context.Context, space *workspace, bin installation, opts Options) (*Redis, error) {
 	r := &Redis{
@@ -109,7 +109,6 @@ func (r *Redis) buildSentinel(ctx context.Context) error {
 }
 
 func (r *Redis) buildCluster(ctx context.Context) error {
-	const slots = 16384
 	for i := range clusterMasters {
 		node, err := r.joinCluster(ctx)
 		if err != nil {
@@ -120,7 +119,7 @@ func (r *Redis) buildCluster(ctx context.Context) error {
 		}
 	}
 	for _, node := range r.nodes {
-		if err := node.awaitReport(ctx, fmt.Sprint("cluster_state:ok\r\ncluster_slots_assigned:", slots), "CLUSTER", "INFO"); err != nil {
+		if err := node.awaitSlots(ctx); err != nil {
 			return err
 		}
 	}
@@ -135,6 +134,10 @@ func (r *Redis) joinCluster(ctx context.Context) (*RedisNode, error) {
 	node, err := r.addNode(ctx, fmt.Sprintf(clusterConf, busPort))
 	if err != nil {
 		return nil, err
+	}
+	// With equal epochs, a failover could be undone by the nodes settling that clash.
+	if err := node.client.Do(ctx, "CLUSTER", "SET-CONFIG-EPOCH", len(r.nodes)).Err(); err != nil {
+		return nil, fmt.Errorf("number %s: %w", node.name, err)
 	}
 	for _, earlier := range r.nodes[:len(r.nodes)-1] {
 		if err := earlier.client.Do(ctx, "CLUSTER", "MEET", loopback, node.port, busPort).Err(); err != nil {
@@ -168,7 +171,10 @@ func (r *Redis) addClusterReplica(ctx context.Context, master *RedisNode) (*Redi
 	if err != nil {
 		return nil, err
 	}
-	if err := retry(ctx, func(ctx context.Context) error { return replica.client.ClusterReplicate(ctx, id).Err() }); err != nil {
+	if err := replica.awaitSlots(ctx); err != nil {
+		return nil, err
+	}
+	if err := replica.client.ClusterReplicate(ctx, id).Err(); err != nil {
 		return nil, err
 	}
 	for _, node := range r.nodes {
@@ -234,6 +240,10 @@ func (n *RedisNode) ping(ctx context.Context) error {
 	}
 	defer conn.Close()
 	return n.client.Ping(ctx).Err()
+}
+
+func (n *RedisNode) awaitSlots(ctx context.Context) error {
+	return n.awaitReport(ctx, fmt.Sprint("cluster_state:ok\r\ncluster_slots_assigned:", slots), "CLUSTER", "INFO")
 }
 
 // awaitReport repeats a command until its reply contains want.
