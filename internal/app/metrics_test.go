@@ -4,10 +4,13 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 )
 
 func TestMetricsCoverEveryStepWithBoundedLabels(t *testing.T) {
@@ -34,12 +37,10 @@ func TestMetricsCoverEveryStepWithBoundedLabels(t *testing.T) {
 		`http_requests_total{method="GET",route="unmatched",status="404"} 1`,
 		`http_requests_total{method="OTHER",route="[^"]+",status="405"} 1`,
 		`http_request_seconds_count{method="POST",route="/products"} 2`,
-		`cache_reads_total{tier="near"} \d`,
 		`cache_reads_total{tier="redis"} [1-9]`,
 		`cache_reads_total{tier="miss"} [1-9]`,
 		`loads_total{source="(primary|replica)"} [1-9]`,
 		`cache_fills_total{outcome="ok"} [1-9]`,
-		`cache_fills_total{outcome="refused"} \d`,
 		`lock_wait_seconds_count{lock="mutex"} [1-9]`,
 		`lock_wait_seconds_count{lock="read_lock"} [1-9]`,
 		`lock_wait_seconds_count{lock="write_lock"} 1`,
@@ -59,4 +60,33 @@ func TestMetricsCoverEveryStepWithBoundedLabels(t *testing.T) {
 			t.Errorf("a request's text became a label: %s", line)
 		}
 	}
+}
+
+func TestMetricsCountNearHitsAndRefusedFills(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t)
+	config := apptest.ConfigOf(w)
+	config.DatabaseReplicaURL, config.CachePrefix, config.NearCacheTTL = "", w.ID, 100*time.Millisecond
+	_, client := serve(t, config)
+	want := func(series string, count float64) {
+		t.Helper()
+		if got, err := client.Client.Metric(t.Context(), "shelflife_"+series); err != nil || got != count {
+			t.Errorf("%s is %v (%v), want %v", series, got, err, count)
+		}
+	}
+
+	want(`cache_reads_total{tier="near"}`, 0)
+	client.AwaitCacheStatus(t, "/products/1", "detail=near")
+	want(`cache_reads_total{tier="near"}`, 1)
+
+	// Redis loses the ticket while the load waits.
+	want(`cache_fills_total{outcome="refused"}`, 0)
+	release := w.Lock("LOCK products")
+	var read sync.WaitGroup
+	read.Go(func() { client.Get(t, "/products/2") })
+	stacktest.Eventually(t, "the load to wait", func() bool { return w.Blocked() > 0 })
+	w.OK(w.DialRedis().Del(t.Context(), w.ID+":{2}").Err())
+	release()
+	read.Wait()
+	want(`cache_fills_total{outcome="refused"}`, 1)
 }

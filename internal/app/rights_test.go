@@ -3,6 +3,7 @@ package app_test
 import (
 	"crypto/rand"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -34,8 +35,14 @@ func newOwner(t *testing.T, url, attributes string) string {
 
 func TestTheManualsRightsSuffice(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile("../../docs/operations.md")
+	var manual []byte
+	pages, err := filepath.Glob("../../docs/*.md")
 	stacktest.OK(t, err)
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		stacktest.OK(t, err)
+		manual = append(manual, text...)
+	}
 	quoted := func(pattern string) string {
 		match := regexp.MustCompile(pattern).FindSubmatch(manual)
 		if match == nil {
