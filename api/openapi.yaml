@@ -128,6 +128,7 @@ paths:
       security: [{token: []}]
       parameters:
         - $ref: "#/components/parameters/IfMatch"
+        - $ref: "#/components/parameters/IfNoneMatch"
       requestBody:
         required: true
         content:
@@ -156,6 +157,7 @@ paths:
       security: [{token: []}]
       parameters:
         - $ref: "#/components/parameters/IfMatch"
+        - $ref: "#/components/parameters/IfNoneMatch"
       requestBody:
         required: true
         content:
@@ -170,6 +172,7 @@ paths:
       security: [{token: []}]
       parameters:
         - $ref: "#/components/parameters/IfMatch"
+        - $ref: "#/components/parameters/IfNoneMatch"
       responses:
         "204":
           description: It is gone, and its id will not be used again.
@@ -194,6 +197,7 @@ paths:
       security: [{token: []}]
       parameters:
         - $ref: "#/components/parameters/IfMatch"
+        - $ref: "#/components/parameters/IfNoneMatch"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
         required: true
@@ -207,6 +211,61 @@ paths:
                 delta: {type: integer, format: int64, minimum: -9007199254740991, maximum: 9007199254740991}
             example: {delta: -1}
       responses: *changeResponses
+  /stock-adjustments:
+    post:
+      tags: [Products]
+      operationId: adjustBasket
+      summary: Adjust the stock of several products, all or nothing
+      description: An item that names no product, or one that another item names, is 422. A refusal changes nothing.
+      security: [{token: []}]
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [items]
+              additionalProperties: false
+              properties:
+                items:
+                  type: array
+                  minItems: 1
+                  maxItems: 100
+                  items:
+                    type: object
+                    description: Has either `id` or `sku`.
+                    required: [delta]
+                    additionalProperties: false
+                    properties:
+                      id: {type: integer, format: int64}
+                      sku: {type: string, minLength: 1, maxLength: 255}
+                      delta: {type: integer, format: int64, minimum: -9007199254740991, maximum: 9007199254740991}
+            example: {items: [{id: 1, delta: -1}, {id: 2, delta: -2}]}
+      responses:
+        "200":
+          description: The products after the change, in the order of the items.
+          headers:
+            Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
+            Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: {type: array, maxItems: 100, items: {$ref: "#/components/schemas/Product"}}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/CrossOrigin"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "412": {$ref: "#/components/responses/Stale"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Compressed"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /healthz:
     get:
       tags: [Operations]
@@ -306,6 +365,11 @@ components:
       in: header
       description: Write only if the product has one of these ETags. The quotes are optional. A weak tag never matches.
       schema: {type: string}
+    IfNoneMatch:
+      name: If-None-Match
+      in: header
+      description: Write only if the product has none of these ETags. With `*`, only if it does not exist.
+      schema: {type: string}
     IdempotencyKey:
       name: Idempotency-Key
       in: header
@@ -365,10 +429,10 @@ components:
       description: It does not exist.
       content: *problem
     Conflict:
-      description: The SKU belongs to the product in `existing_id`, the stock is short, or a rule that was added to the database forbids it.
+      description: The SKU belongs to the product in `existing_id`, the stock is short (see `available` or `short`), or a rule that was added to the database refuses or skips the write.
       content: *problem
     Stale:
-      description: The product is at `current_version`, not at the version in `If-Match` or the body.
+      description: One of `If-Match`, `If-None-Match` and the body's `version` does not hold. The product, if there is one, is at `current_version`.
       headers:
         ETag: {$ref: "#/components/headers/ETag"}
       content: *problem
@@ -382,7 +446,7 @@ components:
       description: Fields break the rules, or the `Idempotency-Key` was used for another request.
       content: *problem
     Unavailable:
-      description: The primary is down or too slow, or the server is overloaded. `detail` says so if a write may have happened.
+      description: The primary is down or too slow, its schema no longer fits, the product is locked, or the server is overloaded. `detail` says so if a write may have happened.
       headers:
         Retry-After: {required: true, schema: {type: integer}}
       content: *problem
@@ -462,4 +526,16 @@ components:
               message: {type: string}
         existing_id: {type: integer, format: int64}
         current_version: {type: integer, format: int64}
+        available: {type: integer, format: int64, description: The stock of the one product that is short.}
+        short:
+          description: Each product of a basket that is short.
+          type: array
+          items:
+            type: object
+            required: [id, sku, available]
+            additionalProperties: false
+            properties:
+              id: {type: integer, format: int64}
+              sku: {type: string}
+              available: {type: integer, format: int64}
         request_id: {type: string}

@@ -3,7 +3,6 @@ package httpapi
 import (
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"example.com/shelflife/internal/cache"
@@ -49,46 +48,6 @@ func acceptsStale(r *http.Request, err error) bool {
 		name, seconds, _ := strings.Cut(directive, "=")
 		return strings.EqualFold(name, "stale-if-error") && seconds != "0"
 	})
-}
-
-func etag(version int64) string {
-	var buf [22]byte
-	return string(append(strconv.AppendInt(append(buf[:0], '"'), version, 10), '"'))
-}
-
-// tagVersion reads an entity tag, also one whose quotes the shell has eaten.
-// The version is 0, which no product has, if the tag is not one of ours.
-func tagVersion(tag string) (version int64, weak bool) {
-	tag, weak = strings.CutPrefix(tag, "W/")
-	version, _ = strconv.ParseInt(strings.Trim(tag, `"`), 10, 64)
-	return version, weak
-}
-
-func notModified(r *http.Request, version int64) bool {
-	return slices.ContainsFunc(elements(r.Header["If-None-Match"]), func(tag string) bool {
-		known, _ := tagVersion(tag)
-		return tag == "*" || known == version
-	})
-}
-
-// ifMatch returns the versions that If-Match allows, and whether it has a weak tag, which allows none.
-func ifMatch(r *http.Request) (match product.Match, hasWeak bool) {
-	lines, given := r.Header["If-Match"]
-	if !given {
-		return nil, false
-	}
-	match = product.Match{}
-	for _, tag := range elements(lines) {
-		switch version, weak := tagVersion(tag); {
-		case tag == "*":
-			return nil, false
-		case weak:
-			hasWeak = true
-		default:
-			match = append(match, version)
-		}
-	}
-	return match, hasWeak
 }
 
 // idempotencyKey takes the key with or without the quotes of a structured field.

@@ -25,6 +25,8 @@ type problem struct {
 	Errors         product.FieldErrors `json:"errors,omitempty"`
 	ExistingID     int64               `json:"existing_id,omitzero"`
 	CurrentVersion int64               `json:"current_version,omitzero"`
+	Available      *int64              `json:"available,omitzero"`
+	Short          []product.Shortage  `json:"short,omitempty"`
 	RequestID      string              `json:"request_id"`
 }
 
@@ -70,7 +72,7 @@ func problemOf(err error) problem {
 	}
 	if e, ok := errors.AsType[*product.Error](err); ok {
 		return problem{Status: statusOf(e.Code), Detail: e.Message, Errors: e.Fields,
-			ExistingID: e.ExistingID, CurrentVersion: e.CurrentVersion}
+			ExistingID: e.ExistingID, CurrentVersion: e.CurrentVersion, Available: e.Available, Short: e.Short}
 	}
 	return problem{Status: http.StatusInternalServerError, Detail: "the server failed; its log has the cause, under this request_id"}
 }

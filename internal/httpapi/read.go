@@ -57,7 +57,7 @@ func (s *server) sendProduct(w http.ResponseWriter, r *http.Request, from reader
 	values := []string{cacheStatus(result), etag(result.Version)}
 	header := w.Header()
 	header["Cache-Status"], header["Etag"] = values[0:1:1], values[1:2:2]
-	if notModified(r, result.Version) {
+	if notModified(r, values[1]) {
 		w.WriteHeader(http.StatusNotModified)
 		return nil
 	}

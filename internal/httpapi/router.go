@@ -74,6 +74,7 @@ func New(opts Options) http.Handler {
 	mux.Method(http.MethodPatch, "/products/{id}", s.write(s.patch))
 	mux.Method(http.MethodDelete, "/products/{id}", s.write(s.delete))
 	mux.Method(http.MethodPost, "/products/{id}/stock-adjustments", s.write(s.adjustStock))
+	mux.Method(http.MethodPost, "/stock-adjustments", s.write(s.adjustBasket))
 
 	get("/healthz", handler(healthz))
 	get("/readyz", handler(s.readyz))

@@ -20,9 +20,9 @@ const maxBody = 2 << 20
 type change struct {
 	*http.Request
 
-	id    int64 // 0 for a create
-	body  []byte
-	match product.Match
+	id   int64 // from the path, if that has one
+	body []byte
+	pre  product.Precondition
 }
 
 // write makes a handler of apply. It does all that the writes have in common.
@@ -34,13 +34,9 @@ func (s *server) write(apply func(change) (product.Written, error)) handler {
 		if err := noParameters(r); err != nil {
 			return err
 		}
-		c := change{Request: r}
-		var weak bool
-		c.match, weak = ifMatch(r)
-		creates := r.Pattern == "/products"
-
+		c := change{Request: r, pre: precondition(r)}
 		return s.admit(func() (err error) {
-			if !creates {
+			if strings.Contains(r.Pattern, "{id}") {
 				if c.id, err = pathID(r); err != nil {
 					return err
 				}
@@ -52,31 +48,30 @@ func (s *server) write(apply func(change) (product.Written, error)) handler {
 			if written.Deferred {
 				w.Header().Set("Cache-Invalidation", "deferred")
 			}
-			if stale, ok := errors.AsType[*product.Error](err); ok && stale.Code == product.Stale && weak {
-				stale.Message = fmt.Sprintf("a weak tag (W/) never satisfies If-Match; the strong tag is now %s", etag(stale.CurrentVersion))
-			}
 			if err == nil {
-				sendWritten(w, written, creates)
+				sendWritten(w, written)
 			}
 			return err
 		})
 	}
 }
 
-func sendWritten(w http.ResponseWriter, written product.Written, created bool) {
+func sendWritten(w http.ResponseWriter, written product.Written) {
 	if written.Data == nil {
 		w.WriteHeader(http.StatusNoContent)
 		return
 	}
 	status := http.StatusOK
-	if created {
+	if written.Created {
 		status = http.StatusCreated
 		w.Header().Set("Location", "/products/"+product.Key(written.ID))
 	}
 	if written.Replayed {
 		w.Header().Set("Idempotent-Replayed", "true")
 	}
-	w.Header().Set("ETag", etag(written.Version))
+	if written.Version != 0 {
+		w.Header().Set("ETag", etag(written.Version))
+	}
 	send(w, status, jsonType, written.Data)
 }
 
@@ -119,7 +114,7 @@ func (s *server) replace(c change) (product.Written, error) {
 	if err != nil {
 		return product.Written{}, err
 	}
-	return s.Service.Replace(c.Context(), c.id, in, c.match)
+	return s.Service.Replace(c.Context(), c.id, in, c.pre)
 }
 
 func (s *server) patch(c change) (product.Written, error) {
@@ -127,11 +122,11 @@ func (s *server) patch(c change) (product.Written, error) {
 	if err != nil {
 		return product.Written{}, err
 	}
-	return s.Service.Patch(c.Context(), c.id, in, c.match)
+	return s.Service.Patch(c.Context(), c.id, in, c.pre)
 }
 
 func (s *server) delete(c change) (product.Written, error) {
-	return s.Service.Delete(c.Context(), c.id, c.match)
+	return s.Service.Delete(c.Context(), c.id, c.pre)
 }
 
 func (s *server) adjustStock(c change) (product.Written, error) {
@@ -143,5 +138,5 @@ func (s *server) adjustStock(c change) (product.Written, error) {
 	if err != nil {
 		return product.Written{}, err
 	}
-	return s.Service.AdjustStock(c.Context(), c.id, delta, c.match, key)
+	return s.Service.AdjustStock(c.Context(), c.id, delta, c.pre, key)
 }

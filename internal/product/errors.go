@@ -4,9 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/postgres"
 )
 
 // Code is the kind of an Error.
@@ -19,7 +16,7 @@ const (
 	NotFound                    // there is no such product
 	Conflict                    // the catalog's present state forbids it
 	Stale                       // the product is not at the version that the caller expected
-	Unavailable                 // the database is down or too slow; try again
+	Unavailable                 // the database is down, too slow, locked or unfit; try again
 	Overloaded                  // too many requests are waiting; try again
 )
 
@@ -29,8 +26,10 @@ type Error struct {
 	Message string
 	Fields  FieldErrors
 
-	ExistingID     int64 // the product that has the SKU, in a Conflict over one
-	CurrentVersion int64 // set when Stale
+	ExistingID                int64      // the product that has the SKU, in a Conflict over one
+	CurrentID, CurrentVersion int64      // set when Stale, if there is a product
+	Available                 *int64     // the stock, in a Conflict over one product's
+	Short                     []Shortage // in a Conflict over a basket's
 
 	cause error // for logs, never for clients
 }
@@ -98,20 +97,16 @@ func excerpt(text string) string {
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
-func notFound(id int64) error {
-	return &Error{Code: NotFound, Message: fmt.Sprintf("there is no product %d", id)}
+func notFound(r ref) error {
+	return &Error{Code: NotFound, Message: "there is no " + r.String()}
 }
 
-// explain turns the failures that a client can wait out into an Error.
-func explain(err error) error {
-	switch {
-	case err == nil || CodeOf(err) != 0:
-		return err
-	case errors.Is(err, cache.ErrOverloaded):
-		return &Error{Code: Overloaded, Message: "too many requests are waiting for the database", cause: err}
-	case postgres.Unavailable(err):
-		return &Error{Code: Unavailable, Message: "the database is down or too slow", cause: err}
-	default:
-		return err
-	}
+// unfit reports that the owner of the database has changed it past what the catalog can work with.
+func unfit(what string, cause error) error {
+	return &Error{Code: Unavailable, Message: "the database no longer fits the catalog: " + what, cause: cause}
+}
+
+// overruled reports a write that the owner of the database has turned into something else.
+func overruled(what string) error {
+	return &Error{Code: Conflict, Message: "a trigger, rule or policy in the database " + what + ", so nothing was changed"}
 }

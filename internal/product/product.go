@@ -1,23 +1,17 @@
-// Package product is the catalog: what a product is, the rules it follows, its SQL, and the
-// Service that joins the store to a cache. It knows nothing of HTTP.
+// Package product is the catalog: what a product is, the rules it follows, and the Service that
+// joins a Store to a Cache. Its SQL is in the files sql*.go, and the JSON that it writes in json.go.
+// It knows nothing of HTTP.
 package product
 
 import (
-	"fmt"
+	"reflect"
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"example.com/shelflife/internal/cache"
 )
 
-// Format numbers the encoding of a cached product. Raise it whenever the JSON of Product
-// changes, so that instances of a rolling deploy never serve each other's bytes.
-const Format = 1
-
-// Product is one row of the catalog.
+// Product is one row of the catalog. The zero Product stands for none.
 type Product struct {
 	ID int64 `json:"id"`
 	Fields
@@ -45,40 +39,24 @@ func defaults() Fields {
 	return Fields{Active: true, Images: []string{}, Attributes: jsontext.Value("{}")}
 }
 
+func (f Fields) equal(other Fields) bool { return reflect.DeepEqual(f, other) }
+
 // Key returns the cache key of the product with this id.
 func Key(id int64) string {
 	return strconv.FormatInt(id, 10)
 }
 
-// Decode reads a product back from the Data of a cache.Row.
-func Decode(data []byte) (Product, error) {
-	var p Product
-	if err := json.Unmarshal(data, &p, verbatim()); err != nil {
-		return Product{}, fmt.Errorf("decode product: %w", err)
+func (p Product) exists() bool { return p.Version != 0 }
+
+// ref names a product by its SKU or, if that is empty, by its id.
+type ref struct {
+	id  int64
+	sku string
+}
+
+func (r ref) String() string {
+	if r.sku != "" {
+		return "product with the SKU " + strconv.Quote(excerpt(r.sku))
 	}
-	return p, nil
-}
-
-// row encodes the product. It is the only encoder, so the bytes of a version are the same
-// whether they come from a write, the primary or the replica.
-func (p Product) row() (cache.Row, error) {
-	data, err := json.Marshal(p, verbatim())
-	if err != nil {
-		return cache.Row{}, fmt.Errorf("encode product %d: %w", p.ID, err)
-	}
-	return cache.Row{Key: Key(p.ID), Version: p.Version, Data: data}, nil
-}
-
-func absent(id int64) cache.Row {
-	return cache.Row{Key: Key(id), Version: cache.Absent}
-}
-
-// verbatim passes stored attributes through as they are. Raw SQL can store JSON that the API
-// refuses, such as a duplicate key, and one such row must not break every list that it is in.
-func verbatim() json.Options {
-	return json.JoinOptions(
-		jsontext.PreserveRawStrings(true),
-		jsontext.AllowDuplicateNames(true),
-		jsontext.AllowInvalidUTF8(true),
-	)
+	return "product " + Key(r.id)
 }

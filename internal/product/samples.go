@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
-
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
 //go:embed samples.ndjson
@@ -35,27 +34,28 @@ func (s *Service) Seed(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	var added int
-	_, err = s.write(ctx, "", func(ctx context.Context, t *tx) (Written, error) {
-		var first bool
-		t.queued.Queue(`INSERT INTO samples_seeded DEFAULT VALUES ON CONFLICT DO NOTHING`).
-			Exec(func(tag pgconn.CommandTag) error {
-				first = tag.RowsAffected() == 1
-				return nil
-			})
-		if err := t.flush(ctx); err != nil || !first {
-			return Written{}, err
-		}
-		for _, in := range inputs {
-			if _, err := t.write(ctx, insertSQL, in.over(defaults()).params()); err != nil {
-				return Written{}, err
+	var added []Change
+	_, err = s.commit(ctx, 0, func(ctx context.Context) ([]Change, error) {
+		return s.store.transact(ctx, func(ctx context.Context, t *tx) error {
+			if first, err := t.markSeeded(ctx); err != nil || !first {
+				return err
 			}
-		}
-		added = len(t.wrote)
-		return Written{}, nil
+			for _, in := range inputs {
+				if _, err := t.create(ctx, in.over(defaults())); err != nil && !skuIsTaken(err) {
+					return err
+				}
+			}
+			added = t.wrote
+			return nil
+		})
 	})
 	if err != nil {
 		return 0, err
 	}
-	return added, nil
+	return len(added), nil
+}
+
+func skuIsTaken(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.ExistingID != 0
 }

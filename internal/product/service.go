@@ -2,9 +2,6 @@ package product
 
 import (
 	"context"
-	"fmt"
-
-	"github.com/go-json-experiment/json"
 
 	"example.com/shelflife/internal/cache"
 )
@@ -25,6 +22,7 @@ type Cache interface {
 type Service struct {
 	store *Store
 	cache Cache
+	turns turns
 }
 
 // NewService joins a store to a cache that loads from it.
@@ -36,7 +34,7 @@ func NewService(store *Store, c Cache) *Service {
 func (s *Service) Get(ctx context.Context, id int64) (cache.Result, error) {
 	result, err := s.cache.Read(ctx, Key(id))
 	if err == nil && !result.Found() {
-		return result, notFound(id)
+		return result, notFound(ref{id: id})
 	}
 	return result, explain(err)
 }
@@ -59,88 +57,4 @@ func keys(ids []int64) []string {
 		all[i] = Key(id)
 	}
 	return all
-}
-
-// Written is the outcome of a write.
-type Written struct {
-	ID      int64
-	Version int64
-	Data    []byte // the product's JSON; nil after a delete
-
-	Replayed bool // the idempotency key was known, and this is the first request's answer
-	Deferred bool // Redis has not heard of the write yet; can be set with an error too
-}
-
-// Create adds a product. idempotencyKey may be empty.
-func (s *Service) Create(ctx context.Context, in Input, idempotencyKey string) (Written, error) {
-	if err := in.checkNew(); err != nil {
-		return Written{}, err
-	}
-	fields := in.over(defaults())
-	request, err := json.Marshal(fields)
-	if err != nil {
-		return Written{}, fmt.Errorf("encode the request: %w", err)
-	}
-	return s.write(ctx, "", once(idempotencyKey, request, func(ctx context.Context, t *tx) (Written, error) {
-		return t.insert(ctx, fields)
-	}))
-}
-
-// Replace sets every field of a product, to its default if in leaves it out.
-func (s *Service) Replace(ctx context.Context, id int64, in Input, match Match) (Written, error) {
-	if err := in.checkChange(id, true); err != nil {
-		return Written{}, err
-	}
-	return s.write(ctx, Key(id), func(ctx context.Context, t *tx) (Written, error) {
-		return t.update(ctx, id, match.and(in.Version), func(Fields) (Fields, error) {
-			return in.over(defaults()), nil
-		})
-	})
-}
-
-// Patch sets the fields that in gives, and merges its attributes into the product's.
-func (s *Service) Patch(ctx context.Context, id int64, in Input, match Match) (Written, error) {
-	if err := in.checkChange(id, false); err != nil {
-		return Written{}, err
-	}
-	return s.write(ctx, Key(id), func(ctx context.Context, t *tx) (Written, error) {
-		return t.update(ctx, id, match.and(in.Version), in.patch)
-	})
-}
-
-// Delete removes a product for good. Its id is never used again.
-func (s *Service) Delete(ctx context.Context, id int64, match Match) (Written, error) {
-	return s.write(ctx, Key(id), func(ctx context.Context, t *tx) (Written, error) {
-		return t.delete(ctx, id, match)
-	})
-}
-
-// AdjustStock adds delta to the stock, unless that would take it below zero.
-// idempotencyKey may be empty.
-func (s *Service) AdjustStock(ctx context.Context, id, delta int64, match Match, idempotencyKey string) (Written, error) {
-	var faults FieldErrors
-	if faults.checkRange("delta", delta, -MaxInteger, MaxInteger); faults != nil {
-		return Written{}, faults.Err(Invalid)
-	}
-	request := fmt.Appendf(nil, "adjust %d by %d", id, delta)
-	return s.write(ctx, Key(id), once(idempotencyKey, request, func(ctx context.Context, t *tx) (Written, error) {
-		return t.adjust(ctx, id, delta, match)
-	}))
-}
-
-// write runs one transaction inside the cache's write protocol.
-func (s *Service) write(ctx context.Context, key string, work step) (Written, error) {
-	var written Written
-	deferred, err := s.cache.Write(ctx, key, func(ctx context.Context) ([]cache.Row, error) {
-		return s.store.transact(ctx, func(ctx context.Context, t *tx) (err error) {
-			written, err = work(ctx, t)
-			return err
-		})
-	})
-	if err != nil {
-		// A strategy may return while its commit still runs, so written is not ours to read.
-		return Written{Deferred: deferred}, explain(err)
-	}
-	written.Deferred = deferred
-	return written, nil
 }

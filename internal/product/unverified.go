@@ -24,7 +24,7 @@ func (u Unverified) Get(ctx context.Context, id int64) (cache.Result, error) {
 		return cache.Result{}, err
 	}
 	if !results[0].Found() {
-		return results[0], notFound(id)
+		return results[0], notFound(ref{id: id})
 	}
 	return results[0], nil
 }

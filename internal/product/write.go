@@ -2,148 +2,222 @@ package product
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/jackc/pgx/v5/pgconn"
+	"example.com/shelflife/internal/cache"
 )
 
-// Match lists the versions at which a write may go ahead. Nil allows any; an empty list, none.
-type Match []int64
+// Precondition judges the product that a write has locked, and says why the write must not
+// go ahead, or nothing. The version is 0 if there is no product yet. Nil allows all.
+type Precondition func(id, version int64) (objection string)
 
-func (m Match) check(p *Product) error {
-	if m == nil || slices.Contains(m, p.Version) {
+func (pre Precondition) check(p Product) error {
+	if pre == nil {
 		return nil
 	}
-	return &Error{Code: Stale, CurrentVersion: p.Version,
-		Message: fmt.Sprintf("product %d is at version %d, which is not the one that the request expects", p.ID, p.Version)}
+	if objection := pre(p.ID, p.Version); objection != "" {
+		return &Error{Code: Stale, CurrentID: p.ID, CurrentVersion: p.Version, Message: objection}
+	}
+	return nil
 }
 
-// and narrows m to the version that a body names, if it names one.
-func (m Match) and(version *int64) Match {
+// and adds the version that a body names, if it names one.
+func (pre Precondition) and(expected *int64) Precondition {
+	return func(id, version int64) string {
+		switch {
+		case expected != nil && (*expected != version || version == 0):
+			return Unexpected(id, version)
+		case pre != nil:
+			return pre(id, version)
+		default:
+			return ""
+		}
+	}
+}
+
+// Unexpected is the objection to a product that is not at the version that a request names.
+func Unexpected(id, version int64) string {
+	if version == 0 {
+		return "there is no such product, and the request expects one"
+	}
+	return fmt.Sprintf("product %d is at version %d, which is not the one that the request expects", id, version)
+}
+
+// Written is the outcome of a write.
+type Written struct {
+	ID      int64
+	Version int64  // 0 after a delete or a basket
+	Data    []byte // the product's JSON, or the basket's; nil after a delete
+
+	Created  bool
+	Replayed bool // the idempotency key was known, and this is the first request's answer
+	Deferred bool // Redis has not heard of the write yet; can be set with an error too
+}
+
+// Create adds a product. idempotencyKey may be empty.
+func (s *Service) Create(ctx context.Context, in Input, idempotencyKey string) (Written, error) {
+	if err := in.checkNew(); err != nil {
+		return Written{}, err
+	}
+	fields := in.over(defaults())
+	request, err := fields.request()
+	if err != nil {
+		return Written{}, err
+	}
+	create := once(idempotencyKey, request, func(ctx context.Context, t *tx) (Written, error) { return t.create(ctx, fields) })
+	written, err := s.write(ctx, []ref{{sku: fields.SKU}}, func(ctx context.Context, t *tx) (Written, error) {
+		written, err := create(ctx, t)
+		if written.Replayed {
+			t.restate()
+		}
+		return written, err
+	})
+	written.Created = err == nil
+	return written, err
+}
+
+// Replace sets every field of a product, to its default if in leaves it out.
+func (s *Service) Replace(ctx context.Context, id int64, in Input, pre Precondition) (Written, error) {
+	if err := in.checkChange(id, true); err != nil {
+		return Written{}, err
+	}
+	return s.edit(ctx, id, in, pre, func(Fields) (Fields, error) { return in.over(defaults()), nil })
+}
+
+// Patch sets the fields that in gives, and merges its attributes into the product's.
+func (s *Service) Patch(ctx context.Context, id int64, in Input, pre Precondition) (Written, error) {
+	if err := in.checkChange(id, false); err != nil {
+		return Written{}, err
+	}
+	return s.edit(ctx, id, in, pre, in.patch)
+}
+
+// edit stores what apply makes of the product's present fields.
+func (s *Service) edit(ctx context.Context, id int64, in Input, pre Precondition, apply func(Fields) (Fields, error)) (Written, error) {
+	places := in.SKU != nil || in.Name != nil || in.Category != nil || in.PriceMinor != nil || in.Active != nil
+	return s.write(ctx, []ref{{id: id}}, func(ctx context.Context, t *tx) (Written, error) {
+		p, err := t.lockIf(ctx, id, pre.and(in.Version))
+		if err != nil {
+			return Written{}, err
+		}
+		f, err := apply(p.Fields)
+		if err != nil {
+			return Written{}, err
+		}
+		written, err := t.replace(ctx, p, f)
+		if places && f.equal(p.Fields) { // perhaps the retry of a write that died before it invalidated
+			t.restate()
+		}
+		return written, err
+	})
+}
+
+// Delete removes a product for good. Its id is never used again.
+func (s *Service) Delete(ctx context.Context, id int64, pre Precondition) (Written, error) {
+	return s.write(ctx, []ref{{id: id}}, func(ctx context.Context, t *tx) (Written, error) {
+		p, err := t.lockIf(ctx, id, pre)
+		if err != nil {
+			return Written{}, err
+		}
+		return Written{ID: id}, t.delete(ctx, p)
+	})
+}
+
+// step is the work of one write. It may run several times, and only its last run can commit.
+type step func(context.Context, *tx) (Written, error)
+
+// write runs one transaction on the products that refs name, in its turn, and inside the cache's write protocol.
+func (s *Service) write(ctx context.Context, refs []ref, work step) (Written, error) {
+	var lock int64
+	if len(refs) == 1 {
+		lock = refs[0].id
+	}
+	var written Written
+	var deferred bool
+	err := s.turns.run(ctx, refs, func(endTurn func(error)) (err error) {
+		deferred, err = s.commit(ctx, lock, func(ctx context.Context) ([]Change, error) {
+			changes, err := s.store.transact(ctx, func(ctx context.Context, t *tx) (err error) {
+				written, err = work(ctx, t)
+				return err
+			})
+			endTurn(err) // The next writer need not wait for this one's invalidation.
+			return changes, err
+		})
+		return err
+	})
+	if err != nil {
+		// A strategy may return while its commit still runs, so written is not ours to read.
+		return Written{Deferred: deferred}, err
+	}
+	written.Deferred = deferred
+	return written, nil
+}
+
+// commit runs transaction, and tells the cache of the changes that it returns, also with an error.
+// lock is the id of the product whose write lock to hold, or 0.
+func (s *Service) commit(ctx context.Context, lock int64, transaction func(context.Context) ([]Change, error)) (deferred bool, err error) {
+	key := ""
+	if lock != 0 {
+		key = Key(lock)
+	}
+	deferred, err = s.cache.Write(ctx, key, func(ctx context.Context) ([]cache.Row, error) {
+		changes, err := transaction(ctx)
+		rows := make([]cache.Row, len(changes))
+		for i, c := range changes {
+			rows[i] = c.Row()
+		}
+		return rows, err
+	})
+	return deferred, explain(err)
+}
+
+// lockIf locks the product with this id, which must exist and meet pre.
+func (t *tx) lockIf(ctx context.Context, id int64, pre Precondition) (Product, error) {
+	p, err := t.lock(ctx, ref{id: id})
 	switch {
-	case version == nil:
-		return m
-	case m == nil || slices.Contains(m, *version):
-		return Match{*version}
+	case err != nil:
+		return p, err
+	case !p.exists():
+		return p, notFound(ref{id: id})
 	default:
-		return Match{}
+		return p, pre.check(p)
 	}
 }
 
-func (f Fields) params() params {
-	return params{f.SKU, f.Name, f.Description, f.Category, f.PriceMinor, f.Currency,
-		f.Stock, f.Active, f.Images, []byte(f.Attributes)}
-}
-
-const (
-	fieldValues = `($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`
-	updateSQL   = `UPDATE products SET (` + fieldColumns + `) = ` + fieldValues + ` WHERE id = $11`
-	adjustSQL   = `UPDATE products SET stock = stock + $2
-		WHERE id = $1 AND stock + $2 BETWEEN 0 AND $3 AND ($4::bigint[] IS NULL OR version = ANY($4))`
-)
-
-var insertSQL = `INSERT INTO products (` + fieldColumns + `) SELECT $1::text, $2, $3, $4, $5, $6, $7, $8, $9, $10
-	WHERE NOT EXISTS (SELECT FROM products WHERE ` + skuIs("$1") + `) ON CONFLICT (sku) DO NOTHING`
-
-func (t *tx) insert(ctx context.Context, f Fields) (Written, error) {
+func (t *tx) create(ctx context.Context, f Fields) (Written, error) {
 	f = f.tidy(Fields{})
-	for {
-		if written, err := t.write(ctx, insertSQL, f.params()); err != nil || written.Data != nil {
-			return written, err
-		}
-		if err := t.skuFree(ctx, f.SKU); err != nil {
-			return Written{}, err
-		}
-		// The SKU's owner gave it up between the two statements.
+	if err := t.skuFree(ctx, f.SKU, Product{}); err != nil {
+		return Written{}, err
 	}
-}
-
-// update stores what edit makes of the product's present fields.
-func (t *tx) update(ctx context.Context, id int64, match Match, edit func(Fields) (Fields, error)) (Written, error) {
-	p, err := t.lock(ctx, id)
+	p, err := t.insert(ctx, f)
 	if err != nil {
 		return Written{}, err
 	}
-	if err := match.check(p); err != nil {
-		return Written{}, err
+	return p.written()
+}
+
+// replace gives the locked product p the fields f.
+func (t *tx) replace(ctx context.Context, p Product, f Fields) (Written, error) {
+	if f = f.tidy(p.Fields); f.SKU != p.SKU {
+		if err := t.skuFree(ctx, f.SKU, p); err != nil {
+			return Written{}, err
+		}
 	}
-	f, err := edit(p.Fields)
+	p, err := t.update(ctx, p, f)
 	if err != nil {
 		return Written{}, err
 	}
-	if f = f.tidy(p.Fields); TextKey(f.SKU) != TextKey(p.SKU) { // The unique index knows no look-alikes.
-		if err := t.skuFree(ctx, f.SKU); err != nil {
-			return Written{}, err
-		}
-	}
-	if f.SKU != p.SKU {
-		t.queued.Queue("SAVEPOINT rename") // to name the SKU's owner after a unique violation
-	}
-	for {
-		written, err := t.write(ctx, updateSQL, append(f.params(), id))
-		if pgErr, ok := errors.AsType[*pgconn.PgError](err); !ok || pgErr.ConstraintName != "products_sku_key" {
-			return written, err
-		}
-		// On its own: an aborted transaction cannot prepare the statement that follows.
-		if _, err := t.conn.Exec(ctx, "ROLLBACK TO rename"); err != nil {
-			return Written{}, err
-		}
-		if err := t.skuFree(ctx, f.SKU); err != nil {
-			return Written{}, err
-		}
-	}
+	return p.written()
 }
 
-// skuFree returns a Conflict that names the product with this SKU, if there is one.
-func (t *tx) skuFree(ctx context.Context, sku string) error {
-	owner, err := t.one(ctx, `SELECT `+columns+` FROM products`+bySKU, params{sku})
-	if owner == nil {
+// skuFree returns a Conflict that names the product with this SKU, if there is one other than self.
+func (t *tx) skuFree(ctx context.Context, sku string, self Product) error {
+	owner, err := t.read(ctx, ref{sku: sku})
+	if err != nil || !owner.exists() || self.exists() && owner.ID == self.ID {
 		return err
 	}
-	if err := t.see(owner); err != nil {
-		return err
-	}
+	t.seeSKU(owner)
 	return &Error{Code: Conflict, ExistingID: owner.ID,
 		Message: fmt.Sprintf("the SKU %q belongs to product %d", sku, owner.ID),
 		Fields:  FieldErrors{{Field: "sku", Message: fmt.Sprintf("belongs to product %d", owner.ID)}}}
-}
-
-func (t *tx) delete(ctx context.Context, id int64, match Match) (Written, error) {
-	p, err := t.lock(ctx, id)
-	if err != nil {
-		return Written{}, err
-	}
-	if err := match.check(p); err != nil {
-		return Written{}, err
-	}
-	t.queued.Queue(`DELETE FROM products WHERE id = $1`, id)
-	t.wrote = append(t.wrote, absent(id))
-	return Written{ID: id}, nil
-}
-
-// adjust changes the stock in one statement, and reads the row only to explain a refusal.
-func (t *tx) adjust(ctx context.Context, id, delta int64, match Match) (Written, error) {
-	args := params{id, delta, int64(MaxInteger), []int64(match)}
-	if written, err := t.write(ctx, adjustSQL, args); err != nil || written.Data != nil {
-		return written, err
-	}
-	p, err := t.lock(ctx, id)
-	if err != nil {
-		return Written{}, err
-	}
-	if err := match.check(p); err != nil {
-		return Written{}, err
-	}
-	switch stock := p.Stock + delta; {
-	case stock < 0:
-		return Written{}, &Error{Code: Conflict,
-			Message: fmt.Sprintf("product %d has %d in stock, too few to take %d", id, p.Stock, -delta)}
-	case stock > MaxInteger:
-		return Written{}, &Error{Code: Conflict,
-			Message: fmt.Sprintf("product %d has %d in stock, and %d more would pass the limit of %d", id, p.Stock, delta, MaxInteger)}
-	default: // restocked between the two statements
-		return t.write(ctx, adjustSQL, args)
-	}
 }

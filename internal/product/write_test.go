@@ -3,6 +3,7 @@ package product_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -122,7 +123,7 @@ func TestWritesThatRevealStateInvalidate(t *testing.T) {
 		want  product.Code
 	}{
 		"stale version": {func(id int64, _ string) (product.Written, error) {
-			return c.Delete(ctx, id, product.Match{1})
+			return c.Delete(ctx, id, func(_, version int64) string { return fmt.Sprint("is at ", version) })
 		}, product.Stale},
 		"short stock": {func(id int64, _ string) (product.Written, error) {
 			return c.AdjustStock(ctx, id, -1, nil, "")
@@ -185,8 +186,9 @@ func TestRetryWaitsForTheRequestWithItsKey(t *testing.T) {
 
 	results := make(chan product.Written)
 	for range 2 {
+		instance := product.NewService(c.store, &recording{})
 		go func() {
-			written, err := c.Create(t.Context(), input("A", "a"), "key")
+			written, err := instance.Create(t.Context(), input("A", "a"), "key")
 			if err != nil {
 				t.Error(err)
 			}

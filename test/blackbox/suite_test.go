@@ -30,7 +30,9 @@ func TestDeployment(t *testing.T) {
 	t.Run("patch", d.patch)
 	t.Run("duplicate SKU", d.duplicateSKU)
 	t.Run("stock", d.stock)
+	t.Run("basket", d.basket)
 	t.Run("If-Match", d.ifMatch)
+	t.Run("If-None-Match on writes", d.ifNoneMatchOnWrites)
 	t.Run("idempotency", d.idempotency)
 	t.Run("token", d.bearerToken)
 	t.Run("routes", d.routes)
@@ -43,6 +45,7 @@ func TestDeployment(t *testing.T) {
 	t.Run("bad parameters", d.badParameters)
 
 	t.Run("purchases", d.purchases)
+	t.Run("overlapping baskets", d.overlappingBaskets)
 	t.Run("concurrent patches", d.concurrentPatches)
 	t.Run("stampede", d.stampede)
 	t.Run("raw SQL", d.rawSQL)

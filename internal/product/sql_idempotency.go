@@ -18,9 +18,6 @@ const (
 	keyLifetime = 24 * time.Hour
 )
 
-// step is the work of one write.
-type step func(context.Context, *tx) (Written, error)
-
 // once makes write happen once for each key, and answers repeats as it answered the first.
 // request says what is being asked, to tell a retry from a reused key. A refused write stores
 // nothing, so that its retry is judged afresh. With no key, once changes nothing.
@@ -72,8 +69,19 @@ func (t *tx) replay(ctx context.Context, key string, fingerprint []byte) (Writte
 	}
 
 	// The first request may have died before it invalidated, and this answer acknowledges it.
-	if _, err := t.lock(ctx, first.ID); err != nil && CodeOf(err) != NotFound {
+	ids, err := first.ids()
+	if err != nil {
 		return Written{}, err
+	}
+	products := make([]Product, len(ids))
+	for i, id := range ids {
+		t.queueRead(&products[i], ref{id: id})
+	}
+	if err := t.flush(ctx); err != nil {
+		return Written{}, err
+	}
+	for i, p := range products {
+		t.see(ids[i], p)
 	}
 	first.Replayed = true
 	return first, nil

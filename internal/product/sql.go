@@ -2,8 +2,10 @@ package product
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -23,15 +25,41 @@ func NewStore(db *postgres.DB) *Store {
 
 const (
 	fieldColumns = `sku, name, description, category, price_minor, currency, stock, active, images, attributes`
-	columns      = `id, ` + fieldColumns + `, version, created_at, updated_at`
+
+	// columns have the same types whatever the owner of the table has made of them, or every plan that
+	// a connection or a pooler has cached would fail. A cast to numeric, unlike one to bigint, rounds
+	// nothing. An optional field that is NULL reads as empty.
+	columns = `id::bigint, sku::text COLLATE "C", name::text COLLATE "C" AS title,
+		coalesce(description::text, '') COLLATE "C", coalesce(category::text, '') COLLATE "C",
+		price_minor::numeric AS price, currency::text COLLATE "C", coalesce(stock::numeric, 0), coalesce(active::boolean, false),
+		coalesce(array_remove(images::text[], NULL), '{}') COLLATE "C", coalesce(attributes::json, '{}'),
+		version::bigint, created_at::timestamptz, updated_at::timestamptz`
+
+	selectByID  = `SELECT ` + columns + ` FROM products WHERE id = $1::bigint`
+	selectByIDs = `SELECT ` + columns + ` FROM products WHERE id = ANY($1::bigint[])`
 )
 
 func scanProduct(row pgx.CollectableRow) (Product, error) {
 	var p Product
 	err := row.Scan(&p.ID, &p.SKU, &p.Name, &p.Description, &p.Category, &p.PriceMinor, &p.Currency,
 		&p.Stock, &p.Active, &p.Images, (*[]byte)(&p.Attributes), &p.Version, &p.CreatedAt, &p.UpdatedAt)
+	if bad, ok := errors.AsType[pgx.ScanArgError](err); ok {
+		column := strings.Split(`id, `+fieldColumns+`, version, created_at, updated_at`, ", ")[bad.ColumnIndex]
+		return p, unfit(fmt.Sprintf("the %s of product %d is NULL or no value of its type", column, p.ID), err)
+	}
+	if err == nil && (p.Version < 1 || p.Version >= MaxInteger) {
+		return p, unfit(fmt.Sprintf("the version of product %d is out of range", p.ID), nil)
+	}
 	p.CreatedAt, p.UpdatedAt = p.CreatedAt.UTC(), p.UpdatedAt.UTC()
 	return p, err
+}
+
+// find is the statement that reads the product that r names.
+func (r ref) find() (string, params) {
+	if r.sku != "" {
+		return `SELECT ` + columns + ` FROM products` + bySKU, params{r.sku}
+	}
+	return selectByID, params{r.id}
 }
 
 // Loader returns a loader that reads all its keys in one query, on the server that route picks.
@@ -43,7 +71,7 @@ func (s *Store) Loader(route postgres.Route) cache.Loader {
 			ids[i], _ = strconv.ParseInt(key, 10, 64) // a key that is no id finds nothing
 		}
 		// Postgres keeps a plan for the single id, but plans an array anew on each call.
-		sql, args := `SELECT `+columns+` FROM products WHERE id = ANY($1)`, params{ids}
+		sql, args := selectByIDs, params{ids}
 		if len(ids) == 1 {
 			sql, args = selectByID, params{ids[0]}
 		}
@@ -70,8 +98,6 @@ func (s *Store) Loader(route postgres.Route) cache.Loader {
 		return rows, nil
 	}
 }
-
-const selectByID = `SELECT ` + columns + ` FROM products WHERE id = $1`
 
 // params are the arguments of a statement, as pgx takes them.
 type params = []any

@@ -1,0 +1,43 @@
+package product
+
+import "example.com/shelflife/internal/cache"
+
+// State is as much of a product as decides where readers find it. Its Version is 0 if there is no product.
+type State struct {
+	ID, Version         int64
+	SKU, Name, Category string
+	PriceMinor          int64
+	Active              bool
+}
+
+func (p Product) state() State {
+	return State{ID: p.ID, Version: p.Version, SKU: p.SKU, Name: p.Name, Category: p.Category, PriceMinor: p.PriceMinor, Active: p.Active}
+}
+
+// Change is what the cache must hear about one product.
+type Change struct {
+	before, after State
+	unchanged     bool
+}
+
+// Changed is a create, an update or a delete. The zero State stands for no product.
+func Changed(before, after State) Change {
+	if after.Version == 0 {
+		after = State{ID: before.ID}
+	}
+	return Change{before: before, after: after}
+}
+
+// Unchanged is a product that a write found just as it wanted it. An earlier try may have died between
+// its commit and its invalidation, so all that would list the product hears of it as of a new one.
+func Unchanged(s State) Change {
+	return Change{after: s, unchanged: true}
+}
+
+// Row returns the product's key, and the version that no later read may fall behind.
+func (c Change) Row() cache.Row {
+	if c.after.Version == 0 {
+		return cache.Row{Key: Key(c.after.ID), Version: cache.Absent}
+	}
+	return cache.Row{Key: Key(c.after.ID), Version: c.after.Version}
+}

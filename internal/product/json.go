@@ -1,0 +1,91 @@
+package product
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/shelflife/internal/cache"
+)
+
+// Format numbers the encoding of a cached product. Raise it whenever the JSON of Product
+// changes, so that instances of a rolling deploy never serve each other's bytes.
+const Format = 1
+
+// Decode reads a product back from the Data of a cache.Row.
+func Decode(data []byte) (Product, error) {
+	var p Product
+	if err := json.Unmarshal(data, &p, verbatim()); err != nil {
+		return Product{}, fmt.Errorf("decode product: %w", err)
+	}
+	return p, nil
+}
+
+// row encodes the product. It is the only encoder, so the bytes of a version are the same
+// whether they come from a write, the primary or the replica.
+func (p Product) row() (cache.Row, error) {
+	data, err := json.Marshal(p, verbatim())
+	if err != nil {
+		return cache.Row{}, unfit(fmt.Sprintf("product %d has a value that JSON cannot hold", p.ID), err)
+	}
+	return cache.Row{Key: Key(p.ID), Version: p.Version, Data: data}, nil
+}
+
+// verbatim passes stored attributes through as they are. Raw SQL can store JSON that the API
+// refuses, such as a duplicate key, and one such row must not break every list that it is in.
+func verbatim() json.Options {
+	return json.JoinOptions(
+		jsontext.PreserveRawStrings(true),
+		jsontext.AllowDuplicateNames(true),
+		jsontext.AllowInvalidUTF8(true),
+	)
+}
+
+// written is the answer to a write that left p.
+func (p Product) written() (Written, error) {
+	row, err := p.row()
+	return Written{ID: p.ID, Version: p.Version, Data: row.Data}, err
+}
+
+// writtenAll is the answer to a write that left several products.
+func writtenAll(products []Product) (Written, error) {
+	items := make([][]byte, len(products))
+	for i, p := range products {
+		row, err := p.row()
+		if err != nil {
+			return Written{}, err
+		}
+		items[i] = row.Data
+	}
+	return Written{Data: slices.Concat([]byte(`{"items":[`), bytes.Join(items, []byte(",")), []byte(`]}`))}, nil
+}
+
+// ids returns the products that an answer is about.
+func (w Written) ids() ([]int64, error) {
+	if w.Version != 0 {
+		return []int64{w.ID}, nil
+	}
+	var all struct {
+		Items []Product `json:"items"`
+	}
+	if err := json.Unmarshal(w.Data, &all, verbatim()); err != nil {
+		return nil, fmt.Errorf("decode a stored answer: %w", err)
+	}
+	ids := make([]int64, len(all.Items))
+	for i, p := range all.Items {
+		ids[i] = p.ID
+	}
+	return ids, nil
+}
+
+// request is what a create asks for, as idempotency keys remember it.
+func (f Fields) request() ([]byte, error) {
+	request, err := json.Marshal(f)
+	if err != nil {
+		return nil, fmt.Errorf("encode the request: %w", err)
+	}
+	return request, nil
+}

@@ -1,0 +1,183 @@
+package product
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// MaxBasket is the most items that one basket may have.
+const MaxBasket = 100
+
+// Adjustment is one item of a basket. It names its product by ID or by SKU.
+type Adjustment struct {
+	ID    *int64
+	SKU   *string
+	Delta int64
+}
+
+// Shortage is a product of which a basket asks for more than there is.
+type Shortage struct {
+	ID        int64  `json:"id"`
+	SKU       string `json:"sku"`
+	Available int64  `json:"available"`
+}
+
+// AdjustStock adds delta to the stock, unless that would take it below zero.
+// idempotencyKey may be empty.
+func (s *Service) AdjustStock(ctx context.Context, id, delta int64, pre Precondition, idempotencyKey string) (Written, error) {
+	var faults FieldErrors
+	if faults.checkRange("delta", delta, -MaxInteger, MaxInteger); faults != nil {
+		return Written{}, faults.Err(Invalid)
+	}
+	request := fmt.Appendf(nil, "adjust %d by %d", id, delta)
+	return s.write(ctx, []ref{{id: id}}, once(idempotencyKey, request, func(ctx context.Context, t *tx) (Written, error) {
+		// The update travels with the lock, so that a hot row is held for one round trip. A refusal rolls it back.
+		var before, after Product
+		t.queueLock(&before, id, ref{id: id})
+		t.queueAdjust(&after, id, delta)
+		err := t.flush(ctx)
+		if !before.exists() {
+			if err == nil {
+				err = t.confirmAbsent(ctx, ref{id: id})
+			}
+			return Written{}, cmp.Or(err, notFound(ref{id: id}))
+		}
+		t.see(id, before)
+		if err := cmp.Or(pre.check(before), checkStock(before, delta), err); err != nil {
+			return Written{}, err
+		}
+		if err := t.adjusted(before, after, delta); err != nil {
+			return Written{}, err
+		}
+		return after.written()
+	}))
+}
+
+// AdjustBasket makes all the adjustments or none. idempotencyKey may be empty.
+func (s *Service) AdjustBasket(ctx context.Context, items []Adjustment, idempotencyKey string) (Written, error) {
+	refs, err := checkBasket(items)
+	if err != nil {
+		return Written{}, err
+	}
+	request := []byte("basket")
+	for i, r := range refs {
+		request = fmt.Appendf(request, " %d %q by %d", r.id, r.sku, items[i].Delta)
+	}
+	return s.write(ctx, refs, once(idempotencyKey, request, func(ctx context.Context, t *tx) (Written, error) {
+		before, err := t.lockAll(ctx, refs)
+		if err != nil {
+			return Written{}, err
+		}
+		if err := cmp.Or(checkNamed(refs, before), checkStocks(items, before)); err != nil {
+			return Written{}, err
+		}
+		after := make([]Product, len(before))
+		for i, p := range before {
+			t.queueAdjust(&after[i], p.ID, items[i].Delta)
+		}
+		if err := t.flush(ctx); err != nil {
+			return Written{}, err
+		}
+		for i := range before {
+			if err := t.adjusted(before[i], after[i], items[i].Delta); err != nil {
+				return Written{}, err
+			}
+		}
+		return writtenAll(after)
+	}))
+}
+
+// adjusted is updated, for a write whose whole meaning is its delta: with another stock it would oversell.
+func (t *tx) adjusted(before, after Product, delta int64) error {
+	if err := t.updated(before, after); err != nil {
+		return err
+	}
+	if after.Stock != before.Stock+delta {
+		return overruled(fmt.Sprintf("gave product %d another stock than was asked for", before.ID))
+	}
+	return nil
+}
+
+func checkStock(p Product, delta int64) error {
+	switch stock := p.Stock + delta; {
+	case stock < 0:
+		return &Error{Code: Conflict, Available: &p.Stock,
+			Message: fmt.Sprintf("product %d has %d in stock, too few to take %d", p.ID, p.Stock, -delta)}
+	case stock > MaxInteger:
+		return &Error{Code: Conflict,
+			Message: fmt.Sprintf("product %d has %d in stock, and %d more would pass the limit of %d", p.ID, p.Stock, delta, MaxInteger)}
+	default:
+		return nil
+	}
+}
+
+// checkStocks reports every shortage at once, so that a shop can mend the basket in one go.
+func checkStocks(items []Adjustment, products []Product) error {
+	var short []Shortage
+	var reasons []string
+	for i, p := range products {
+		if err := checkStock(p, items[i].Delta); err != nil {
+			reasons = append(reasons, err.Error())
+		}
+		if p.Stock+items[i].Delta < 0 {
+			short = append(short, Shortage{ID: p.ID, SKU: p.SKU, Available: p.Stock})
+		}
+	}
+	if reasons == nil {
+		return nil
+	}
+	return &Error{Code: Conflict, Short: short, Message: strings.Join(reasons, "; ")}
+}
+
+// checkBasket checks what needs no database, and returns the product that each item names.
+func checkBasket(items []Adjustment) ([]ref, error) {
+	var faults FieldErrors
+	if faults.checkBasketSize(len(items)); faults != nil {
+		return nil, faults.Err(Invalid)
+	}
+	refs := make([]ref, len(items))
+	for i, item := range items {
+		switch {
+		case (item.ID == nil) == (item.SKU == nil):
+			faults.Add(itemField(i, ""), "must have either id or sku")
+		case item.ID != nil:
+			refs[i].id = *item.ID
+		default:
+			refs[i].sku = faults.checkSKU(itemField(i, "/sku"), *item.SKU)
+		}
+		faults.checkRange(itemField(i, "/delta"), item.Delta, -MaxInteger, MaxInteger)
+	}
+	return refs, faults.Err(Invalid)
+}
+
+func (f *FieldErrors) checkBasketSize(items int) {
+	if items == 0 || items > MaxBasket {
+		f.Add("items", fmt.Sprintf("must have between 1 and %d entries, not %d", MaxBasket, items))
+	}
+}
+
+// checkNamed checks that each item has found a product, and each another.
+func checkNamed(refs []ref, products []Product) error {
+	var faults FieldErrors
+	for i, p := range products {
+		first := slices.IndexFunc(products, func(other Product) bool { return other.exists() && other.ID == p.ID })
+		if !p.exists() {
+			faults.Add(itemField(i, ""), "is unknown: there is no "+refs[i].String())
+		} else if first < i {
+			faults.Add(itemField(i, ""), fmt.Sprintf("names product %d, as %s does; add their deltas up in one item", p.ID, itemField(first, "")))
+		}
+	}
+	return faults.Err(Invalid)
+}
+
+func itemField(i int, field string) string { return fmt.Sprintf("items/%d%s", i, field) }
+
+// checkSKU checks a SKU that names a product, and returns it trimmed.
+func (f *FieldErrors) checkSKU(field, sku string) string {
+	sku = strings.TrimSpace(sku)
+	f.checkLine(field, sku, MaxSKU)
+	return sku
+}
