@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/app/apptest"
@@ -57,19 +58,25 @@ func TestEveryStrategyServesTheAPI(t *testing.T) {
 	catchUp := replicaWaiter(t, config)
 	for _, p := range pattern.All() {
 		t.Run(p.Name, func(t *testing.T) {
+			config := config
 			config.CacheStrategy, config.Logger = p.Name, slog.New(slog.DiscardHandler)
+			if p.Name == "ttl-only" {
+				config.CacheTTL = 200 * time.Millisecond
+			}
 			a, b := start(t, config), start(t, config)
-			config.Migrate = false
+			if p.Name == "local-copy" { // It is right on one instance only.
+				b = a
+			}
 			id, created := create(t, a, p.Name)
 			otherID, other := create(t, a, p.Name+"-other")
 			path := fmt.Sprint("/products/", id)
 
-			// expect reads on the instance that did not write. Only the relay may take its time.
+			// expect reads on the instance that did not write. Only the relay and a TTL may take its time.
 			expect := func(path string, status int, want string) {
 				t.Helper()
 				catchUp(t)
 				matches := func(got apitest.Response) bool { return got.Status == status && strings.Contains(got.Body, want) }
-				if p.NeedsRelay {
+				if p.NeedsRelay || p.Name == "ttl-only" {
 					stacktest.Eventually(t, want, func() bool { return matches(b.Get(t, path)) })
 				} else if got := b.Get(t, path); !matches(got) {
 					t.Fatalf("GET %s: got %d %s, want %d %s", path, got.Status, got.Body, status, want)
@@ -149,8 +156,10 @@ func TestTheServerSaysWhatAChoiceCosts(t *testing.T) {
 		{strategy: "set-on-write", refusal: "only `server dev`"},
 		{strategy: "delete-first", refusal: "only `server dev`"},
 		{strategy: "lease-fixed-token", refusal: "only `server dev`"},
+		{strategy: "versioned-no-tombstone", refusal: "only `server dev`"},
+		{strategy: "unlock-before-commit", refusal: "only `server dev`"},
 		{strategy: "cdc", refusal: "set RELAY=true"},
-		{strategy: "write-back", refusal: "choose one of cache-aside, "},
+		{strategy: "write-back", refusal: "choose one of ttl-only, cache-aside, "},
 	} {
 		var log bytes.Buffer
 		config.CacheStrategy, config.Logger = test.strategy, slog.New(slog.NewTextHandler(&log, nil))

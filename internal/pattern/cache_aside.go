@@ -7,6 +7,7 @@ package pattern
 
 import (
 	"context"
+	"errors"
 
 	"github.com/redis/go-redis/v9"
 
@@ -24,28 +25,28 @@ func cacheAsidePattern() Pattern {
 
 // CacheAside returns the plain pattern over any loader. Of opts it uses Prefix, Format and TTL.
 func CacheAside(client redis.UniversalClient, loader cache.Loader, opts cache.Options) Strategy {
-	return cacheAside{entries{redis: client, loader: loader, opts: Options{Options: opts}.withDefaults()}}
+	return cacheAside{entries{redis: client, replica: loader, opts: Options{Options: opts}.withDefaults()}}
 }
 
 type cacheAside struct{ entries }
 
 func (c cacheAside) Read(ctx context.Context, key string) (cache.Result, error) {
-	return c.read(ctx, key, c.rebuild)
+	if hit, err := c.get(ctx, key); !errors.Is(err, errMiss) {
+		return hit, err
+	}
+	return c.rebuild(ctx, key)
 }
 
-func (c cacheAside) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
-	return c.readMany(ctx, keys, c.rebuild)
+func (c cacheAside) rebuild(ctx context.Context, key string) (cache.Result, error) {
+	loaded, err := c.load(ctx, c.replica, key)
+	if err == nil && loaded.Found() {
+		loaded.Stored = stored(c.set(ctx, c.redis, loaded.Row, c.opts.TTL))
+	}
+	return loaded, err
 }
 
-func (c cacheAside) rebuild(ctx context.Context, keys []string) ([]cache.Result, error) {
-	return c.fill(ctx, keys, func(ctx context.Context, pipe redis.Pipeliner, row cache.Row) *redis.Cmd {
-		if !row.Found() {
-			return nil
-		}
-		return c.set(ctx, pipe, row, c.opts.TTL)
-	})
-}
-
-func (c cacheAside) Write(ctx context.Context, _ string, commit cache.Commit) (bool, error) {
-	return c.write(ctx, commit, c.remove)
+// Write deletes after an error too, since the commit may have happened all the same.
+func (c cacheAside) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
+	rows, err := commit(ctx)
+	return c.delete(ctx, rows) != nil, err
 }

@@ -22,18 +22,11 @@ func cdcPattern() Pattern {
 	}
 }
 
-// cdc is a cdc.Sink.
-type cdc struct{ cacheAside }
+// cdc is a cdc.Sink: the relay calls Invalidate and Purge. Its writers only commit.
+type cdc struct{ ttlOnly }
 
-func newCDC(env Env) cdc { return cdc{cacheAside{newEntries(env)}} }
+func newCDC(env Env) cdc { return cdc{newTTLOnly(env)} }
 
-func (cdc) Write(ctx context.Context, _ string, commit cache.Commit) (bool, error) {
-	_, err := commit(ctx)
-	return false, err
-}
-
-func (c cdc) Invalidate(ctx context.Context, rows ...cache.Row) error {
-	return c.apply(ctx, rows, c.remove)
-}
+func (c cdc) Invalidate(ctx context.Context, rows ...cache.Row) error { return c.delete(ctx, rows) }
 
 func (c cdc) Purge(ctx context.Context) error { return cache.PurgePrefix(ctx, c.redis, c.opts.Prefix) }

@@ -1,8 +1,8 @@
-// CDC with updates fixes the lagging replica another way: the relay stores the
-// new row, so nobody misses. There is one relay, so a key's stores are in order.
+// CDC with updates spares the miss after a write: the relay reads the new row
+// from the primary, and stores it.
 //
-// It leaves open the stale reads until the relay acts, and a slow reader that
-// stores its old row over the new one.
+// It leaves open the stale reads until the relay acts. It only hides a lagging
+// replica: any reader that does miss stores its old row over the new one.
 
 package pattern
 
@@ -15,36 +15,26 @@ import (
 func cdcUpdatePattern() Pattern {
 	return Pattern{
 		Name:       "cdc-update",
-		How:        "Like cdc, but the relay stores the new row rather than delete the key.",
-		LeavesOpen: "Reads are stale until the relay acts, and a slow reader can overwrite the new row until its TTL.",
+		How:        "Like cdc, but the relay reads the row from the primary and stores it, rather than delete the key.",
+		LeavesOpen: "Reads are stale until the relay acts, and a slow reader or a lagging replica can overwrite the new row until its TTL.",
 		NeedsRelay: true,
-		open: func(env Env) (Strategy, error) {
-			plain := newCDC(env)
-			primary := plain.entries
-			primary.loader = env.Loader(env.DB.OnPrimary)
-			return cdcUpdate{plain, primary}, nil
-		},
+		open:       func(env Env) (Strategy, error) { return cdcUpdate{newCDC(env), env.Loader(env.DB.OnPrimary)}, nil },
 	}
 }
 
 type cdcUpdate struct {
 	cdc
-	primary entries
+	primary cache.Loader
 }
 
-// Invalidate reads the rows from the primary, since the log leaves out large values that did not change.
-func (c cdcUpdate) Invalidate(ctx context.Context, rows ...cache.Row) error {
-	keys := make([]string, len(rows))
-	for i, row := range rows {
+func (c cdcUpdate) Invalidate(ctx context.Context, changed ...cache.Row) error {
+	keys := make([]string, len(changed))
+	for i, row := range changed {
 		keys[i] = row.Key
 	}
-	results, err := c.primary.load(ctx, keys)
+	latest, err := c.primary(ctx, keys) // A deleted row comes without data.
 	if err != nil {
 		return err
 	}
-	latest := make([]cache.Row, len(results))
-	for i, result := range results {
-		latest[i] = result.Row
-	}
-	return c.apply(ctx, latest, c.overwrite)
+	return c.overwrite(ctx, latest, c.opts.TTL)
 }

@@ -25,7 +25,7 @@ type deleteFirst struct{ cacheAside }
 
 func (d deleteFirst) Write(ctx context.Context, key string, commit cache.Commit) (deferred bool, err error) {
 	if key != "" {
-		deferred = d.redis.Del(ctx, d.name(key)).Err() != nil
+		deferred = d.delete(ctx, []cache.Row{{Key: key}}) != nil
 	}
 	_, err = commit(ctx)
 	return deferred, err

@@ -17,6 +17,8 @@ type Env struct {
 	DB    Database
 	// Loader returns the loader that reads along a route.
 	Loader func(postgres.Route) cache.Loader
+	// Copies, if set, is the map for local-copy to use.
+	Copies *Copies
 	Options
 }
 

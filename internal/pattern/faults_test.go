@@ -98,7 +98,7 @@ func TestEveryStrategyWorksWithoutRedis(t *testing.T) {
 			if err := client.Close(); err != nil {
 				t.Fatal(err)
 			}
-			if deferred, err := strategy.Write(t.Context(), "1", tb.commit); err != nil || deferred == p.NeedsRelay {
+			if deferred, err := strategy.Write(t.Context(), "1", tb.commit); err != nil || deferred == (p.NeedsRelay || p.Name == "ttl-only") {
 				t.Errorf("the write got deferred=%t, %v", deferred, err)
 			}
 			batch, err := strategy.ReadMany(t.Context(), []string{"1", "2"})

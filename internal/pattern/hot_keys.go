@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"example.com/shelflife/internal/cache"
 )
 
@@ -17,29 +15,18 @@ type hotKeys struct{ cacheAside }
 
 func newHotKeys(env Env) hotKeys { return hotKeys{cacheAside{newEntries(env)}} }
 
-func (h hotKeys) readRenewing(ctx context.Context, key string, miss missPath) (cache.Result, error) {
-	result, err := h.read(ctx, key, miss)
+func (h hotKeys) getAndRenew(ctx context.Context, key string) (cache.Result, error) {
+	result, err := h.get(ctx, key)
 	h.renew(ctx, result)
 	return result, err
 }
 
-func (h hotKeys) readManyRenewing(ctx context.Context, keys []string, miss missPath) ([]cache.Result, error) {
-	results, err := h.readMany(ctx, keys, miss)
-	h.renew(ctx, results...)
-	return results, err
-}
-
-// ReadMany takes no lock, so concurrent batches may each load the same row.
-func (h hotKeys) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
-	return h.readManyRenewing(ctx, keys, h.rebuild)
-}
-
-func (h hotKeys) rebuild(ctx context.Context, keys []string) ([]cache.Result, error) {
-	return h.fill(ctx, keys, h.store)
-}
-
-func (h hotKeys) store(ctx context.Context, pipe redis.Pipeliner, row cache.Row) *redis.Cmd {
-	return h.set(ctx, pipe, row, h.lifetime(row))
+func (h hotKeys) rebuild(ctx context.Context, key string) (cache.Result, error) {
+	loaded, err := h.load(ctx, h.replica, key)
+	if err == nil {
+		loaded.Stored = stored(h.set(ctx, h.redis, loaded.Row, h.lifetime(loaded.Row)))
+	}
+	return loaded, err
 }
 
 func (h hotKeys) renew(ctx context.Context, results ...cache.Result) {
@@ -54,7 +41,11 @@ func (h hotKeys) renew(ctx context.Context, results ...cache.Result) {
 
 func (h hotKeys) lifetime(row cache.Row) time.Duration {
 	if row.Found() {
-		return max(h.opts.TTL-rand.N(h.opts.TTL/10), time.Millisecond)
+		return h.jitteredTTL()
 	}
 	return min(h.opts.ShortTTL, h.opts.TTL)
+}
+
+func (h hotKeys) jitteredTTL() time.Duration {
+	return max(h.opts.TTL-rand.N(h.opts.TTL/10), time.Millisecond)
 }

@@ -38,61 +38,51 @@ func leasePattern() Pattern {
 
 type lease struct {
 	cacheAside // for its Write
-	token      func() string
+	source     cache.Loader
+	newToken   func() string
 }
 
-func newLease(env Env) lease { return lease{cacheAside{newEntries(env)}, rand.Text} }
+func newLease(env Env) lease {
+	return lease{cacheAside{newEntries(env)}, env.replicaLoader(), func() string { return "lease:" + rand.Text() }}
+}
 
 func (l lease) Read(ctx context.Context, key string) (cache.Result, error) {
-	return l.read(ctx, key, l.rebuildOrWait)
+	if hit, err := l.get(ctx, key); !errors.Is(err, errMiss) {
+		return hit, err
+	}
+	token := l.newToken()
+	if theirs, err := l.takeLease(ctx, key, token); !errors.Is(err, errMiss) {
+		return theirs, err
+	}
+	ctx = context.WithoutCancel(ctx) // Others would wait for a lease that is left behind.
+	loaded, err := l.load(ctx, l.source, key)
+	loaded.Key = key
+	loaded.Stored = stored(l.redeem(ctx, l.redis, token, loaded.Row))
+	return loaded, err
 }
 
-// ReadMany does not wait: it loads every miss, and stores those whose lease it got.
-func (l lease) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
-	return l.readMany(ctx, keys, func(ctx context.Context, keys []string) ([]cache.Result, error) {
-		mine, pipe := "lease:"+l.token(), l.redis.Pipeline()
-		for _, key := range keys {
-			pipe.SetNX(ctx, l.name(key), mine, l.opts.ShortTTL)
-		}
-		_, _ = pipe.Exec(ctx) // Without a lease, the store is refused.
-		return l.rebuild(ctx, keys, mine)
-	})
-}
-
-func (l lease) rebuildOrWait(ctx context.Context, keys []string) ([]cache.Result, error) {
-	mine := "lease:" + l.token()
+// takeLease waits while another reader has the lease, and returns the row that it
+// stores. With errMiss the caller must load: it has the lease, or has waited too long.
+func (l lease) takeLease(ctx context.Context, key, token string) (cache.Result, error) {
 	for range l.opts.RebuildWait/leaseRetry + 1 {
-		found, err := l.redis.SetArgs(ctx, l.name(keys[0]), mine, redis.SetArgs{Mode: "NX", Get: true, TTL: l.opts.ShortTTL}).Result()
-		if errors.Is(err, redis.Nil) {
-			return l.rebuild(ctx, keys, mine)
-		} else if err != nil {
-			return l.bypass(ctx, keys)
+		found, err := l.redis.SetArgs(ctx, l.name(key), token, redis.SetArgs{Mode: "NX", Get: true, TTL: l.opts.ShortTTL}).Result()
+		if err != nil { // Nothing was there, or Redis fails and will refuse the store too.
+			break
 		}
-		if hit, ok := decode(keys[0], found); ok {
-			return []cache.Result{collapsed(hit)}, nil
+		if hit, ok := decode(key, found); ok {
+			return collapsed(hit), nil
 		}
 		if err := l.opts.Clock.Sleep(ctx, leaseRetry); err != nil {
-			return nil, err
+			return cache.Result{}, err
 		}
 	}
-	return l.load(ctx, keys)
+	return cache.Result{}, errMiss
 }
 
-// rebuild ends its leases whatever happens, or other readers would wait for them to expire.
-func (l lease) rebuild(ctx context.Context, keys []string, mine string) ([]cache.Result, error) {
-	ctx = context.WithoutCancel(ctx)
-	results, err := l.fill(ctx, keys, func(ctx context.Context, pipe redis.Pipeliner, row cache.Row) *redis.Cmd {
-		if !row.Found() {
-			return pipe.Eval(ctx, redeemLease, []string{l.name(row.Key)}, mine)
-		}
-		return pipe.Eval(ctx, redeemLease, []string{l.name(row.Key)}, mine, encode(row), l.opts.TTL.Milliseconds())
-	})
-	if err != nil {
-		pipe := l.redis.Pipeline()
-		for _, key := range keys {
-			pipe.Eval(ctx, redeemLease, []string{l.name(key)}, mine)
-		}
-		_, _ = pipe.Exec(ctx)
+// redeem stores the row if the token still stands. For a row without data it only gives the lease up.
+func (l lease) redeem(ctx context.Context, to sender, token string, row cache.Row) *redis.Cmd {
+	if len(row.Data) == 0 {
+		return to.Eval(ctx, redeemLease, []string{l.name(row.Key)}, token)
 	}
-	return results, err
+	return to.Eval(ctx, redeemLease, []string{l.name(row.Key)}, token, encode(row), l.opts.TTL.Milliseconds())
 }

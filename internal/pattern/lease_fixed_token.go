@@ -14,7 +14,7 @@ func leaseFixedTokenPattern() Pattern {
 		Mistake:    true,
 		open: func(env Env) (Strategy, error) {
 			l := newLease(env)
-			l.token = func() string { return "1" }
+			l.newToken = func() string { return "lease:1" }
 			return l, nil
 		},
 	}

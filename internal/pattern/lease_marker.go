@@ -1,7 +1,8 @@
-// A lease with a remote marker fixes the lagging replica too: for a moment
+// A lease with a remote marker fixes a short lag too: for a moment
 // after each write, misses of that key read the primary.
 //
-// It leaves open a lag that outlasts the marker, and a writer that dies before its delete.
+// It leaves open a lag that outlasts the marker, a marker that Redis evicts, and
+// a writer that dies before its delete.
 
 package pattern
 
@@ -17,10 +18,10 @@ func leaseMarkerPattern() Pattern {
 	return Pattern{
 		Name:       "lease-marker",
 		How:        "Like lease, and the writer sets a short-lived marker. A miss that sees it reads the primary.",
-		LeavesOpen: "A lost delete, or a lag that outlasts the marker, leaves an old row cached until its TTL.",
+		LeavesOpen: "A lost delete, an evicted marker or a lag that outlasts it leaves an old row cached until its TTL.",
 		open: func(env Env) (Strategy, error) {
-			m := &leaseMarker{lease: newLease(env), primary: env.Loader(env.DB.OnPrimary), replica: env.replicaLoader()}
-			m.loader = m.loadByMarker
+			m := &leaseMarker{lease: newLease(env), primary: env.Loader(env.DB.OnPrimary)}
+			m.source = m.loadByMarker
 			return m, nil
 		},
 	}
@@ -28,17 +29,18 @@ func leaseMarkerPattern() Pattern {
 
 type leaseMarker struct {
 	lease
-	primary, replica cache.Loader
+	primary cache.Loader
 }
 
 func (m *leaseMarker) marker(key string) string { return m.name(key) + ":marker" }
 
 // Write sets the marker before it deletes, so whoever gets the next lease sees it.
-func (m *leaseMarker) Write(ctx context.Context, _ string, commit cache.Commit) (bool, error) {
-	return m.write(ctx, commit, func(ctx context.Context, pipe redis.Pipeliner, row cache.Row) {
+func (m *leaseMarker) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
+	rows, err := commit(ctx)
+	return m.forEach(ctx, rows, func(pipe redis.Pipeliner, row cache.Row) {
 		pipe.Set(ctx, m.marker(row.Key), "", m.opts.MarkerTTL)
-		m.remove(ctx, pipe, row)
-	})
+		pipe.Del(ctx, m.name(row.Key))
+	}) != nil, err
 }
 
 // loadByMarker uses the replica only if it knows that none of the keys is marked.

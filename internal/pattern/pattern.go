@@ -2,8 +2,8 @@
 // database, one to a file. Each is written as it is taught, flaws included, so
 // that the lab can show what it fixes and what it leaves open.
 //
-// Read cache_aside.go first: the others are told as changes to it. For a cache
-// to copy, see package cache instead.
+// Read cache_aside.go first: the others are told as changes to it. Their plumbing
+// is in entries.go, batch.go, locks.go, delayed.go and copies.go. For a cache to copy, see package cache instead.
 package pattern
 
 import (
@@ -39,10 +39,10 @@ type Pattern struct {
 // All returns every pattern, from the plainest to guarded.
 func All() []Pattern {
 	return []Pattern{
-		cacheAsidePattern(), setOnWritePattern(), deleteFirstPattern(), doubleDeletePattern(),
-		cdcPattern(), cdcReplicaPattern(), cdcUpdatePattern(),
-		leasePattern(), leaseFixedTokenPattern(), leaseMarkerPattern(), versionedPattern(),
-		localDCLPattern(), mutexPattern(), rwLockPattern(), queuePattern(),
+		ttlOnlyPattern(), cacheAsidePattern(), setOnWritePattern(), deleteFirstPattern(), doubleDeletePattern(),
+		cdcPattern(), cdcReplicaPattern(), cdcUpdatePattern(), cdcVersionedPattern(),
+		leasePattern(), leaseFixedTokenPattern(), leaseMarkerPattern(), versionedPattern(), versionedNoTombstonePattern(),
+		localDCLPattern(), globalDCLPattern(), mutexPattern(), rwLockPattern(), unlockBeforeCommitPattern(), localCopyPattern(), queuePattern(),
 		guardedPattern(),
 	}
 }

@@ -8,6 +8,7 @@ package pattern
 
 import (
 	"context"
+	"errors"
 	"hash/crc32"
 
 	"example.com/shelflife/internal/cache"
@@ -45,19 +46,18 @@ func (q *queue) awaitTurn(ctx context.Context, key string) (done func(), err err
 }
 
 func (q *queue) Read(ctx context.Context, key string) (cache.Result, error) {
-	return q.read(ctx, key, func(ctx context.Context, _ []string) ([]cache.Result, error) {
-		done, err := q.awaitTurn(ctx, key)
-		if err != nil {
-			return nil, err
-		}
-		defer done()
-		return q.recheck(ctx, key, q.rebuild)
-	})
-}
-
-// ReadMany takes no turn, so it must not store.
-func (q *queue) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
-	return q.readMany(ctx, keys, q.load)
+	if hit, err := q.get(ctx, key); !errors.Is(err, errMiss) {
+		return hit, err
+	}
+	done, err := q.awaitTurn(ctx, key)
+	if err != nil {
+		return cache.Result{}, err
+	}
+	defer done()
+	if hit, err := q.getAgain(ctx, key); !errors.Is(err, errMiss) {
+		return hit, err
+	}
+	return q.rebuild(ctx, key)
 }
 
 func (q *queue) Write(ctx context.Context, key string, commit cache.Commit) (bool, error) {

@@ -1,58 +1,58 @@
 // A distributed read/write lock fixes the slow reader and racing writers, by
-// letting no write overlap a rebuild or another write. The writer stores its
-// row, so a lagging replica is not asked.
+// letting no write overlap a rebuild or another write.
 //
 // It leaves open a holder that loses its lock, a writer that dies before its
-// store, and raw SQL. Writers also wait for the slowest reader.
+// store, and raw SQL. The writer's store only hides a lagging replica: once that
+// entry is gone, a reader caches the old row, under a lock. Writers also wait for the slowest reader.
 
 package pattern
 
 import (
 	"context"
-
-	"github.com/redis/go-redis/v9"
+	"errors"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/lock"
 )
 
 func rwLockPattern() Pattern {
 	return Pattern{
 		Name:       "rwlock",
 		How:        "Like mutex, with a read lock around load and store. The writer commits and stores its row under the write lock.",
-		LeavesOpen: "An expired lock, a dead writer or raw SQL leaves an old row cached for as long as it is read.",
-		open: func(env Env) (Strategy, error) {
-			return rwLock{newMutex(env), lock.NewRWMutex(env.Redis, env.lockOptions())}, nil
-		},
+		LeavesOpen: "An expired lock, a miss while the replica lags, a dead writer or raw SQL leaves an old row cached for as long as it is read.",
+		open:       func(env Env) (Strategy, error) { return newRWLock(env), nil },
 	}
 }
 
 type rwLock struct {
-	mutex
-	rw *lock.RWMutex
+	hotKeys
+	locks redisLocks
 }
+
+func newRWLock(env Env) rwLock { return rwLock{newHotKeys(env), newRedisLocks(env)} }
 
 func (r rwLock) Read(ctx context.Context, key string) (cache.Result, error) {
-	return r.readRenewing(ctx, key, r.exclusively(func(ctx context.Context, _ []string) ([]cache.Result, error) {
-		defer r.take(ctx, r.rw.RLock, r.name(key)+":rw")()
-		return r.recheck(ctx, key, r.rebuild) // The writer that we waited for has stored its row.
-	}))
-}
-
-// ReadMany takes no lock, so it must not store.
-func (r rwLock) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
-	return r.readManyRenewing(ctx, keys, r.load)
-}
-
-func (r rwLock) Write(ctx context.Context, key string, commit cache.Commit) (bool, error) {
-	if key != "" {
-		defer r.take(ctx, r.rw.Lock, r.name(key)+":rw")()
+	if hit, err := r.getAndRenew(ctx, key); !errors.Is(err, errMiss) {
+		return hit, err
 	}
-	return r.write(ctx, commit, func(ctx context.Context, pipe redis.Pipeliner, row cache.Row) {
-		if row.Key == key && row.Data != nil {
-			r.store(ctx, pipe, row)
-		} else { // The row is gone, in doubt, or not the one that we locked.
-			r.remove(ctx, pipe, row)
-		}
-	})
+	unlockMutex := r.locks.mutex(ctx, key)
+	defer unlockMutex()
+	if hit, err := r.getAgain(ctx, key); !errors.Is(err, errMiss) {
+		return hit, err
+	}
+	unlockRead := r.locks.read(ctx, key)
+	defer unlockRead()
+	if hit, err := r.getAgain(ctx, key); !errors.Is(err, errMiss) { // A writer that we waited for has stored its row.
+		return hit, err
+	}
+	return r.rebuild(ctx, key)
+}
+
+func (r rwLock) Write(ctx context.Context, key string, commit cache.Commit) (deferred bool, err error) {
+	unlock := r.locks.write(ctx, key)
+	defer unlock()
+	rows, err := commit(ctx)
+	if err != nil || len(rows) != 1 || rows[0].Key != key { // In doubt, or not the row that we locked.
+		return r.delete(ctx, rows) != nil, err
+	}
+	return r.overwrite(ctx, rows, r.jitteredTTL()) != nil, nil
 }

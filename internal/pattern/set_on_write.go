@@ -8,8 +8,6 @@ package pattern
 import (
 	"context"
 
-	"github.com/redis/go-redis/v9"
-
 	"example.com/shelflife/internal/cache"
 )
 
@@ -25,15 +23,10 @@ func setOnWritePattern() Pattern {
 
 type setOnWrite struct{ cacheAside }
 
-func (s setOnWrite) Write(ctx context.Context, _ string, commit cache.Commit) (bool, error) {
-	return s.write(ctx, commit, s.overwrite)
-}
-
-// overwrite stores the row, or deletes the key if there is nothing to store.
-func (e entries) overwrite(ctx context.Context, pipe redis.Pipeliner, row cache.Row) {
-	if row.Data == nil {
-		e.remove(ctx, pipe, row)
-	} else {
-		e.set(ctx, pipe, row, e.opts.TTL)
+func (s setOnWrite) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
+	rows, err := commit(ctx)
+	if err != nil { // Nobody may know what the rows hold now.
+		return s.delete(ctx, rows) != nil, err
 	}
+	return s.overwrite(ctx, rows, s.opts.TTL) != nil, nil
 }

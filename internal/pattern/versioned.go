@@ -8,6 +8,7 @@ package pattern
 
 import (
 	"context"
+	"errors"
 
 	"github.com/redis/go-redis/v9"
 
@@ -37,24 +38,27 @@ func versionedPattern() Pattern {
 type versioned struct{ entries }
 
 func (v versioned) Read(ctx context.Context, key string) (cache.Result, error) {
-	return v.read(ctx, key, v.rebuild)
+	if hit, err := v.get(ctx, key); !errors.Is(err, errMiss) {
+		return hit, err
+	}
+	loaded, err := v.load(ctx, v.replica, key)
+	if err == nil && loaded.Found() {
+		loaded.Stored = stored(v.setIfNewer(ctx, v.redis, loaded.Row))
+	}
+	return loaded, err
 }
 
-func (v versioned) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
-	return v.readMany(ctx, keys, v.rebuild)
+func (v versioned) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
+	rows, err := commit(ctx)
+	return v.leaveTombstones(ctx, rows) != nil, err
 }
 
-func (v versioned) rebuild(ctx context.Context, keys []string) ([]cache.Result, error) {
-	return v.fill(ctx, keys, func(ctx context.Context, pipe redis.Pipeliner, row cache.Row) *redis.Cmd {
-		if !row.Found() {
-			return nil
-		}
-		return pipe.Eval(ctx, storeIfNewer, []string{v.name(row.Key)}, row.Version, encode(row), v.opts.TTL.Milliseconds())
-	})
+func (v versioned) setIfNewer(ctx context.Context, to sender, row cache.Row) *redis.Cmd {
+	return to.Eval(ctx, storeIfNewer, []string{v.name(row.Key)}, row.Version, encode(row), v.opts.TTL.Milliseconds())
 }
 
-func (v versioned) Write(ctx context.Context, _ string, commit cache.Commit) (bool, error) {
-	return v.write(ctx, commit, func(ctx context.Context, pipe redis.Pipeliner, row cache.Row) {
+func (v versioned) leaveTombstones(ctx context.Context, rows []cache.Row) error {
+	return v.forEach(ctx, rows, func(pipe redis.Pipeliner, row cache.Row) {
 		pipe.Eval(ctx, storeIfNewer, []string{v.name(row.Key)}, row.Version, row.Version, v.opts.ShortTTL.Milliseconds())
 	})
 }

@@ -23,9 +23,9 @@ type point string
 
 const (
 	nowhere      point = ""
-	afterLoad    point = "is held before it stores"
-	beforeCommit point = "is held just before its commit"
-	afterCommit  point = "is held before it touches the cache"
+	afterLoad    point = "is [held] before it stores"
+	beforeCommit point = "is [held] just before its commit"
+	afterCommit  point = "is [held] before it touches the cache"
 )
 
 // An actor is a request or a background job. It travels in its context.
@@ -33,14 +33,21 @@ type actor struct {
 	name     string
 	role     role
 	instance *instance
+	product  int64
 	holdAt   point
+	// unwatched says that its steps are too many to tell, and that it is never held.
+	unwatched bool
 
-	loaded  int64 // the version that it has read from the database
-	hit     bool  // it found its answer in the cache
-	spoke   bool  // it has a step on record
-	blocked bool  // and the last one says that it is blocked
-	retries bool  // it was let go from a refusal, and has yet to succeed or be refused again
-	done    bool
+	wrote     Box    // what the primary held after its commit
+	token     string // the lease or ticket that it took
+	hasRWLock bool
+	failures  int   // of its tries to reach Redis
+	loaded    int64 // the version that it has read from the database
+	hit       bool  // it found its answer in the cache
+	spoke     bool  // it has a step on record
+	blocked   bool  // and the last one says that it is blocked
+	retries   bool  // it was let go from a refusal, and has yet to succeed or be refused again
+	done      bool
 }
 
 type actorKey struct{}
@@ -85,7 +92,7 @@ func (r *run) cast(title string, role role, on *instance, holdAt point) *actor {
 			number++
 		}
 	}
-	return &actor{name: fmt.Sprint(title, " ", number), role: role, instance: on, holdAt: holdAt}
+	return &actor{name: fmt.Sprint(title, " ", number), role: role, instance: on, product: r.id, holdAt: holdAt}
 }
 
 // reach holds the actor if this is its point.
@@ -105,7 +112,7 @@ func (r *run) reach(ctx context.Context, a *actor, p point) {
 func (r *run) block(ctx context.Context, a *actor, by string) {
 	r.mu.Lock()
 	if !a.blocked {
-		r.record(a, Blocked, "is blocked "+by)
+		r.record(a, Blocked, "is [blocked] "+by)
 	}
 	r.mu.Unlock()
 	r.wait(ctx, a, Blocked)
@@ -169,7 +176,7 @@ func (r *run) rest() {
 	defer r.mu.Unlock()
 	for _, a := range r.actors {
 		if r.atLarge(a) && !a.blocked {
-			r.record(a, Blocked, "is blocked behind another request in its own process")
+			r.record(a, Blocked, "is [blocked] behind another request in its own process")
 		}
 	}
 }

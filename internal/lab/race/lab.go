@@ -20,6 +20,7 @@ import (
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/testkit/rig"
 	"example.com/shelflife/migrations"
 )
 
@@ -29,12 +30,43 @@ const patience = time.Minute
 // Lab owns a private stack, and runs one race at a time on it. It watches the
 // goroutines of the whole process, so no other Lab may run in it meanwhile.
 type Lab struct {
-	stack   *stack.Stack
-	dbs     [2]*postgres.DB // one for each instance
-	replica *pgxpool.Pool
-	relay   *cdc.Relay
-	feed    feed
-	turn    chan struct{}
+	stack            *stack.Stack
+	direct, metered  connections
+	meters           [3]*rig.Proxy // before the primary, the replica and Redis
+	primary, replica *pgxpool.Pool // the lab's own view
+	runs             int64
+	relay            *cdc.Relay
+	feed             feed
+	turn             chan struct{}
+}
+
+// connections are one way for the two instances to reach the servers.
+type connections struct {
+	dbs      [2]*postgres.DB
+	replica  *pgxpool.Pool
+	redisURL string
+}
+
+func (c *connections) open(ctx context.Context, urls [3]string) (err error) {
+	for i := range c.dbs {
+		if c.dbs[i], err = postgres.Open(ctx, postgres.Options{PrimaryURL: urls[0], ReplicaURL: urls[1]}); err != nil {
+			return err
+		}
+	}
+	c.redisURL = urls[2]
+	c.replica, err = pgxpool.New(ctx, urls[1])
+	return err
+}
+
+func (c *connections) close() {
+	if c.replica != nil {
+		c.replica.Close()
+	}
+	for _, db := range c.dbs {
+		if db != nil {
+			db.Close()
+		}
+	}
 }
 
 // Start starts the servers. The context bounds only the start: Close stops them.
@@ -50,26 +82,37 @@ func Start(ctx context.Context) (*Lab, error) {
 	if err := l.connect(ctx); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
+	// A first run teaches Redis guarded's scripts, which would else come out of order in a story.
+	scenario, _ := FindScenario("paused-reader")
+	guarded, _ := pattern.Find("guarded")
+	if _, err := l.Run(ctx, scenario, guarded); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
 	return l, nil
 }
 
 func (l *Lab) connect(ctx context.Context) (err error) {
-	urls := postgres.Options{PrimaryURL: l.stack.Primary.URL(stack.Database), ReplicaURL: l.stack.Replica.URL(stack.Database)}
-	if err := migrations.Up(ctx, urls.PrimaryURL); err != nil {
+	urls := [3]string{l.stack.Primary.URL(stack.Database), l.stack.Replica.URL(stack.Database), l.stack.Redis.URL()}
+	if err := migrations.Up(ctx, urls[0]); err != nil {
+		return err
+	}
+	var meteredURLs [3]string
+	for i, url := range urls {
+		if l.meters[i], meteredURLs[i], err = rig.OpenProxy(url); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(l.direct.open(ctx, urls), l.metered.open(ctx, meteredURLs)); err != nil {
+		return err
+	}
+	l.primary, l.replica = l.direct.dbs[0].Primary, l.direct.replica
+	if _, err := l.primary.Exec(ctx, createFees); err != nil {
 		return err
 	}
 	if err := l.stack.CatchUp(ctx); err != nil {
 		return err
 	}
-	for i := range l.dbs {
-		if l.dbs[i], err = postgres.Open(ctx, urls); err != nil {
-			return err
-		}
-	}
-	if l.replica, err = pgxpool.New(ctx, urls.ReplicaURL); err != nil {
-		return err
-	}
-	l.relay = cdc.Start(l.dbs[1], l.stack.Redis.Nodes()[0].Client(), &l.feed, cdc.Options{
+	l.relay = cdc.Start(l.direct.dbs[1], l.stack.Redis.Nodes()[0].Client(), &l.feed, cdc.Options{
 		Slot: cdc.SlotName(prefix), Table: "products", Logger: slog.New(slog.DiscardHandler),
 	})
 	return await(ctx, "the relay to start", func() bool { return l.relay.State() == cdc.Streaming })
@@ -80,12 +123,11 @@ func (l *Lab) Close() error {
 	if l.relay != nil {
 		l.relay.Close()
 	}
-	if l.replica != nil {
-		l.replica.Close()
-	}
-	for _, db := range l.dbs {
-		if db != nil {
-			db.Close()
+	l.direct.close()
+	l.metered.close()
+	for _, meter := range l.meters {
+		if meter != nil {
+			meter.Close()
 		}
 	}
 	return l.stack.Close()
@@ -93,6 +135,10 @@ func (l *Lab) Close() error {
 
 // Run plays one scenario against one strategy. Callers take turns.
 func (l *Lab) Run(ctx context.Context, scenario Scenario, strategy pattern.Pattern) (Result, error) {
+	return l.play(ctx, &l.direct, scenario, strategy)
+}
+
+func (l *Lab) play(ctx context.Context, via *connections, scenario Scenario, strategy pattern.Pattern) (Result, error) {
 	select {
 	case l.turn <- struct{}{}:
 		defer func() { <-l.turn }()
@@ -102,15 +148,15 @@ func (l *Lab) Run(ctx context.Context, scenario Scenario, strategy pattern.Patte
 	ctx, cancel := context.WithTimeout(ctx, 2*patience)
 	defer cancel()
 
-	r := newRun(ctx, l)
-	r.setUp(scenario, strategy)
+	r := newRun(ctx, l, scenario)
+	r.setUp(via, strategy)
 	if r.ok() {
 		scenario.script(r)
 	}
 	if err := r.tearDown(); err != nil {
 		return Result{}, fmt.Errorf("%s against %s: %w", scenario.Name, strategy.Name, err)
 	}
-	return r.result(scenario, strategy), nil
+	return r.result(strategy), nil
 }
 
 // RunAll plays each scenario against each strategy, and passes on every result as it comes.

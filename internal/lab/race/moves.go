@@ -1,15 +1,17 @@
 package race
 
-// The moves of which scripts are made. Each returns once everything is at rest again.
-
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/product"
 )
+
+// The moves of which scripts are made. Each returns once everything is at rest again.
 
 // In cents. Each change raises the price, so that the higher one is always the newer.
 const firstPrice, priceRise = 1000, 500
@@ -22,43 +24,95 @@ func (r *run) nextMove() {
 
 func (r *run) either(i int) *instance { return []*instance{r.a, r.b}[i%2] }
 
-func (r *run) read(on *instance, holdAt point) *actor {
+func (r *run) read(on *instance, holdAt point) *actor { return r.readProduct(r.id, on, holdAt) }
+
+func (r *run) readProduct(id int64, on *instance, holdAt point) *actor {
 	r.nextMove()
-	a, promised := r.cast("Reader", reader, on, holdAt), r.acknowledged
+	a, committed, promised := r.cast("Reader", reader, on, holdAt), r.state.Primary, r.acknowledged
+	a.product = id
 	return r.start(a, func(ctx context.Context) error {
-		result, err := on.service.Get(ctx, r.id)
+		result, err := on.service.Get(ctx, id)
 		if err != nil && product.CodeOf(err) != product.NotFound {
 			return err
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		kind, action := Acts, "answers "+versionName(result.Version)
-		if a.hit = result.Tier == cache.Redis || result.Tier == cache.Near; a.hit {
-			action += " from the cache"
-		} else if result.Collapsed {
-			action += " from another reader's load"
-		}
-		if result.Version < promised {
+		a.hit = result.Tier == cache.Redis || result.Tier == cache.Near
+		got := r.boxOf(result.Version, result.Data)
+		kind, words := Acts, "[answers "+versionName(got.Version)+"]"+provenance(got, result)
+		switch {
+		case got.behind(promised):
 			kind, r.staleRead = StaleRead, true
-			action += ", though " + versionName(promised) + " was acknowledged before it began"
+			words += ", though " + promised.Price + " was acknowledged before it began"
+		case got.behind(committed):
+			kind = OldRead
+			words += ", though the primary had " + committed.Price + " before it began"
 		}
-		r.record(a, kind, action)
+		if kind != Acts && r.oldPrice == "" {
+			r.oldPrice, r.newPrice = got.Price, committed.Price
+		}
+		r.record(a, kind, words)
 		return nil
 	})
 }
 
+func provenance(got Box, result cache.Result) (words string) {
+	if got.Holds == Row {
+		words = " (" + got.Price + ")"
+	}
+	switch {
+	case result.Tier == cache.Near:
+		return words + " from its own memory"
+	case result.Tier == cache.Redis:
+		return words + " from the cache"
+	case result.Collapsed:
+		return words + " from another reader's load"
+	default:
+		return words
+	}
+}
+
+// readUncached reads each product that Redis lacks, as one step, and returns the loads that this took.
+func (r *run) readUncached(on *instance) (loads int) {
+	r.nextMove()
+	ids, before := r.uncached(), r.loads
+	if len(ids) == 0 {
+		return 0
+	}
+	a := &actor{name: "Readers", role: reader, instance: on, unwatched: true}
+	r.start(a, func(ctx context.Context) error {
+		for _, id := range ids {
+			if _, err := on.service.Get(ctx, id); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	r.say(a, fmt.Sprintf("ask for %s, which takes [%s]", plural(len(ids), "product"), plural(r.loads-before, "load")))
+	return r.loads - before
+}
+
 func (r *run) write(on *instance, holdAt point) *actor {
 	r.nextMove()
-	a, price := r.cast("Writer", writer, on, holdAt), firstPrice+priceRise*max(r.state.Primary.Version, 1)
+	a, change := r.cast("Writer", writer, on, holdAt), product.Input{PriceMinor: new(r.state.Primary.cents + priceRise)}
+	if r.scenario.twoTables {
+		change = product.Input{Description: new("Now with a fee")}
+	}
 	return r.start(a, func(ctx context.Context) error {
-		written, err := on.service.Patch(ctx, r.id, product.Input{PriceMinor: &price}, nil)
+		written, err := on.service.Patch(ctx, r.id, change, nil)
 		if err != nil || on.dead.Load() {
 			return err
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.acknowledged = max(r.acknowledged, written.Version)
-		r.record(a, Acts, "acknowledges "+versionName(written.Version))
+		if written.Deferred { // The response says so, and promises nothing of reads.
+			r.record(a, Acts, "[gives up], and answers that "+a.wrote.String()+" is committed but its invalidation deferred")
+			return nil
+		}
+		if a.wrote.Version > r.acknowledged.Version {
+			r.acknowledged = a.wrote
+		}
+		r.record(a, Acts, "[acknowledges "+a.wrote.String()+"]")
 		return nil
 	})
 }
@@ -73,31 +127,60 @@ func (r *run) release(a *actor) {
 	r.settle()
 }
 
-// kill cuts a held actor's instance off from Redis for good.
+// cutOff keeps a held actor's instance from Redis for good.
+func (r *run) cutOff(a *actor) {
+	r.nextMove()
+	a.instance.cutOff.Store(true)
+	r.say(&actor{name: "Redis"}, "is [cut off] from instance "+a.instance.name)
+	r.release(a)
+}
+
+// kill is cutOff for an instance that says nothing more to anyone.
 func (r *run) kill(a *actor) {
 	r.nextMove()
+	a.instance.cutOff.Store(true)
 	a.instance.dead.Store(true)
-	r.say(a, "dies, and its instance with it")
+	r.say(a, "[dies], and its instance with it")
 	r.release(a)
 }
 
 func (r *run) updateBySQL() {
 	r.nextMove()
-	_, err := r.dbs[0].Primary.Exec(r.ctx, `UPDATE products SET price_minor = price_minor + $2 WHERE id = $1`, r.id, priceRise)
+	_, err := r.primary.Exec(r.ctx, `UPDATE products SET price_minor = price_minor + $2 WHERE id = $1`, r.id, priceRise)
 	r.check(err)
-	r.observeDatabase()
-	r.say(&actor{name: "Raw SQL"}, "commits "+r.state.Primary.String())
+	r.sayCommitted(&actor{name: "Raw SQL"})
 }
 
-// runRelay lets every change so far through to the strategy, if it takes them.
+func (r *run) sayCommitted(a *actor) {
+	r.observeDatabase()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	a.wrote = r.state.Primary
+	r.record(a, Acts, fmt.Sprintf("[commits %s] (%s)", a.wrote, a.wrote.Price))
+}
+
+// runRelay lets every change so far through to the strategy.
 func (r *run) runRelay() {
+	var versions []int64
+	for version := r.relayed + 1; version <= r.state.Primary.Version; version++ {
+		versions = append(versions, version)
+	}
+	r.relayInOrder(versions...)
+}
+
+// relayInOrder lets these changes through, if the strategy takes them.
+func (r *run) relayInOrder(versions ...int64) {
 	r.nextMove()
 	sink, listens := r.b.Strategy.(cdc.Sink)
-	for ; listens && r.ok() && r.relayed < r.state.Primary.Version; r.relayed++ {
-		row, err := r.feed.await(r.ctx, product.Key(r.id), r.relayed+1)
+	for _, version := range versions {
+		if !listens || !r.ok() {
+			return
+		}
+		row, err := r.feed.await(r.ctx, product.Key(r.id), version)
 		r.check(err)
-		a := &actor{name: "Relay", role: relay, instance: r.b}
-		r.say(a, "reads "+versionName(row.Version)+" in the primary's log")
+		r.relayed = max(r.relayed, version)
+		a := &actor{name: "Relay", role: relay, instance: r.b, product: r.id}
+		r.say(a, "[reads "+versionName(row.Version)+"] in the primary's log")
 		r.start(a, func(ctx context.Context) error { return sink.Invalidate(ctx, row) })
 	}
 }
@@ -107,23 +190,31 @@ func (r *run) pass(d time.Duration) {
 	r.nextMove()
 	r.mu.Lock()
 	r.elapsed += d
-	var consequence string
+	pipe, expired := r.redis.Pipeline(), map[keyKind]int{}
 	for _, key := range r.redisKeys() {
-		if kind := kindOf(key.name); kind == entryKey || kind == markerKey {
-			// A TTL that is not positive deletes the key.
-			r.check(r.redis.Do(r.ctx, "pexpire", key.name, ((key.ttl - d) * stretch).Milliseconds()).Err())
-			if kind == entryKey && key.ttl <= d {
-				consequence = ", and the entry expires"
+		if key.kind == entryKey || key.kind == markerKey {
+			pipe.Do(r.ctx, "pexpire", key.name, ((key.ttl - d) * stretch).Milliseconds()) // If not positive, it deletes.
+			if key.ttl <= d {
+				expired[key.kind]++
 			}
 		}
 	}
-	outwait := nearTTL
-	for _, g := range r.gates {
-		if g.kind == Blocked {
-			outwait = lockWaitEnds
-		}
+	_, err := pipe.Exec(r.ctx)
+	r.check(err)
+	words := "moves on by [" + span(d) + "]"
+	if expired[markerKey] > 0 {
+		words += ", and the marker expires"
 	}
-	r.record(&actor{name: "Time", role: expiry}, Acts, "moves on by "+span(d)+consequence)
+	if n := expired[entryKey]; n == 1 {
+		words += ", and one entry expires"
+	} else if n > 1 {
+		words += fmt.Sprintf(", and %d entries expire", n)
+	}
+	outwait := nearTTL
+	if slices.ContainsFunc(r.actors, func(a *actor) bool { return a.blocked }) {
+		outwait = lockWaitEnds
+	}
+	r.record(&actor{name: "Time", role: expiry}, Acts, words)
 	r.mu.Unlock()
 
 	time.Sleep(outwait)
@@ -134,27 +225,33 @@ func (r *run) pass(d time.Duration) {
 	r.settle()
 }
 
-func (r *run) evict() {
+func (r *run) evict(kinds ...keyKind) {
 	r.nextMove()
-	action := "would evict the key, but there is none"
-	if r.remove(entryKey) {
-		action = "evicts the key"
+	var evicted []string
+	for _, kind := range kinds {
+		if r.remove(kind) {
+			evicted = append(evicted, map[keyKind]string{entryKey: "the key", markerKey: "the marker"}[kind])
+		}
 	}
-	r.say(&actor{name: "Redis", role: eviction}, action)
+	words := "[evicts] " + list(evicted)
+	if evicted == nil {
+		words = "[would evict] the key, but there is none"
+	}
+	r.say(&actor{name: "Redis", role: eviction}, words)
 	r.settle()
 }
 
 func (r *run) expireLocks() {
 	r.nextMove()
 	if mutex, rwLock := r.remove(mutexKey), r.remove(rwLockKey); mutex || rwLock {
-		r.say(&actor{name: "Redis"}, "lets the locks expire")
+		r.say(&actor{name: "Redis"}, "lets the [locks expire]")
 		r.settle()
 	}
 }
 
 func (r *run) remove(kind keyKind) (removed bool) {
 	for _, key := range r.redisKeys() {
-		if kindOf(key.name) == kind {
+		if key.kind == kind {
 			r.check(r.redis.Del(r.ctx, key.name).Err())
 			removed = true
 		}
@@ -167,7 +264,7 @@ func (r *run) pauseReplay() {
 	r.noteReplayPaused(true) // First, so that a pause that half failed is undone too.
 	r.check(r.stack.Replica.PauseReplay(r.ctx))
 	r.observeDatabase()
-	r.say(&actor{name: "Replica"}, "stops replaying")
+	r.say(&actor{name: "Replica"}, "[stops] replaying")
 }
 
 func (r *run) resumeReplay() {
@@ -176,7 +273,7 @@ func (r *run) resumeReplay() {
 		r.noteReplayPaused(false)
 	}
 	r.observeDatabase()
-	r.say(&actor{name: "Replica"}, "catches up to "+r.state.Replica.String())
+	r.say(&actor{name: "Replica"}, "[catches up] to "+r.state.Replica.String())
 	r.settle()
 }
 

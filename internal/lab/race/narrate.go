@@ -1,7 +1,10 @@
 package race
 
+// In the words of a step, brackets mark the few that label it in a swimlane.
+
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,44 +13,14 @@ import (
 	"example.com/shelflife/internal/cache"
 )
 
-// A keyKind says what a Redis key is for.
-type keyKind int
+var brackets = regexp.MustCompile(`\[(.*?)\]`)
 
-const (
-	entryKey keyKind = iota
-	mutexKey
-	rwLockKey
-	markerKey
-	queueKey
-)
-
-func kindOf(key string) keyKind {
-	switch {
-	case strings.HasSuffix(key, ":mutex"):
-		return mutexKey
-	case strings.HasSuffix(key, ":rw"):
-		return rwLockKey
-	case strings.HasSuffix(key, ":marker"):
-		return markerKey
-	case strings.Contains(key, "{queue}"):
-		return queueKey
-	default:
-		return entryKey
+// labelled returns the words without their brackets, and the first that were in them.
+func labelled(words string) (action, label string) {
+	if match := brackets.FindStringSubmatch(words); match != nil {
+		label = match[1]
 	}
-}
-
-// keyOf returns the key of ours that a command names, or "".
-func keyOf(cmd redis.Cmder) string {
-	for _, arg := range cmd.Args() {
-		if key, _ := arg.(string); strings.HasPrefix(key, prefix+":{") {
-			return key
-		}
-	}
-	return ""
-}
-
-func mayChange(cmd redis.Cmder) bool {
-	return keyOf(cmd) != "" && !slices.Contains([]string{"get", "hmget", "exists", "zrange"}, cmd.Name())
+	return brackets.ReplaceAllString(words, "$1"), label
 }
 
 // granted reads the yes or no of a lock or a store. A command that failed has neither.
@@ -63,59 +36,79 @@ func granted(cmd redis.Cmder) (yes, no bool) {
 }
 
 // narrate puts one round trip into words, from its replies and from what it did to the entry.
-func narrate(a *actor, cmds []redis.Cmder, before, after Box) (action, blockedBy string) {
-	var actions []string
+func narrate(a *actor, cmds []redis.Cmder, before, after Box) (words, blockedBy string) {
+	var parts []string
 	for _, cmd := range cmds {
-		var action string
-		switch kindOf(keyOf(cmd)) {
+		if redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT") {
+			continue
+		}
+		var part, refusedBy string
+		switch changes(cmd) {
 		case entryKey:
-			action = narrateEntry(a, cmd, before, after)
+			part = narrateEntry(a, cmd, before, after)
 		case mutexKey:
-			action, blockedBy = narrateMutex(cmd)
+			part, refusedBy = narrateMutex(cmd)
 		case rwLockKey:
-			action, blockedBy = narrateRWLock(a, cmd)
+			part, refusedBy = narrateRWLock(a, cmd)
 		case markerKey:
-			action = "sets the marker"
+			part = "sets the marker"
 		case queueKey:
 			if cmd.Name() == "zadd" {
-				action = "queues a second delete"
+				part = "queues a second delete"
 			}
+		case otherKey:
 		}
-		if action != "" {
-			actions = append(actions, action)
+		if refusedBy != "" && len(cmds) == 1 {
+			blockedBy = refusedBy
+		} else if refusedBy != "" { // It was a bid among other commands, and the wait is yet to come.
+			part = "finds " + refusedBy + " taken"
+		}
+		if changes(cmd) != entryKey && slices.ContainsFunc(cmds, func(c redis.Cmder) bool { return changes(c) == entryKey }) {
+			part, _ = labelled(part) // What became of the entry matters most.
+		}
+		if part != "" {
+			parts = append(parts, part)
 		}
 	}
-	return strings.Join(slices.Compact(actions), " and "), blockedBy
+	return list(slices.Compact(parts)), blockedBy
 }
 
-func narrateMutex(cmd redis.Cmder) (action, blockedBy string) {
+func list(parts []string) string {
+	if n := len(parts) - 1; n > 0 {
+		return strings.Join(parts[:n], ", ") + " and " + parts[n]
+	}
+	return strings.Join(parts, "")
+}
+
+func narrateMutex(cmd redis.Cmder) (words, refusedBy string) {
 	switch yes, _ := granted(cmd); {
 	case cmd.Name() == "set" && yes:
-		return "takes the mutex", ""
+		return "[takes the mutex]", ""
 	case cmd.Name() == "set":
-		return "", "by the mutex"
+		return "", "the mutex"
 	case yes:
-		return "releases the mutex", ""
+		return "[releases the mutex]", ""
 	default:
 		return "", ""
 	}
 }
 
-func narrateRWLock(a *actor, cmd redis.Cmder) (action, blockedBy string) {
+func narrateRWLock(a *actor, cmd redis.Cmder) (words, refusedBy string) {
 	mine, theirs := "the read lock", "the write lock"
 	if a.role == writer {
 		mine, theirs = theirs, "the read/write lock"
 	}
-	release, isRelease := cmd.(*redis.IntCmd)
 	switch yes, no := granted(cmd); {
-	case yes:
-		return "takes " + mine, ""
-	case no:
-		return "", "by " + theirs
-	case isRelease && a.blocked:
-		return "has waited long enough, and goes on without " + mine, ""
-	case isRelease && release.Val() > 0:
-		return "releases " + mine, ""
+	case cmd.Name() != "hdel" && yes:
+		a.hasRWLock = true
+		return "[takes " + mine + "]", ""
+	case cmd.Name() != "hdel" && no:
+		return "", theirs
+	case cmd.Name() == "hdel" && a.blocked:
+		return "has waited long enough, and [goes on] without " + mine, ""
+	case cmd.Name() == "hdel" && a.hasRWLock:
+		a.hasRWLock = false
+		return "[releases " + mine + "]", ""
 	default:
 		return "", ""
 	}
@@ -125,35 +118,65 @@ func narrateEntry(a *actor, cmd redis.Cmder, before, after Box) string {
 	stored, refused := granted(cmd)
 	changed := before.Holds != after.Holds || before.Version != after.Version
 	var cancels string
-	if before.claim != "" && after.claim == "" && a.role != reader {
-		cancels = ", which cancels the " + before.claim
+	if before.Token != "" && after.Token == "" && a.role != reader {
+		cancels = ", which cancels " + before.Token
 	}
 
 	switch {
 	case cmd.Name() == "pexpire":
 		a.hit = true
-		return "hits, and renews the TTL"
-	case a.role == reader && a.loaded == 0: // It is asking for a lease or a ticket.
-		if after.claim != before.claim {
-			return "takes a " + after.claim
-		}
-		return ""
+		return "[hits], and renews the TTL"
+	case a.role == reader && a.loaded == 0:
+		return narrateClaim(a, before, after)
 	case a.role == reader && refused:
-		return "is not allowed to store " + versionName(a.loaded)
+		return fmt.Sprintf("is not allowed to store %s, and is [refused] because %s", versionName(a.loaded), whyRefused(a, before))
 	case a.role == reader && after.Holds == Nothing:
-		return "gives up its " + before.claim
+		return "[gives up] " + before.Token
 	case after.Holds == Row && before.Holds == Row && changed:
-		return fmt.Sprintf("stores %s over %s", after, before)
-	case after.Holds == Row && stored, after.Holds == NotFound:
-		return "stores " + versionName(after.Version)
+		return fmt.Sprintf("[stores %s] (%s) over %s", after, after.Price, before)
+	case after.Holds == Row && stored:
+		return fmt.Sprintf("[stores %s] (%s)", after, after.Price)
+	case after.Holds == NotFound:
+		return "[stores " + versionName(after.Version) + "]"
 	case after.Holds == Tombstone && changed:
-		return "leaves a tombstone at " + versionName(after.Version) + cancels
+		return "leaves a [tombstone at " + versionName(after.Version) + "]" + cancels
 	case after.Holds == Nothing && changed:
-		return "deletes the key" + cancels
+		return "[deletes] the key" + cancels
 	case after.Holds == Nothing:
-		return "deletes the key (it was empty)"
+		return "[deletes] the key (it was empty)"
+	case refused:
+		return "is [refused] because the cache has seen " + versionName(before.Version)
 	default:
-		return "invalidates the key, to no effect"
+		return "[invalidates] the key, to no effect" + strings.Replace(cancels, ", which cancels", " but to cancel", 1)
+	}
+}
+
+// narrateClaim is for a reader that asks for a lease, which one alone gets, or for a ticket, which all share.
+func narrateClaim(a *actor, before, after Box) string {
+	switch {
+	case after.Token == "" || after.Token == a.token:
+		return ""
+	case after.Token != before.Token:
+		a.token = after.Token
+		return "[takes " + after.Token + "]"
+	case after.Holds != Lease:
+		a.token = after.Token
+		return "[shares " + after.Token + "]"
+	default:
+		return ""
+	}
+}
+
+func whyRefused(a *actor, before Box) string {
+	switch {
+	case a.token != "" && before.Token == "":
+		return "its " + a.token + " is gone"
+	case a.token != before.Token:
+		return "the key holds " + before.Token + ", not its " + a.token
+	case before.Version > a.loaded:
+		return "the cache has seen " + versionName(before.Version)
+	default:
+		return "that version is there already"
 	}
 }
 

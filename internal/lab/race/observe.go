@@ -20,7 +20,7 @@ import (
 func (r *run) observeDatabase() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	primary := r.rowOn(r.dbs[0].Primary)
+	primary := r.rowOn(r.primary)
 	var replica Box
 	r.check(await(r.ctx, "the replica", func() bool {
 		replica = r.rowOn(r.replica)
@@ -35,20 +35,22 @@ func (r *run) observeDatabase() {
 
 func (r *run) rowOn(server postgres.Querier) Box {
 	var version, price int64
-	err := server.QueryRow(r.ctx, `SELECT version, price_minor FROM products WHERE id = $1`, r.id).Scan(&version, &price)
+	err := server.QueryRow(r.ctx, `SELECT version, price_minor + `+feeOf+` FROM products WHERE id = $1`, r.id).Scan(&version, &price)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return Box{Holds: Nothing}
 	}
 	r.check(err)
-	return Box{Holds: Row, Version: version, Price: dollars(price)}
+	return rowBox(version, price)
 }
 
 // A redisKey is a key with its content: a string's value, or a hash's fields.
 type redisKey struct {
-	name   string
-	ttl    time.Duration // in the story; not positive if it has none
-	value  string
-	fields map[string]string
+	name    string
+	kind    keyKind
+	product int64
+	ttl     time.Duration // in the story; not positive if it has none
+	value   string
+	fields  map[string]string
 }
 
 const dumpRedis = `
@@ -73,83 +75,103 @@ func (r *run) redisKeys() []redisKey {
 		}
 		ms, _ := strconv.ParseInt(parts[1], 10, 64)
 		keys[i] = redisKey{name: parts[0], ttl: time.Duration(ms) * time.Millisecond / stretch, value: parts[2], fields: map[string]string{}}
+		keys[i].kind, keys[i].product = parseKey(parts[0])
 		for pair := range slices.Chunk(parts[3:], 2) {
 			keys[i].fields[pair[0]] = pair[1]
 		}
 	}
-	slices.SortFunc(keys, func(a, b redisKey) int { return int(kindOf(a.name) - kindOf(b.name)) })
+	slices.SortFunc(keys, func(a, b redisKey) int { return int(a.kind - b.kind) })
 	return keys
 }
 
-// observeCache reads Redis directly, so the verdict owes nothing to the strategy's own account.
+// observeCache reads Redis and the instances' maps directly, so the verdict owes nothing to the strategy's own account.
 func (r *run) observeCache() {
+	r.keys = r.redisKeys()
+	r.state.Cache = r.cached(r.id)
+	r.state.Cache.Stale = r.state.Cache.behind(r.state.Primary)
+	if all := len(r.products()); all > 1 {
+		r.state.Cache.Notes = append(r.state.Cache.Notes, fmt.Sprintf("%d of %d products cached", all-len(r.uncached()), all))
+	}
+
+	r.state.Copy = Box{}
+	for _, in := range []*instance{r.b, r.a} {
+		row, has := in.copies.Get(product.Key(r.id))
+		if has && !in.dead.Load() && (r.state.Copy.Version == 0 || row.Version < r.state.Copy.Version) {
+			r.state.Copy = r.boxOf(row.Version, row.Data)
+			r.state.Copy.Stale, r.state.Copy.Notes = r.state.Copy.behind(r.state.Primary), []string{"on " + in.name}
+		}
+	}
+}
+
+// cached is what Redis held of a product when the lab last looked.
+func (r *run) cached(id int64) Box {
 	box := Box{Holds: Nothing}
-	for _, key := range r.redisKeys() {
-		switch kindOf(key.name) {
+	for _, key := range r.keys {
+		if key.product != id && key.kind != queueKey {
+			continue
+		}
+		switch key.kind {
 		case entryKey:
 			box = r.parseEntry(key)
-			box.Notes = append(box.Notes, "expires in "+span(key.ttl))
+			box.Notes = []string{"expires in " + roughly(key.ttl)}
+		case markerKey:
+			box.Notes = append(box.Notes, "marker for "+roughly(key.ttl))
 		case mutexKey:
 			box.Notes = append(box.Notes, "mutex held")
 		case rwLockKey:
 			box.Notes = append(box.Notes, "read/write lock held")
-		case markerKey:
-			box.Notes = append(box.Notes, "marker set")
 		case queueKey:
 			box.Notes = append(box.Notes, "second delete queued")
-		}
-	}
-	box.Stale = box.Holds == Row && box.Version < r.state.Primary.Version
-	r.state.Cache = box
-}
-
-// parseEntry knows both layouts: guarded's hash, and the string of the classic patterns.
-func (r *run) parseEntry(key redisKey) Box {
-	if strings.HasPrefix(key.value, "lease:") {
-		return Box{Holds: Lease, claim: "lease"}
-	}
-	digits, data, hasData := strings.Cut(key.value, " ")
-	var box Box
-	if len(key.fields) > 0 {
-		digits = key.fields["version"]
-		data, hasData = key.fields["data"]
-		if key.fields["ticket"] != "" {
-			box.claim = "ticket"
-		}
-	}
-	box.Version, _ = strconv.ParseInt(digits, 10, 64)
-
-	switch {
-	case hasData && box.Version == cache.Absent:
-		box.Holds = NotFound
-	case hasData:
-		box.Holds, box.Price = Row, r.priceIn([]byte(data))
-	case box.Version == 0:
-		box.Holds = Ticket
-	default:
-		box.Holds = Tombstone
-		if box.claim != "" {
-			box.Notes = []string{"ticket taken"}
+		case otherKey:
 		}
 	}
 	return box
 }
 
-func (r *run) priceIn(data []byte) string {
+func (r *run) uncached() []int64 {
+	return slices.DeleteFunc(r.products(), func(id int64) bool { return r.cached(id).Holds == Row })
+}
+
+// parseEntry knows both layouts: guarded's hash, and the string of the classic patterns.
+func (r *run) parseEntry(key redisKey) Box {
+	if strings.HasPrefix(key.value, "lease:") {
+		return Box{Holds: Lease, Token: r.nameToken(Lease, key.value)}
+	}
+	digits, data, hasData := strings.Cut(key.value, " ")
+	if len(key.fields) > 0 {
+		digits = key.fields["version"]
+		data, hasData = key.fields["data"]
+	}
+	version, _ := strconv.ParseInt(digits, 10, 64)
+
+	box := Box{Holds: Tombstone, Version: version}
+	if hasData {
+		box = r.boxOf(version, []byte(data))
+	} else if version == 0 {
+		box.Holds = Ticket
+	}
+	if ticket := key.fields["ticket"]; ticket != "" {
+		box.Token = r.nameToken(Ticket, ticket)
+	}
+	return box
+}
+
+// nameToken numbers tokens as they appear, so that equal numbers mean equal tokens.
+func (r *run) nameToken(kind Holding, text string) string {
+	if !slices.Contains(r.tokens, text) {
+		r.tokens = append(r.tokens, text)
+	}
+	return fmt.Sprintf("%s #%d", kind, slices.Index(r.tokens, text)+1)
+}
+
+func (r *run) boxOf(version int64, data []byte) Box {
+	if version == cache.Absent {
+		return Box{Holds: NotFound, Version: version}
+	}
 	p, err := product.Decode(data)
 	r.check(err)
-	return dollars(p.PriceMinor)
+	return rowBox(version, p.PriceMinor)
 }
 
-func dollars(cents int64) string { return fmt.Sprintf("$%d.%02d", cents/100, cents%100) }
-
-func span(d time.Duration) string {
-	switch {
-	case d >= time.Minute:
-		return fmt.Sprintf("%.0f min", d.Minutes())
-	case d >= time.Second:
-		return fmt.Sprintf("%.0f s", d.Seconds())
-	default:
-		return fmt.Sprintf("%d ms", d.Round(10*time.Millisecond).Milliseconds())
-	}
-}
+// roughly hides the little that a stretched TTL loses to real time.
+func roughly(ttl time.Duration) string { return span(ttl.Round(100 * time.Millisecond)) }

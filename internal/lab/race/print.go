@@ -3,7 +3,6 @@ package race
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 )
@@ -11,8 +10,9 @@ import (
 // Legend explains Table.
 const Legend = `clean   the cache was left right
 healed  it held an old row until the one named removed it
-STALE   it still holds an old row, with only its TTL left to remove it
+STALE   it still holds an old row, with at best its TTL left to remove it
 !       a read that began after a write was acknowledged returned something older
+*       a reader got an old price after a commit that no client had been promised yet
 `
 
 // tableColumns keeps a table within a terminal's width.
@@ -41,7 +41,7 @@ func Table(results []Result) string {
 		for _, strategy := range strategies {
 			row := []string{strategy}
 			for _, scenario := range columns {
-				row = append(row, cells[[2]string{scenario.Name, strategy}].cell(scenario))
+				row = append(row, cells[[2]string{scenario.Name, strategy}].cell())
 			}
 			rows = append(rows, row)
 		}
@@ -50,22 +50,31 @@ func Table(results []Result) string {
 	return strings.Join(tables, "\n")
 }
 
-func (r Result) cell(scenario Scenario) string {
-	text := string(r.Cache)
-	switch {
-	case r.Cache == Stale:
+func (r Result) cell() string {
+	text := r.Outcome
+	if r.Cache == Stale {
 		text = "STALE"
-	case r.Cache == Healed:
+	} else if r.Cache == Healed {
 		text += ": " + r.HealedBy
-	case scenario.CountsLoads && r.Loads == 1:
-		text = "1 load"
-	case scenario.CountsLoads:
-		text = strconv.Itoa(r.Loads) + " loads"
 	}
 	if r.StaleRead {
 		text += " !"
+	} else if r.OldRead {
+		text += " *"
 	}
 	return text
+}
+
+// CostTable lays costs out as Table does results. Round trips are to Redis + to Postgres.
+func CostTable(costs []Cost) string {
+	rows := [][]string{{"strategy", "hit", "miss", "write", "needs", "write takes"}}
+	trips := func(t Trips) string { return fmt.Sprint(t.Redis, " + ", t.Postgres) }
+	for _, c := range costs {
+		rows = append(rows, []string{
+			c.Strategy, trips(c.Hit), trips(c.Miss), trips(c.Write), strings.Join(c.Needs, ", "), fmt.Sprintf("%.1f ms", float64(c.WriteMicros)/1000),
+		})
+	}
+	return markdown(rows)
 }
 
 func markdown(rows [][]string) string {
@@ -98,7 +107,11 @@ func (r Result) Transcript() string {
 		if step.Kind == StaleRead {
 			action += ": STALE READ"
 		}
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\n", i, step.Primary, marked(step.Replica), marked(step.Cache), who, action)
+		cached := marked(step.Cache)
+		if step.Copy.Holds != "" {
+			cached += ", copy " + marked(step.Copy)
+		}
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\n", i, step.Primary, marked(step.Replica), cached, who, action)
 	}
 	_ = table.Flush() // A strings.Builder cannot fail.
 
@@ -107,6 +120,11 @@ func (r Result) Transcript() string {
 		verdict += " by the " + r.HealedBy
 	}
 	fmt.Fprintf(&out, "\nstale_read: %t\ncache:      %s\nloads:      %d\n", r.StaleRead, verdict, r.Loads)
+	fmt.Fprintf(&out, "old_read:   %t", r.OldRead)
+	if r.OldRead {
+		fmt.Fprintf(&out, " (a reader got %s when the price was %s)", r.OldPrice, r.NewPrice)
+	}
+	fmt.Fprintf(&out, "\noutcome:    %s\n", r.Outcome)
 	return out.String()
 }
 

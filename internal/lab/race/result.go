@@ -1,9 +1,23 @@
 package race
 
+import (
+	"fmt"
+)
+
 // Result is what one run observed.
 type Result struct {
 	Scenario string `json:"scenario"`
 	Strategy string `json:"strategy"`
+	// Story and Dials are the scenario's, as it was played.
+	Story string `json:"story"`
+	Dials Dials  `json:"dials,omitzero"`
+	// Outcome answers what the scenario asks, in a word or two.
+	Outcome string `json:"outcome"`
+	// OldRead reports a read that began after a commit, acknowledged or not, and returned something
+	// older. The first such read got OldPrice when the primary had NewPrice.
+	OldRead  bool   `json:"old_read"`
+	OldPrice string `json:"old_price,omitzero"`
+	NewPrice string `json:"new_price,omitzero"`
 	// StaleRead reports a read that began after a write was acknowledged, and returned something older.
 	StaleRead bool    `json:"stale_read"`
 	Cache     Verdict `json:"cache"`
@@ -21,7 +35,7 @@ type Verdict string
 const (
 	Clean  Verdict = "clean"  // it held no old row but one that a writer went on to remove
 	Healed Verdict = "healed" // it held an old row, until something else removed it
-	Stale  Verdict = "stale"  // it still holds an old row, which only its TTL will remove
+	Stale  Verdict = "stale"  // it still holds an old row, which at best its TTL will remove
 )
 
 // Step is one thing that an actor did, and the state that it left.
@@ -32,7 +46,9 @@ type Step struct {
 	// Instance is A or B, or empty for what happens outside the service.
 	Instance string `json:"instance,omitzero"`
 	Action   string `json:"action"`
-	Kind     Kind   `json:"kind"`
+	// Label is the gist of Action.
+	Label string `json:"label"`
+	Kind  Kind   `json:"kind"`
 	State
 }
 
@@ -45,6 +61,7 @@ const (
 	Held      Kind = "held"    // by the lab
 	Blocked   Kind = "blocked" // by another actor, or by the replica
 	StaleRead Kind = "stale_read"
+	OldRead   Kind = "old_read" // but not a stale one
 )
 
 // State is what the three servers hold of the product.
@@ -52,7 +69,11 @@ type State struct {
 	Primary Box `json:"primary"`
 	Replica Box `json:"replica"`
 	Cache   Box `json:"cache"`
+	// Copy is the oldest copy in a living instance's own map, under a strategy that has one.
+	Copy Box `json:"copy,omitzero"`
 }
+
+func (s State) cachesStale() bool { return s.Cache.Stale || s.Copy.Stale }
 
 // Box is what one server holds.
 type Box struct {
@@ -62,10 +83,21 @@ type Box struct {
 	Price   string `json:"price,omitzero"`
 	// Stale reports a row that is older than the primary's.
 	Stale bool `json:"stale"`
-	// Notes are the rest: a TTL, locks, a paused replay.
+	// Token is the lease or ticket that stands. Its number stands for its random text.
+	Token string `json:"token,omitzero"`
+	// Notes are the rest: a TTL, a marker, locks, a paused replay.
 	Notes []string `json:"notes,omitzero"`
 
-	claim string // the lease or ticket that stands
+	cents int64
+}
+
+func rowBox(version, cents int64) Box {
+	return Box{Holds: Row, Version: version, Price: fmt.Sprintf("$%d.%02d", cents/100, cents%100), cents: cents}
+}
+
+// behind looks at the price too, as a value built from one table of two has the right version.
+func (b Box) behind(newer Box) bool {
+	return b.Holds == Row && (b.Version < newer.Version || b.cents < newer.cents)
 }
 
 // Holding is a kind of content.
@@ -87,6 +119,8 @@ func (b Box) String() string {
 		return versionName(b.Version)
 	case Tombstone:
 		return "tombstone " + versionName(b.Version)
+	case Lease, Ticket:
+		return b.Token
 	default:
 		return string(b.Holds)
 	}

@@ -2,9 +2,9 @@ package race
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,15 +13,18 @@ import (
 	"example.com/shelflife/internal/pattern"
 )
 
+const idsPerRun = 1000
+
 // A run is one scenario being played against one strategy. Its first error
 // ends its context, after which the script's remaining moves do nothing.
 type run struct {
 	*Lab
-	ctx   context.Context
-	fail  context.CancelCauseFunc
-	redis *redis.Client // the lab's own, which no hook watches
-	a, b  *instance
-	id    int64 // the product's
+	ctx      context.Context
+	fail     context.CancelCauseFunc
+	redis    *redis.Client // the lab's own, which no hook watches
+	a, b     *instance
+	id       int64 // the product's; its neighbours follow it
+	scenario Scenario
 
 	running sync.WaitGroup
 
@@ -32,21 +35,34 @@ type run struct {
 	gates  []*gate
 	steps  []Step
 	state  State
+	keys   []redisKey // as last observed
+	tokens []string
 
-	move         int
-	elapsed      time.Duration // in the story
-	replayPaused bool
-	relayed      int64 // the last version that the relay was given
-	acknowledged int64 // the highest version that a writer was told of
-	loads        int
-	staleRead    bool
-	healedBy     string
+	move               int
+	elapsed            time.Duration // in the story
+	replayPaused       bool
+	relayed            int64 // the last version that the relay was given
+	acknowledged       Box   // the newest row that a writer acknowledged without a warning
+	loads              int
+	peakLoads          int
+	staleRead          bool
+	oldPrice, newPrice string // of the first old read
+	healedBy           string
 }
 
-func newRun(ctx context.Context, l *Lab) *run {
-	r := &run{Lab: l, redis: l.stack.Redis.Nodes()[0].Client(), relayed: 1}
+func newRun(ctx context.Context, l *Lab, scenario Scenario) *run {
+	l.runs++ // Each has ids of its own, whose last digits are those of the stories.
+	r := &run{Lab: l, scenario: scenario, id: l.runs*idsPerRun + 101, redis: l.stack.Redis.Nodes()[0].Client(), relayed: 1}
 	r.ctx, r.fail = context.WithCancelCause(ctx)
 	return r
+}
+
+func (r *run) products() []int64 {
+	ids := make([]int64, 1+r.scenario.neighbours)
+	for i := range ids {
+		ids[i] = r.id + int64(i)
+	}
+	return ids
 }
 
 func (r *run) ok() bool { return r.ctx.Err() == nil }
@@ -57,31 +73,28 @@ func (r *run) check(err error) {
 	}
 }
 
-func (r *run) setUp(scenario Scenario, strategy pattern.Pattern) {
+func (r *run) setUp(via *connections, strategy pattern.Pattern) {
 	r.feed.forget()
 	r.check(r.redis.FlushAll(r.ctx).Err())
-	if scenario.noProduct {
-		r.id = 1 << 40
-	} else {
-		r.check(r.dbs[0].Primary.QueryRow(r.ctx, `
-			INSERT INTO products (sku, name, price_minor, currency) VALUES ($1, 'Stoneware mug', $2, 'USD') RETURNING id`,
-			rand.Text(), firstPrice).Scan(&r.id))
+	if !r.scenario.noProduct {
+		_, err := r.primary.Exec(r.ctx, `
+			INSERT INTO products (id, sku, name, price_minor, currency) OVERRIDING SYSTEM VALUE
+			SELECT id, 'MUG-' || id, 'Stoneware mug', $2, 'USD' FROM unnest($1::bigint[]) AS id`, r.products(), firstPrice)
+		r.check(err)
 	}
 	r.observeDatabase()
 
-	watched(r.ctx, func() {
-		r.a = r.openInstance("A", r.dbs[0], scenario, strategy)
-		r.b = r.openInstance("B", r.dbs[1], scenario, strategy)
-	})
-	opening := "The cache starts empty"
-	if scenario.Warm && r.ok() {
+	watched(r.ctx, func() { r.a, r.b = r.openInstance("A", via, 0, strategy), r.openInstance("B", via, 1, strategy) })
+	opening := "The cache starts [empty]"
+	if r.scenario.Warm && r.ok() {
 		r.read(r.a, nowhere)
-		opening = "The cache starts warm"
+		r.read(r.b, nowhere)
+		opening = "The cache starts [warm]"
 	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.actors, r.steps, r.loads, r.move = nil, nil, 0, 0
+	r.actors, r.steps, r.tokens, r.loads, r.move = nil, nil, nil, 0, 0
 	r.record(&actor{name: "Start"}, Acts, opening)
 }
 
@@ -109,22 +122,27 @@ func (r *run) tearDown() error {
 }
 
 // record adds a step, with what Redis holds after it. The caller holds mu.
-func (r *run) record(a *actor, kind Kind, action string) {
+func (r *run) record(a *actor, kind Kind, words string) {
 	r.observeCache()
-	r.recordObserved(a, kind, action)
+	r.recordObserved(a, kind, words)
 }
 
 // recordObserved is record for a caller that has just called observeCache.
-func (r *run) recordObserved(a *actor, kind Kind, action string) {
-	if a.role == reader && !a.spoke && !a.hit {
-		action = "misses, and " + action
+func (r *run) recordObserved(a *actor, kind Kind, words string) {
+	switch {
+	case a.role != reader || a.spoke || a.hit || a.unwatched:
+	case r.scenario.neighbours > 0:
+		words = fmt.Sprintf("misses product %d, and %s", a.product%idsPerRun, words)
+	default:
+		words = "misses, and " + words
 	}
 	a.spoke, a.blocked, a.retries = true, kind == Blocked, false
 
-	if n := len(r.steps); n > 0 && r.steps[n-1].Cache.Stale && !r.state.Cache.Stale && a.role != writer {
+	if n := len(r.steps); n > 0 && r.steps[n-1].cachesStale() && !r.state.cachesStale() && a.role != writer {
 		r.healedBy = string(a.role)
 	}
-	step := Step{Move: r.move, Actor: a.name, Action: action, Kind: kind, State: r.state}
+	step := Step{Move: r.move, Actor: a.name, Kind: kind, State: r.state}
+	step.Action, step.Label = labelled(words)
 	if a.instance != nil {
 		step.Instance = a.instance.name
 	}
@@ -132,21 +150,47 @@ func (r *run) recordObserved(a *actor, kind Kind, action string) {
 }
 
 // say records a plain step, for a caller that does not hold mu.
-func (r *run) say(a *actor, action string) {
+func (r *run) say(a *actor, words string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.record(a, Acts, action)
+	r.record(a, Acts, words)
 }
 
-func (r *run) result(scenario Scenario, strategy pattern.Pattern) Result {
+func (r *run) result(strategy pattern.Pattern) Result {
 	result := Result{
-		Scenario: scenario.Name, Strategy: strategy.Name,
+		Scenario: r.scenario.Name, Strategy: strategy.Name, Story: r.scenario.Story, Dials: r.scenario.Dials,
+		OldRead: r.oldPrice != "", OldPrice: r.oldPrice, NewPrice: r.newPrice,
 		StaleRead: r.staleRead, Cache: Clean, Loads: r.loads, Steps: r.steps,
 	}
-	if r.state.Cache.Stale {
+	if r.state.cachesStale() {
 		result.Cache = Stale
 	} else if r.healedBy != "" {
 		result.Cache, result.HealedBy = Healed, r.healedBy
 	}
+	result.Outcome = r.outcome(result.Cache)
 	return result
+}
+
+func (r *run) outcome(verdict Verdict) string {
+	switch asks := r.scenario.Asks; {
+	case asks == HowManyLoads:
+		return plural(r.loads, "load")
+	case asks == WhoWaits && slices.ContainsFunc(r.steps, func(s Step) bool { return s.Kind == Blocked }):
+		return "waits"
+	case asks == WhoWaits:
+		return "no wait"
+	case asks == DoLoadsBunch && r.peakLoads == len(r.products()):
+		return "all at once"
+	case asks == DoLoadsBunch:
+		return "spread"
+	default:
+		return string(verdict)
+	}
+}
+
+func plural(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(count, " ", noun)
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,7 @@ const (
 type Proxy struct {
 	listener net.Listener
 	running  sync.WaitGroup
+	requests atomic.Int64
 
 	mu      sync.Mutex
 	target  string
@@ -64,6 +66,9 @@ func OpenProxy(serverURL string) (p *Proxy, proxiedURL string, err error) {
 
 // Addr returns the proxy's host and port.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+
+// Requests counts the packets that clients have sent. Of small messages, each is a round trip.
+func (p *Proxy) Requests() int64 { return p.requests.Load() }
 
 // Close ends every connection, and takes no more.
 func (p *Proxy) Close() {
@@ -168,7 +173,9 @@ func (p *Proxy) carry(s *stream, d Direction, from, to net.Conn) {
 	wire := make(chan packet, 256)
 	p.running.Go(func() {
 		for buffer, n := make([]byte, 32<<10), 1; n > 0; {
-			n, _ = from.Read(buffer)
+			if n, _ = from.Read(buffer); n > 0 && d == Requests {
+				p.requests.Add(1)
+			}
 			var h harm
 			p.locked(func() { h = p.harms[d] })
 			if h.cut {

@@ -1,0 +1,63 @@
+package pattern
+
+import (
+	"context"
+	"sync"
+
+	"example.com/shelflife/internal/lock"
+)
+
+// localLocks maps each locked name to a channel that closes when it is unlocked.
+type localLocks struct{ held sync.Map }
+
+func (l *localLocks) lock(ctx context.Context, name string) (unlock func(), err error) {
+	mine := make(chan struct{})
+	for {
+		theirs, taken := l.held.LoadOrStore(name, mine)
+		if !taken {
+			return func() { l.held.Delete(name); close(mine) }, nil
+		}
+		select {
+		case <-theirs.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// redisLocks are each key's locks across instances. A caller goes on without
+// its lock if Redis fails or the wait runs out.
+type redisLocks struct {
+	entries entries
+	mutexes *lock.Mutex
+	rw      *lock.RWMutex
+}
+
+func newRedisLocks(env Env) redisLocks {
+	opts := lock.Options{Lease: env.LockLease, Timeout: env.RedisTimeout}
+	return redisLocks{newEntries(env), lock.NewMutex(env.Redis, opts), lock.NewRWMutex(env.Redis, opts)}
+}
+
+func (l redisLocks) mutex(ctx context.Context, key string) lock.Unlock {
+	return l.take(ctx, l.mutexes.Lock, key, ":mutex")
+}
+
+func (l redisLocks) read(ctx context.Context, key string) lock.Unlock {
+	return l.take(ctx, l.rw.RLock, key, ":rw")
+}
+
+func (l redisLocks) write(ctx context.Context, key string) lock.Unlock {
+	return l.take(ctx, l.rw.Lock, key, ":rw")
+}
+
+func (l redisLocks) take(ctx context.Context, acquire func(context.Context, string) (lock.Unlock, error), key, suffix string) lock.Unlock {
+	if key == "" { // A create has no key yet.
+		return func() {}
+	}
+	ctx, cancel := context.WithTimeout(ctx, l.entries.opts.RebuildWait)
+	defer cancel()
+	if unlock, err := acquire(ctx, l.entries.name(key)+suffix); err == nil {
+		return unlock
+	}
+	return func() {}
+}
