@@ -18,6 +18,7 @@ func (p Product) state() State {
 type Change struct {
 	before, after State
 	unchanged     bool
+	product       Product // the whole of after, if the write has it at hand
 }
 
 // Changed is a create, an update or a delete. The zero State stands for no product.
@@ -34,10 +35,20 @@ func Unchanged(s State) Change {
 	return Change{after: s, unchanged: true}
 }
 
+// changedTo is Changed with the whole product, for the patterns that store what they write.
+func changedTo(before State, after Product) Change {
+	c := Changed(before, after.state())
+	c.product = after
+	return c
+}
+
 // Row returns the product's key, and the version that no later read may fall behind.
 func (c Change) Row() cache.Row {
 	if c.after.Version == 0 {
 		return cache.Row{Key: Key(c.after.ID), Version: cache.Absent}
+	}
+	if row, err := c.product.row(); c.product.exists() && err == nil {
+		return row
 	}
 	return cache.Row{Key: Key(c.after.ID), Version: c.after.Version}
 }

@@ -47,7 +47,7 @@ func (s *Service) GetMany(ctx context.Context, ids []int64) ([]cache.Result, err
 
 // List returns a page that is at least as new as the call.
 func (s *Service) List(ctx context.Context, q Query) (Page, error) {
-	page, err := s.store.List(ctx, s.store.db.Fresh, q)
+	page, err := s.store.List(ctx, s.store.db.Lists.Fresh, q)
 	return page, explain(err)
 }
 

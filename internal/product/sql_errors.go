@@ -7,8 +7,9 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife"
 	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/pg"
 )
 
 // raceError is a refusal that a concurrent write may have brought about. It stands only if it recurs.
@@ -27,6 +28,10 @@ func worthAnotherRun(err error) bool {
 
 // refusal explains the errors with which Postgres turns down a write.
 func refusal(err error) error {
+	if errors.Is(err, pg.ErrOutcomeUnknown) {
+		return &Error{Code: Unavailable, cause: err,
+			Message: "the database did not answer the commit, so the write may or may not have happened"}
+	}
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || CodeOf(err) != 0 {
 		return explain(err)
@@ -49,7 +54,7 @@ func refusal(err error) error {
 		return refused("the rule for the column " + pgErr.ColumnName)
 	case pgErr.Routine == "ExecWithCheckOptions":
 		return refused("a row-level security policy")
-	case postgres.Unavailable(err), pgerrcode.IsSyntaxErrororAccessRuleViolation(code), pgerrcode.IsObjectNotInPrerequisiteState(code):
+	case pg.Unavailable(err), pgerrcode.IsSyntaxErrororAccessRuleViolation(code), pgerrcode.IsObjectNotInPrerequisiteState(code):
 		return explain(err)
 	case pgerrcode.IsDataException(code):
 		return refused("a column's type or a trigger")
@@ -64,9 +69,9 @@ func explain(err error) error {
 	switch {
 	case err == nil || CodeOf(err) != 0:
 		return err
-	case errors.Is(err, cache.ErrOverloaded):
+	case errors.Is(err, shelflife.ErrOverloaded), errors.Is(err, pg.ErrBusy):
 		return &Error{Code: Overloaded, Message: "too many requests are waiting for the database", cause: err}
-	case postgres.Unavailable(err):
+	case pg.Unavailable(err):
 		return &Error{Code: Unavailable, Message: tooSlow, cause: err}
 	case refused && pgerrcode.IsSyntaxErrororAccessRuleViolation(pgErr.Code): // These name a table, column or right, and no data.
 		return unfit(pgErr.Message, err)

@@ -38,7 +38,7 @@ func once(key string, request []byte, write step) step {
 		if err != nil {
 			return Written{}, err
 		}
-		t.queued.Queue(`
+		t.pg.Queue(`
 			INSERT INTO idempotency_keys (key, fingerprint, product_id, version, response)
 			VALUES ($1, $2, $3, $4, $5)`, key, fingerprint[:], written.ID, written.Version, written.Data)
 		return written, nil

@@ -146,7 +146,7 @@ func (t *tx) insert(ctx context.Context, f Fields) (p Product, err error) {
 	if len(ids) == 0 || !p.exists() {
 		return p, overruled("skipped or hid the new product")
 	}
-	t.wrote = append(t.wrote, Changed(State{}, p.state()))
+	t.wrote = append(t.wrote, changedTo(State{}, p))
 	return p, nil
 }
 
@@ -164,7 +164,7 @@ func (t *tx) updated(before, after Product) error {
 	if after.Version <= before.Version {
 		return overruled(fmt.Sprintf("skipped or undid the update of product %d", before.ID))
 	}
-	t.wrote = append(t.wrote, Changed(before.state(), after.state()))
+	t.wrote = append(t.wrote, changedTo(before.state(), after))
 	return nil
 }
 

@@ -44,6 +44,6 @@ func (u Unverified) GetMany(ctx context.Context, ids []int64) ([]cache.Result, e
 
 // List is like Service.List.
 func (u Unverified) List(ctx context.Context, q Query) (Page, error) {
-	page, err := u.store.List(ctx, u.store.db.OnReplica, q)
+	page, err := u.store.List(ctx, u.store.db.Lists.OnReplica, q)
 	return page, explain(err)
 }
