@@ -16,7 +16,7 @@ import (
 
 // A Process is one run of a program. Its Log has all that it has printed.
 type Process struct {
-	Log
+	Log Log
 
 	cmd    *exec.Cmd
 	exited chan struct{}
