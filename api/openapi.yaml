@@ -7,7 +7,7 @@ info:
     A product catalog whose cache never serves anything older than the last acknowledged write.
 
     - Every error is `application/problem+json`, and lists all the fields that are wrong.
-    - A body is one JSON object of at most 2 MiB, whatever its `Content-Type`. Lengths count characters.
+    - But for an import's, a body is one JSON object of at most 2 MiB, whatever its `Content-Type`. Lengths count characters.
     - An unknown field or query parameter is an error.
     - Each `GET` also answers `HEAD`, and each path may end in a slash.
     - Each response has `Cache-Control: no-cache` and an `X-Request-Id`: yours, if you sent a plain one of up to 128 characters.
@@ -266,6 +266,65 @@ paths:
         "415": {$ref: "#/components/responses/Compressed"}
         "422": {$ref: "#/components/responses/Invalid"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /products/import:
+    post:
+      tags: [Products]
+      operationId: importProducts
+      summary: Create and update products from a file, by SKU
+      description: >-
+        The body is a CSV file (ours, your own, Shopify's or WooCommerce's) or NDJSON, of up to 2 GiB, whatever its
+        `Content-Type`. The whole file is checked before anything changes. A field that it lacks is left alone, and a
+        row that changes nothing keeps its version. After a 409 or 503 a part may be imported: send the file again.
+      security: [{token: []}]
+      parameters:
+        - {name: currency, in: query, description: Of the prices in rows that name none., schema: {type: string, example: USD}}
+        - {name: encoding, in: query, description: "If the file is not UTF-8, and has no byte order mark.", schema: {type: string, example: windows-1252}}
+        - {name: map, in: query, description: "`column=field`, repeated or with commas between.", schema: {type: string, example: Artikel=sku}}
+        - {name: dry_run, in: query, description: "Report what would change, and change nothing.", schema: {type: boolean}}
+        - {name: skip_invalid, in: query, description: "Leave out the rows that have faults, and import the rest.", schema: {type: boolean}}
+      requestBody:
+        required: true
+        content:
+          text/csv:
+            schema: {type: string}
+            example: "sku,name,price,currency\nJUG-01,Stoneware jug,24.99,USD\n"
+          application/x-ndjson:
+            schema: {type: string}
+      responses:
+        "200":
+          description: What was done, or in a dry run what would be.
+          headers:
+            Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ImportReport"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/CrossOrigin"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Compressed"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /products/export:
+    get:
+      tags: [Products]
+      operationId: exportProducts
+      summary: The whole catalog at one moment, as a file
+      description: It is streamed in order of id. If it fails on the way, the connection is cut, so that no client takes it for whole.
+      security: [{token: []}]
+      parameters:
+        - {name: format, in: query, description: The default is `csv`., schema: {type: string, enum: [csv, ndjson]}}
+      responses:
+        "200":
+          description: A file that an import takes back unchanged.
+          content:
+            text/csv: {}
+            application/x-ndjson: {}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/CrossOrigin"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /healthz:
     get:
       tags: [Operations]
@@ -499,6 +558,44 @@ components:
       properties:
         items: {type: array, maxItems: 100, items: {$ref: "#/components/schemas/Product"}}
         missing: {type: array, items: {type: integer, format: int64}}
+    ImportReport:
+      type: object
+      required: [created, updated, unchanged, skipped, format, dry_run, unused_columns, skipped_lines]
+      additionalProperties: false
+      properties:
+        created: {type: integer}
+        updated: {type: integer}
+        unchanged: {type: integer}
+        skipped: {type: integer}
+        format: {type: string, enum: [csv, ndjson, shopify, woocommerce]}
+        dry_run: {type: boolean}
+        unused_columns: {type: array, items: {type: string}}
+        skipped_lines: {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/LineError"}}
+        changes:
+          description: Only in a dry run.
+          type: array
+          maxItems: 10000
+          items:
+            type: object
+            required: [line, sku, action]
+            properties:
+              line: {type: integer}
+              sku: {type: string}
+              action: {type: string, enum: [create, update]}
+              fields:
+                description: Of an update. Long values are cut short.
+                type: array
+                items:
+                  type: object
+                  required: [field, from, to]
+                  properties: {field: {type: string}, from: {type: string}, to: {type: string}}
+    LineError:
+      type: object
+      required: [line, column, message]
+      properties:
+        line: {type: integer, description: "Where the row starts, from 1."}
+        column: {type: string, description: "Its title in the header, or else its number. Empty if the fault is the whole line's."}
+        message: {type: string}
     Readiness:
       type: object
       required: [status, dependencies]
@@ -519,11 +616,13 @@ components:
           type: array
           maxItems: 50
           items:
-            type: object
-            required: [field, message]
-            properties:
-              field: {type: string, example: price_minor}
-              message: {type: string}
+            oneOf:
+              - type: object
+                required: [field, message]
+                properties:
+                  field: {type: string, example: price_minor}
+                  message: {type: string}
+              - $ref: "#/components/schemas/LineError"
         existing_id: {type: integer, format: int64}
         current_version: {type: integer, format: int64}
         available: {type: integer, format: int64, description: The stock of the one product that is short.}

@@ -36,7 +36,7 @@ func parseID(text string) (int64, bool) {
 
 // eachParameter calls visit with each parameter that can be read, and records the others.
 // URL.Query would drop those without a word.
-func eachParameter(rawQuery string, faults *product.FieldErrors, visit func(name, value string)) {
+func eachParameter(rawQuery string, faults *product.FieldErrors, visit func(name, value string), repeatable ...string) {
 	seen := map[string]bool{}
 	for pair := range strings.SplitSeq(rawQuery, "&") {
 		rawName, rawValue, _ := strings.Cut(pair, "=")
@@ -48,7 +48,7 @@ func eachParameter(rawQuery string, faults *product.FieldErrors, visit func(name
 			faults.Add(rawName, "has a % that starts no escape; write a plain % as %25")
 		case strings.Contains(pair, ";"):
 			faults.Add(name, "has a semicolon; separate parameters with &, and write a plain ; as %3B")
-		case seen[name]:
+		case seen[name] && !slices.Contains(repeatable, name):
 			faults.Add(name, "is given more than once")
 		default:
 			seen[name] = true

@@ -18,16 +18,24 @@ const statusClientLeft = 499
 
 // problem is the body of every error (RFC 9457).
 type problem struct {
-	Type           string              `json:"type"`
-	Title          string              `json:"title"`
-	Status         int                 `json:"status"`
-	Detail         string              `json:"detail"`
-	Errors         product.FieldErrors `json:"errors,omitempty"`
-	ExistingID     int64               `json:"existing_id,omitzero"`
-	CurrentVersion int64               `json:"current_version,omitzero"`
-	Available      *int64              `json:"available,omitzero"`
-	Short          []product.Shortage  `json:"short,omitempty"`
-	RequestID      string              `json:"request_id"`
+	Type           string             `json:"type"`
+	Title          string             `json:"title"`
+	Status         int                `json:"status"`
+	Detail         string             `json:"detail"`
+	Errors         []fault            `json:"errors,omitempty"`
+	ExistingID     int64              `json:"existing_id,omitzero"`
+	CurrentVersion int64              `json:"current_version,omitzero"`
+	Available      *int64             `json:"available,omitzero"`
+	Short          []product.Shortage `json:"short,omitempty"`
+	RequestID      string             `json:"request_id"`
+}
+
+// A fault is in a field of a request, or at a place in a file.
+type fault struct {
+	Field   *string `json:"field,omitzero"`
+	Line    int     `json:"line,omitzero"`
+	Column  *string `json:"column,omitzero"`
+	Message string  `json:"message"`
 }
 
 // refusalError is a refusal for a reason of HTTP's, where product.Error is one of the catalog's.
@@ -44,9 +52,7 @@ func refuse(status int, detail string) error {
 
 // fail answers with the problem that err stands for, and leaves err for the log.
 func fail(w http.ResponseWriter, r *http.Request, err error) {
-	if x, ok := w.(*exchange); ok {
-		x.err = err
-	}
+	logCause(w, err)
 	p := problemOf(err)
 	if errors.Is(err, context.Canceled) && r.Context().Err() != nil {
 		p.Status, p.Title, p.Detail = statusClientLeft, "Client Closed Request", "the connection was closed"
@@ -66,12 +72,28 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 	send(w, p.Status, "application/problem+json", append(body, '\n'))
 }
 
+func logCause(w http.ResponseWriter, err error) {
+	if x, ok := w.(*exchange); ok {
+		x.err = err
+	}
+}
+
 func problemOf(err error) problem {
+	var faults []fault
+	if e, ok := errors.AsType[*product.FileError](err); ok {
+		for _, f := range e.Lines {
+			faults = append(faults, fault{Line: f.Line, Column: &f.Column, Message: f.Message})
+		}
+		return problem{Status: http.StatusUnprocessableEntity, Detail: e.Error(), Errors: faults}
+	}
 	if e, ok := errors.AsType[*refusalError](err); ok {
 		return problem{Status: e.status, Detail: e.detail}
 	}
 	if e, ok := errors.AsType[*product.Error](err); ok {
-		return problem{Status: statusOf(e.Code), Detail: e.Message, Errors: e.Fields,
+		for _, f := range e.Fields {
+			faults = append(faults, fault{Field: &f.Field, Message: f.Message})
+		}
+		return problem{Status: statusOf(e.Code), Detail: e.Message, Errors: faults,
 			ExistingID: e.ExistingID, CurrentVersion: e.CurrentVersion, Available: e.Available, Short: e.Short}
 	}
 	return problem{Status: http.StatusInternalServerError, Detail: "the server failed; its log has the cause, under this request_id"}

@@ -50,12 +50,14 @@ type server struct {
 	Options
 
 	waiting chan struct{} // holds one element for each request that MaxWaiting counts
+	imports chan struct{} // and one for each import
 	budget  *budget
 }
 
 // New returns the handler of the whole API.
 func New(opts Options) http.Handler {
 	s := &server{Options: opts, budget: newBudget(), waiting: make(chan struct{}, cmp.Or(opts.MaxWaiting, defaultMaxWaiting))}
+	s.imports = make(chan struct{}, maxImports)
 	s.Logger = cmp.Or(s.Logger, slog.Default())
 
 	mux := chi.NewRouter()
@@ -75,6 +77,8 @@ func New(opts Options) http.Handler {
 	mux.Method(http.MethodDelete, "/products/{id}", s.write(s.delete))
 	mux.Method(http.MethodPost, "/products/{id}/stock-adjustments", s.write(s.adjustStock))
 	mux.Method(http.MethodPost, "/stock-adjustments", s.write(s.adjustBasket))
+	mux.Method(http.MethodPost, "/products/import", handler(s.importProducts))
+	get("/products/export", handler(s.exportProducts))
 
 	get("/healthz", handler(healthz))
 	get("/readyz", handler(s.readyz))

@@ -119,7 +119,7 @@ func (in *Input) clean() {
 	}
 	if in.Currency != nil {
 		in.Currency = new(strings.ToUpper(strings.TrimSpace(*in.Currency)))
-		if !isCurrency(*in.Currency) {
+		if !IsCurrency(*in.Currency) {
 			faults.Add("currency", fmt.Sprintf("must be an ISO 4217 code such as USD, not %q", excerpt(*in.Currency)))
 		}
 	}
@@ -176,7 +176,8 @@ func assign[T string | int64 | bool](field, given *T) {
 	}
 }
 
-func isCurrency(code string) bool {
+// IsCurrency reports whether code is one of ISO 4217.
+func IsCurrency(code string) bool {
 	// The tables of x/text date from 2017. These codes are younger.
 	recent := []string{"MRU", "SLE", "UYW", "VED", "VES", "XAD", "XCG", "ZWG"}
 	_, err := currency.ParseISO(code)

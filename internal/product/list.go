@@ -119,7 +119,7 @@ const categoryKey = "text_key(category)"
 func (q Query) filters() *conditions {
 	where := &conditions{sql: "true"}
 	if q.SKU != nil {
-		where.and("id = (SELECT id FROM products"+strings.ReplaceAll(bySKU, "$1", "%[1]s")+")", params{strings.TrimSpace(*q.SKU)})
+		where.and("id = (SELECT id FROM products"+firstWithSKU("%[1]s")+")", params{strings.TrimSpace(*q.SKU)})
 	}
 	if q.Category != nil {
 		// With a plain =, the planner could drop the category from the order, and walk all products

@@ -38,7 +38,11 @@ func skuIs(param string) string {
 }
 
 // bySKU ends a query of the product that the SKU in $1 names. Among twins, the very spelling wins, and then the oldest.
-var bySKU = ` WHERE ` + skuIs("$1") + ` ORDER BY sku <> $1, id LIMIT 1`
+var bySKU = firstWithSKU("$1")
+
+func firstWithSKU(param string) string {
+	return ` WHERE ` + skuIs(param) + ` ORDER BY products.sku <> ` + param + `, products.id LIMIT 1`
+}
 
 func respell(text string, keepShaping bool) string {
 	if utf8.RuneCountInString(text) == len(text) {

@@ -118,6 +118,8 @@ func TestSKUsAndCategoriesHaveNoLookAlikes(t *testing.T) {
 	}
 	_, err = c.Create(t.Context(), input("\u200b", "nothing"), "")
 	wantCode(t, err, product.Invalid)
+	_, err = c.Patch(t.Context(), other, product.Input{SKU: new("\u200b")}, nil)
+	wantCode(t, err, product.Invalid)
 
 	// Joiners and selectors that change how text looks are kept, and yet make no second product.
 	for _, sku := range []string{"کتاب\u200cها", "👩\u200d🍳", "❤\ufe0f\u200d🔥"} {

@@ -199,6 +199,10 @@ func (t *tx) create(ctx context.Context, f Fields) (Written, error) {
 // replace gives the locked product p the fields f.
 func (t *tx) replace(ctx context.Context, p Product, f Fields) (Written, error) {
 	if f = f.tidy(p.Fields); f.SKU != p.SKU {
+		var faults FieldErrors
+		if faults.checkNewSKU(&f.SKU); faults != nil {
+			return Written{}, faults.Err(Invalid)
+		}
 		if err := t.skuFree(ctx, f.SKU, p); err != nil {
 			return Written{}, err
 		}

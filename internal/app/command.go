@@ -1,0 +1,37 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"example.com/shelflife/internal/metrics"
+	"example.com/shelflife/internal/pattern"
+	"example.com/shelflife/internal/product"
+)
+
+// WithService lends a command the service as an instance has it, so that its writes keep the same promise.
+// It changes nothing about the catalog: not the schema, and not the strategy, which is the one last run.
+func WithService(ctx context.Context, config Config, use func(*product.Service) error) error {
+	if err := config.Settings.Check(); err != nil {
+		return err
+	}
+	catalog, err := OpenCatalog(ctx, config.Servers, nil)
+	if err != nil {
+		return err
+	}
+	catalog.Close()
+	strategy, err := pattern.Find(catalog.Strategy)
+	if err != nil {
+		return err
+	}
+	config.CacheStrategy, config.Relay, config.Migrate, config.Seed = strategy.Name, strategy.NeedsRelay, false, false
+
+	a := &App{config: config, log: cmp.Or(config.Logger, slog.Default()), metrics: metrics.New()}
+	defer a.release()
+	service, err := a.openService(ctx)
+	if err != nil {
+		return err
+	}
+	return use(service)
+}

@@ -1,0 +1,68 @@
+package catalogfile
+
+import (
+	"bufio"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/shelflife/internal/product"
+)
+
+// A Format is one that products are written in.
+type Format string
+
+// The formats.
+const (
+	CSV    Format = "csv"
+	NDJSON Format = "ndjson"
+)
+
+// A Writer writes products so that an import of them changes nothing.
+type Writer struct {
+	buffer *bufio.Writer
+	csv    *csv.Writer // nil for NDJSON
+}
+
+// NewWriter returns a writer that passes nothing on to w before it has a buffer full, or is flushed.
+func NewWriter(w io.Writer, format Format) *Writer {
+	writer := &Writer{buffer: bufio.NewWriterSize(w, 64<<10)}
+	if format == CSV {
+		// Without a byte order mark, Excel reads the file in the machine's own encoding.
+		_, _ = writer.buffer.WriteString("\uFEFFsku,name,description,category,price_minor,currency,stock,active,images,attributes,id,version,created_at,updated_at\n")
+		writer.csv = csv.NewWriter(writer.buffer)
+	}
+	return writer
+}
+
+// Write adds a product.
+func (w *Writer) Write(p product.Product) error {
+	if w.csv == nil {
+		data, err := p.Encode()
+		if err == nil {
+			_, err = w.buffer.Write(append(data, '\n'))
+		}
+		return err
+	}
+	images := make([]string, len(p.Images))
+	for i, image := range p.Images {
+		images[i] = quote(image)
+	}
+	number := func(n int64) string { return strconv.FormatInt(n, 10) }
+	return w.csv.Write([]string{
+		guard(p.SKU), guard(p.Name), guard(p.Description), guard(p.Category), number(p.PriceMinor), p.Currency, number(p.Stock),
+		strconv.FormatBool(p.Active), fmt.Sprintf("[%s]", strings.Join(images, ",")), strings.TrimSpace(string(p.Attributes)),
+		number(p.ID), number(p.Version), p.CreatedAt.Format(time.RFC3339Nano), p.UpdatedAt.Format(time.RFC3339Nano),
+	})
+}
+
+// Flush passes on the rest.
+func (w *Writer) Flush() error {
+	if w.csv != nil {
+		w.csv.Flush() // Its error is the buffer's.
+	}
+	return w.buffer.Flush()
+}

@@ -1,0 +1,251 @@
+package product
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"strings"
+
+	"example.com/shelflife/internal/scratch"
+)
+
+const (
+	// A batch is looked up in one query, and its new products are added in one transaction.
+	batchRows  = 1000
+	batchBytes = 4 << 20
+)
+
+// ImportOptions say how to import. The functions may be nil.
+type ImportOptions struct {
+	DryRun      bool // count and report, and change nothing
+	SkipInvalid bool // leave out the rows that have faults, where else they refuse the whole file
+
+	OnSkip   func(LineError)               // hears why each skipped row was
+	OnChange func(Planned)                 // in a dry run, hears of each product that would change
+	Progress func(checking bool, line int) // hears how far each of the two passes has come
+}
+
+// Imported counts the rows of an import.
+type Imported struct {
+	Created   int `json:"created"`
+	Updated   int `json:"updated"`
+	Unchanged int `json:"unchanged"`
+	Skipped   int `json:"skipped"`
+
+	Deferred bool `json:"-"` // Redis has not heard of all the writes yet
+}
+
+func (n Imported) String() string {
+	return fmt.Sprintf("created: %d, updated: %d, unchanged: %d, skipped: %d", n.Created, n.Updated, n.Unchanged, n.Skipped)
+}
+
+// Import creates or updates a product for each row of a file, by SKU. It checks the whole file first, and
+// refuses it with a *FileError. It then writes in short transactions, so after any other error a part
+// is imported, as the counts say, and importing the file again does the rest.
+func (s *Service) Import(ctx context.Context, file File, opts ImportOptions) (Imported, error) {
+	seen, err := scratch.NewIndex(file.Lines())
+	if err != nil {
+		return Imported{}, err
+	}
+	defer seen.Close()
+	im := &importer{service: s, ImportOptions: opts, file: file, seen: seen, checking: true}
+
+	var faults []LineError
+	err = im.pass(ctx, func(batch []entry) error {
+		for _, e := range batch {
+			if !im.SkipInvalid {
+				faults = append(faults, e.faults...)
+			}
+		}
+		if len(faults) >= maxFieldErrors {
+			return Refusal(faults[:maxFieldErrors]...)
+		}
+		return nil
+	})
+	if err != nil {
+		return Imported{}, err
+	}
+	if faults != nil {
+		return Imported{}, Refusal(faults...)
+	}
+
+	im.checking = false
+	err = im.pass(ctx, func(batch []entry) error { return im.apply(ctx, batch) })
+	return im.counts, err
+}
+
+type importer struct {
+	ImportOptions
+
+	service  *Service
+	file     File
+	seen     *scratch.Index // for each SKU, the first two lines that have it
+	checking bool
+	counts   Imported
+}
+
+// An entry is a row, and what it would do to the catalog as it was a moment ago.
+type entry struct {
+	Row
+
+	stored  State  // zero if the product is new
+	fields  Fields // of a new product
+	changed bool
+	planned Planned
+	faults  []LineError
+}
+
+// pass reads the file, and hands each batch to use.
+func (im *importer) pass(ctx context.Context, use func([]entry) error) error {
+	var batch []entry
+	var size int
+	flush := func() error {
+		err := im.assess(ctx, batch)
+		if err == nil {
+			err = use(batch)
+		}
+		if err == nil && im.Progress != nil {
+			im.Progress(im.checking, batch[len(batch)-1].Line)
+		}
+		batch, size = nil, 0
+		return err
+	}
+	for row, err := range im.file.Rows() {
+		if err != nil {
+			return err
+		}
+		batch, size = append(batch, entry{Row: row}), size+row.Size
+		if len(batch) == batchRows || size >= batchBytes {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+	}
+	if batch == nil {
+		return nil
+	}
+	return flush()
+}
+
+// assess compares each row with the product that has its SKU. It keeps little of those, as they may be large.
+func (im *importer) assess(ctx context.Context, batch []entry) error {
+	skus := make([]string, len(batch))
+	for i, e := range batch {
+		skus[i] = e.sku()
+	}
+	if err := im.service.store.eachBySKU(ctx, skus, func(i int, p Product) { im.judge(&batch[i], &p) }); err != nil {
+		return cmp.Or(ctx.Err(), explain(err))
+	}
+	for i := range batch {
+		e := &batch[i]
+		if e.Skip.Message == "" && e.stored.Version == 0 {
+			im.judge(e, nil)
+		}
+		if err := im.checkOnce(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (im *importer) judge(e *entry, stored *Product) {
+	f, faults := e.Over(stored)
+	e.faults = im.locate(e.Line, faults)
+	if stored == nil {
+		e.fields, e.changed, e.planned = f, true, Planned{Line: e.Line, SKU: f.SKU, Action: "create"}
+		return
+	}
+	e.stored, e.changed = stored.state(), !f.equal(stored.Fields)
+	if im.DryRun && !im.checking && e.changed {
+		e.planned = Planned{Line: e.Line, SKU: f.SKU, Action: "update", Fields: differences(stored.Fields, f)}
+	}
+}
+
+func (im *importer) locate(line int, faults FieldErrors) (located []LineError) {
+	for _, fault := range faults {
+		located = append(located, LineError{Line: line, Column: im.file.Column(fault.Field), Message: fault.Message})
+	}
+	return located
+}
+
+// checkOnce finds a SKU that the file has twice. Nothing says which row is meant, so neither is imported.
+func (im *importer) checkOnce(e *entry) error {
+	key := TextKey(e.sku())
+	if key == "" {
+		return nil
+	}
+	if sku := e.stored.SKU; sku != tidy(sku) {
+		key = sku // An export may have it beside its tidy twin.
+	}
+	line := uint64(e.Line)
+	lines, err := im.seen.Update(key, func(lines uint64) uint64 {
+		if !im.checking || lines > math.MaxUint32 {
+			return lines
+		}
+		return lines<<32 | line
+	})
+	other := lines
+	if lines > math.MaxUint32 {
+		if other = lines >> 32; other == line {
+			other = lines & math.MaxUint32
+		}
+	}
+	if other != 0 && other != line {
+		e.faults = append(e.faults, LineError{Line: e.Line, Column: im.file.Column("sku"),
+			Message: fmt.Sprintf("is %q, which is also on line %d; keep one of them", excerpt(e.sku()), other)})
+	}
+	return err
+}
+
+func (im *importer) skip(reasons ...LineError) {
+	im.counts.Skipped++
+	if im.OnSkip == nil {
+		return
+	}
+	reason := reasons[0]
+	for _, more := range reasons[1:] {
+		reason.Message += "; also, " + more.Column + " " + more.Message
+	}
+	im.OnSkip(reason)
+}
+
+// refused deals with a row that fails although the file was checked: the catalog has changed since, or
+// its owner has a rule of their own.
+func (im *importer) refused(reasons ...LineError) error {
+	if !im.SkipInvalid {
+		return &Error{Code: Conflict, Message: reasons[0].Error()}
+	}
+	im.skip(reasons...)
+	return nil
+}
+
+// Planned is what an import would do to one product.
+type Planned struct {
+	Line   int          `json:"line"`
+	SKU    string       `json:"sku"`
+	Action string       `json:"action"` // create or update
+	Fields []Difference `json:"fields,omitempty"`
+}
+
+// A Difference is a field that would change. Long values are cut short.
+type Difference struct {
+	Field string `json:"field"`
+	From  string `json:"from"`
+	To    string `json:"to"`
+}
+
+func differences(from, to Fields) []Difference {
+	texts := func(f Fields) []string {
+		return []string{f.SKU, f.Name, f.Description, f.Category, fmt.Sprint(f.PriceMinor), f.Currency,
+			fmt.Sprint(f.Stock), fmt.Sprint(f.Active), strings.Join(f.Images, "\n"), string(f.Attributes)}
+	}
+	var all []Difference
+	before, after := texts(from), texts(to)
+	for i, field := range strings.Split(fieldColumns, ", ") {
+		if before[i] != after[i] {
+			all = append(all, Difference{Field: field, From: excerpt(before[i]), To: excerpt(after[i])})
+		}
+	}
+	return all
+}

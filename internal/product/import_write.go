@@ -1,0 +1,129 @@
+package product
+
+import (
+	"context"
+	"errors"
+	"slices"
+)
+
+// updateRows is how many stored products an import locks at a time. A sale of one of them waits for all.
+const updateRows = 100
+
+// apply carries out a batch.
+func (im *importer) apply(ctx context.Context, batch []entry) error {
+	var creates, updates []entry
+	var unchanged []Change
+	for _, e := range batch {
+		switch {
+		case e.Skip.Message != "":
+			im.skip(e.Skip)
+		case e.faults != nil:
+			if err := im.refused(e.faults...); err != nil {
+				return err
+			}
+		case !e.changed:
+			unchanged = append(unchanged, Unchanged(e.stored))
+		case e.stored.Version == 0:
+			creates = append(creates, e)
+		default:
+			updates = append(updates, e)
+		}
+		if im.DryRun && im.OnChange != nil && e.changed && e.faults == nil {
+			im.OnChange(e.planned)
+		}
+	}
+	im.counts.Unchanged += len(unchanged)
+	if im.DryRun {
+		im.counts.Created, im.counts.Updated = im.counts.Created+len(creates), im.counts.Updated+len(updates)
+		return nil
+	}
+
+	if unchanged != nil { // An earlier run may have died between their commit and their invalidation.
+		deferred, err := im.service.commit(ctx, 0, func(context.Context) ([]Change, error) { return unchanged, nil })
+		if im.counts.Deferred = im.counts.Deferred || deferred; err != nil {
+			return err
+		}
+	}
+	if err := im.together(ctx, creates, &im.counts.Created, (*tx).insertAll); err != nil {
+		return err
+	}
+	for some := range slices.Chunk(updates, updateRows) {
+		if err := im.together(ctx, some, &im.counts.Updated, (*tx).updateAll); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// together writes entries in one transaction, which waits for nobody and leaves out the rows that it
+// cannot have at once. Those are written one by one. If one row fails all, halving finds it.
+func (im *importer) together(ctx context.Context, entries []entry, count *int, write func(*tx, context.Context, []entry) ([]entry, error)) error {
+	if len(entries) == 0 || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	var left []entry
+	deferred, err := im.service.commit(ctx, 0, func(ctx context.Context) ([]Change, error) {
+		return im.service.store.transact(ctx, func(ctx context.Context, t *tx) (err error) {
+			left, err = write(t, ctx, entries)
+			return err
+		})
+	})
+	im.counts.Deferred = im.counts.Deferred || deferred
+	switch {
+	case err == nil:
+		*count += len(entries) - len(left)
+	case CodeOf(err) != Conflict && !isLocked(err):
+		return err
+	case len(entries) == 1:
+		return im.alone(ctx, entries[0])
+	default:
+		half := len(entries) / 2
+		if err := im.together(ctx, entries[:half], count, write); err != nil {
+			return err
+		}
+		return im.together(ctx, entries[half:], count, write)
+	}
+	for _, e := range left {
+		if err := im.alone(ctx, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// alone writes one row as any write is made: in its turn with the product's other writers.
+func (im *importer) alone(ctx context.Context, e entry) error {
+	product := ref{sku: e.sku()}
+	var count *int
+	written, err := im.service.write(ctx, []ref{product}, func(ctx context.Context, t *tx) (Written, error) {
+		p, err := t.lock(ctx, product)
+		if err != nil {
+			return Written{}, err
+		}
+		stored := &p
+		if !p.exists() {
+			stored = nil
+		}
+		switch f, faults := e.Over(stored); {
+		case faults != nil:
+			return Written{}, faults.Err(Invalid)
+		case stored == nil:
+			count = &im.counts.Created
+			return t.create(ctx, f)
+		case f.equal(p.Fields):
+			count, t.saw = &im.counts.Unchanged, []Change{Unchanged(p.state())}
+			return Written{}, nil
+		default:
+			count = &im.counts.Updated
+			return t.replace(ctx, p, f)
+		}
+	})
+	im.counts.Deferred = im.counts.Deferred || written.Deferred
+	if refusal, ok := errors.AsType[*Error](err); ok && (refusal.Code == Conflict || refusal.Code == Invalid) {
+		return im.refused(LineError{Line: e.Line, Message: refusal.Message})
+	}
+	if err == nil {
+		*count++
+	}
+	return err
+}

@@ -1,0 +1,138 @@
+package product
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+
+	"example.com/shelflife/pg"
+)
+
+// numbered is a row of a query whose last column is its place among the arguments.
+type numbered struct {
+	pgx.CollectableRow
+
+	n *int
+}
+
+func (r numbered) Scan(into ...any) error { return r.CollectableRow.Scan(append(into, r.n)...) }
+
+// eachBySKU visits the product of each SKU that has one. It reads the primary, as writes will follow.
+func (s *Store) eachBySKU(ctx context.Context, skus []string, visit func(i int, p Product)) error {
+	sql := `SELECT found.*, n - 1 FROM unnest($1::text[]) WITH ORDINALITY AS asked(text, n),
+		LATERAL (SELECT ` + columns + ` FROM products` + firstWithSKU("asked.text") + `) AS found WHERE asked.text <> ''`
+	_, err := s.db.OnPrimary(ctx, func(ctx context.Context, q pg.Querier) error {
+		// Planned anew each time: a plan from when the table was empty would scan it for every SKU.
+		rows, err := q.Query(ctx, sql, pgx.QueryExecModeCacheDescribe, skus)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		for rows.Next() {
+			var i int
+			p, err := scanProduct(numbered{rows, &i})
+			if err != nil {
+				return err
+			}
+			visit(i, p)
+		}
+		return rows.Err()
+	})
+	return err
+}
+
+// A batch travels as JSON, since the images of many products make no rectangular array. Its
+// columns have names of their own, so that RETURNING can name those of products.
+const (
+	batchTable = `json_to_recordset($1::text::json) AS batch(i bigint, s text, n text, d text, c text,
+		p bigint, u text, k bigint, a boolean, m text[], t text)`
+	batchFields  = `s, n, d, c, p, u, k, a, m, t::json`
+	insertAllSQL = `INSERT INTO products (` + fieldColumns + `) SELECT ` + batchFields + ` FROM ` + batchTable + `
+		ON CONFLICT DO NOTHING RETURNING ` + columns
+	lockFreeSQL  = selectByIDs + ` FOR NO KEY UPDATE SKIP LOCKED`
+	updateAllSQL = `UPDATE products SET (` + fieldColumns + `) = (` + batchFields + `), ` + nextVersion + `
+		FROM ` + batchTable + ` WHERE id = batch.i AND id = ANY($2::bigint[]) RETURNING ` + columns
+)
+
+type batchRow struct {
+	ID          int64    `json:"i"`
+	SKU         string   `json:"s"`
+	Name        string   `json:"n"`
+	Description string   `json:"d"`
+	Category    string   `json:"c"`
+	PriceMinor  int64    `json:"p"`
+	Currency    string   `json:"u"`
+	Stock       int64    `json:"k"`
+	Active      bool     `json:"a"`
+	Images      []string `json:"m"`
+	Attributes  string   `json:"t"`
+}
+
+func batchRowOf(id int64, f Fields) batchRow {
+	return batchRow{id, f.SKU, f.Name, f.Description, f.Category, f.PriceMinor, f.Currency, f.Stock, f.Active, f.Images, string(f.Attributes)}
+}
+
+func (t *tx) all(ctx context.Context, sql string, args ...any) (products []Product, err error) {
+	t.queued.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
+		products, err = pgx.CollectRows(rows, scanProduct)
+		return err
+	})
+	err = t.flush(ctx)
+	return products, err
+}
+
+func (t *tx) writeAll(ctx context.Context, sql string, batch []batchRow, args ...any) ([]Product, error) {
+	data, err := json.Marshal(batch)
+	if err != nil {
+		return nil, fmt.Errorf("encode a batch: %w", err)
+	}
+	return t.all(ctx, sql, append(params{string(data)}, args...)...)
+}
+
+// insertAll adds the entries' products, and returns those whose SKU has been taken meanwhile.
+func (t *tx) insertAll(ctx context.Context, entries []entry) (left []entry, err error) {
+	batch := make([]batchRow, len(entries))
+	for i, e := range entries {
+		batch[i] = batchRowOf(0, e.fields)
+	}
+	added, err := t.writeAll(ctx, insertAllSQL, batch)
+	done := map[string]bool{}
+	for _, p := range added {
+		done[p.SKU], t.wrote = true, append(t.wrote, Changed(State{}, p.state()))
+	}
+	if len(added) == len(entries) {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return done[e.fields.SKU] }), err
+}
+
+// updateAll applies the entries to their products as these now are, so that it undoes no sale
+// since they were read. It returns those that are locked, gone, or no longer in need of it.
+func (t *tx) updateAll(ctx context.Context, entries []entry) (left []entry, err error) {
+	ids, byID := make([]int64, len(entries)), map[int64]entry{}
+	for i, e := range entries {
+		ids[i], byID[e.stored.ID] = e.stored.ID, e
+	}
+	// An import changes the table's size as it runs, which a plan that is kept would miss.
+	t.queued.Queue(`SET LOCAL plan_cache_mode = force_custom_plan`)
+	locked, err := t.all(ctx, lockFreeSQL, ids)
+	if err != nil {
+		return nil, err
+	}
+	var batch []batchRow
+	before := map[int64]State{}
+	for _, p := range locked {
+		if f, faults := byID[p.ID].Over(&p); faults == nil && p.SKU == byID[p.ID].stored.SKU && !f.equal(p.Fields) {
+			batch, before[p.ID] = append(batch, batchRowOf(p.ID, f)), p.state()
+		}
+	}
+	updated, err := t.writeAll(ctx, updateAllSQL, batch, ids)
+	done := map[int64]bool{}
+	for _, p := range updated {
+		done[p.ID], t.wrote = true, append(t.wrote, Changed(before[p.ID], p.state()))
+	}
+	return slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return done[e.stored.ID] }), err
+}
