@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 
@@ -22,6 +23,8 @@ type Hub struct {
 	prefix string
 	log    *slog.Logger
 	cache  *cache.Cache
+
+	following atomic.Bool
 
 	mu        sync.Mutex
 	keyspaces map[string]Keyspace

@@ -12,7 +12,7 @@ import (
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/audit"
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/pg"
 )
 
 // patience replaces the short Redis timeout, as no customer waits for these commands.
@@ -49,7 +49,9 @@ type dropSlotCmd struct {
 
 func (c *dropSlotCmd) Run(ctx context.Context) error {
 	return withCatalog(ctx, c.Servers, func(catalog *app.Catalog) error {
-		if err := cdc.Remove(ctx, catalog.DB, catalog.Slot()); err != nil {
+		if err := pg.DropSlot(ctx, c.DirectURL(), catalog.Prefix); errors.Is(err, pg.ErrSlotInUse) {
+			return fmt.Errorf("%w: restart every instance with RELAY=false first", err)
+		} else if err != nil {
 			return err
 		}
 		fmt.Println("slot", catalog.Slot(), "and its publication are gone")

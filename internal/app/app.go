@@ -11,16 +11,12 @@ import (
 	"net/http"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/metrics"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/migrations"
 )
-
-// relayHeadStart lets the purges of a first start finish before requests fill the cache.
-const relayHeadStart = 2 * time.Second
 
 // App is a running instance.
 type App struct {
@@ -115,21 +111,4 @@ func (a *App) openCatalog(ctx context.Context) (err error) {
 		}
 	}
 	return a.catalog.adopt(ctx, a.config.CacheStrategy)
-}
-
-// startRelay carries the primary's changes to sink, unless the relay is turned off.
-func (a *App) startRelay(ctx context.Context, sink cdc.Sink) {
-	if !a.config.Relay {
-		return
-	}
-	a.relay = cdc.Start(a.catalog.DB, a.catalog.Redis, sink, cdc.Options{ // It outlives the start.
-		Slot: a.catalog.Slot(), Table: "products", Logger: a.log, OnPurge: a.metrics.Purge,
-	})
-	a.onClose(a.relay.Close)
-	a.metrics.WatchRelay(a.relay)
-	select {
-	case <-a.relay.Started():
-	case <-time.After(relayHeadStart):
-	case <-ctx.Done():
-	}
 }

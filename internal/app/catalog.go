@@ -12,10 +12,10 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/redisconn"
+	"example.com/shelflife/pg"
 )
 
 // Catalog is the connections to one migrated catalog, and the names that it goes by.
@@ -66,7 +66,7 @@ func (c *Catalog) Close() {
 }
 
 // Slot names the relay's replication slot.
-func (c *Catalog) Slot() string { return cdc.SlotName(c.Prefix) }
+func (c *Catalog) Slot() string { return pg.SlotName(c.Prefix) }
 
 // Guarded returns the catalog's guarded cache. It sets the prefix and the format in opts.
 func (c *Catalog) Guarded(loader cache.Loader, opts cache.Options) (*cache.Cache, error) {

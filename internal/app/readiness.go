@@ -9,7 +9,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/httpapi"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/redisconn"
@@ -43,10 +42,10 @@ func (a *App) readiness(ctx context.Context) httpapi.Readiness {
 		status = httpapi.Degraded
 	}
 	if a.relay != nil {
-		state := a.relay.State()
-		states["relay"] = string(state)
-		if state != cdc.Streaming && state != cdc.Standby {
-			status = httpapi.Degraded
+		relay := a.relay.Status()
+		states["relay"] = string(relay.State)
+		if !relay.Healthy() {
+			status, states["relay_problem"] = httpapi.Degraded, relayProblem(relay.Err)
 		}
 	}
 	if primaryErr != nil {
@@ -77,4 +76,16 @@ func replicaState(err error) string {
 		return "unknown" // There is no primary to compare it with.
 	}
 	return up
+}
+
+// relayProblem keeps addresses and user names out of what anyone may read.
+func relayProblem(err error) string {
+	switch {
+	case err == nil:
+		return "it has yet to start"
+	case postgres.Unavailable(err):
+		return "a server does not answer: see the log"
+	default:
+		return err.Error()
+	}
 }

@@ -60,7 +60,7 @@ func (a *App) openStrategy(ctx context.Context) (product.Cache, error) {
 	}
 	a.onClose(strategy.Close)
 	if sink, ok := strategy.(cdc.Sink); ok {
-		a.startRelay(ctx, sink)
+		return strategy, a.feedSink(ctx, sink)
 	}
 	return strategy, nil
 }

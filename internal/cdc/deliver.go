@@ -1,76 +1,82 @@
 package cdc
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"example.com/shelflife/internal/cache"
 )
 
+// A delivery is one spell of being the instance that streams.
+type delivery struct {
+	*Relay
+	purger *purger
+	// gaveUp is when an invalidation last failed for good, or zero if one has got through since.
+	gaveUp   time.Time
+	warnings rate.Sometimes
+}
+
+// stream delivers from the source until something fails.
+func (r *Relay) stream(ctx context.Context) error {
+	var purging sync.WaitGroup
+	defer purging.Wait()
+	spell, end := context.WithCancel(ctx)
+	defer end()
+
+	d := &delivery{Relay: r, warnings: rate.Sometimes{Interval: 10 * time.Second}}
+	return r.feed.Stream(spell, func(ctx context.Context, batch Batch) (err error) {
+		if d.purger == nil {
+			if d.purger, err = r.inheritPurge(ctx, batch.Lost); err != nil {
+				return err
+			}
+			batch.Lost = ""
+			purging.Go(func() { d.purger.run(spell) })
+		}
+		return d.deliver(ctx, batch)
+	})
+}
+
 // deliver returns nil once the batch has reached the cache, or a purge that covers it is on record.
-func (s *session) deliver(ctx context.Context, b batch) error {
-	if err := s.awaitVisible(ctx, b.xids); err != nil {
-		return fmt.Errorf("wait for a commit to show: %w", err)
-	}
-
-	if s.owed == "" {
-		if b.purge == "" && !s.invalidate(ctx, b.rows) {
-			b.purge = RedisUnreachable
+func (d *delivery) deliver(ctx context.Context, batch Batch) error {
+	rows := make([]cache.Row, 0, len(batch.Changes))
+	for _, change := range batch.Changes {
+		if row, ours, err := d.opts.Row(change); err != nil {
+			batch.Lost, batch.Err = Unreadable, fmt.Errorf("the key %.100q of %q: %w", change.Key, change.Keyspace, err)
+		} else if ours {
+			rows = append(rows, row)
 		}
-		if b.purge == "" {
-			return nil
-		}
-		if err := s.recordOwed(ctx, b.purge); err != nil {
-			return err
-		}
-		s.owed = b.purge
 	}
-
-	// A purge that stays owed is tried again at a later delivery. The pause lets
-	// the relay keep up with the log while each try ends in a timeout.
-	if time.Since(s.purgeFailed) < tick {
-		return nil
+	if batch.Err != nil {
+		d.warnings.Do(func() {
+			d.opts.Logger.Warn("relay cannot tell which key changed, and purges instead", "cause", batch.Err)
+		})
 	}
-	if !s.purge(ctx, s.owed) {
-		s.purgeFailed = time.Now()
-		return nil
+	if len(rows) > 0 && !d.invalidate(ctx, rows) {
+		batch.Lost = cmp.Or(batch.Lost, RedisUnreachable)
 	}
-	s.owed = ""
-	return s.recordOwed(ctx, "")
+	if err := ctx.Err(); err != nil || batch.Lost == "" {
+		return err
+	}
+	return d.purger.owe(ctx, batch.Lost)
 }
 
-// awaitVisible waits until the primary shows these commits. The log can have a
-// commit first, and then:
-//
-//	relay    invalidates the row
-//	Redis    evicts the tombstone
-//	reader   loads the old row, and stores it with a ticket that nothing will cancel
-//
-// A transaction releases the lock on its own id only once it is visible.
-func (s *session) awaitVisible(ctx context.Context, xids []uint32) error {
-	ctx, cancel := context.WithTimeout(ctx, transactionPatience)
-	defer cancel()
-	for pause := time.Millisecond; len(xids) > 0; pause = min(2*pause, tick) {
-		err := s.db.Control.QueryRow(ctx, `
-			SELECT array(SELECT transactionid FROM pg_locks
-			             WHERE transactionid = ANY ($1) AND mode = 'ExclusiveLock')`, xids).Scan(&xids)
-		if err != nil {
-			return err
-		}
-		if len(xids) > 0 {
-			sleep(ctx, pause)
-		}
+// invalidate reports whether it got through. Its patience is for the whole of an outage, not for
+// each batch: after that it tries once a tick, so that timeouts do not keep it behind the source.
+func (d *delivery) invalidate(ctx context.Context, rows []cache.Row) bool {
+	if time.Since(d.gaveUp) < tick {
+		return false
 	}
-	return nil
-}
-
-// invalidate reports whether it got through within Options.Patience.
-func (s *session) invalidate(ctx context.Context, rows []cache.Row) bool {
-	for deadline := time.Now().Add(s.opts.Patience); s.sink.Invalidate(ctx, rows...) != nil; {
-		if time.Now().After(deadline) || !sleep(ctx, tick) {
+	for deadline := time.Now().Add(d.opts.Patience); d.opts.Sink.Invalidate(ctx, rows...) != nil; {
+		if !d.gaveUp.IsZero() || time.Now().After(deadline) || !sleep(ctx, tick) {
+			d.gaveUp = time.Now()
 			return false
 		}
 	}
+	d.gaveUp = time.Time{}
 	return true
 }

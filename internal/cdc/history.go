@@ -1,87 +1,81 @@
 package cdc
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"maps"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/redis/go-redis/v9"
 )
 
-// A history names the pasts of Postgres and Redis. When either changes, that
-// server may have forgotten something it had acknowledged, and no log says what.
-type history struct {
-	timeline     string
-	redisMasters string
+// A historyWatch purges when a history is replaced: after a failover, a restore or DDL, values may
+// differ from the cache, and no log says which. It needs no stream, so it also works while that is refused.
+type historyWatch struct {
+	*Relay
+	// agreed holds the histories that the cache is known to agree with.
+	agreed map[Cause]string
 }
 
-// watchHistory purges after a failover or a restore. It needs no slot, so it
-// runs unless another instance is known to be doing it.
-func (r *Relay) watchHistory(ctx context.Context, agreed *history) {
-	for sleep(ctx, tick) {
-		if r.State() == Standby {
-			agreed = nil // The holder keeps the record; read it at a takeover.
-		} else {
-			agreed = r.checkHistory(ctx, agreed)
+// histories lists them in the order in which they are blamed for a purge.
+var histories = []Cause{NewTimeline, SchemaChange, NewRedisMaster}
+
+func (w *historyWatch) compare(ctx context.Context) {
+	report := w.health.lastReport()
+	if report.Watched {
+		clear(w.agreed) // The other instance keeps the notes; read them at a takeover.
+		w.health.doubt(redisHistory, nil)
+		w.health.doubt(historyPurge, nil)
+		return
+	}
+	now := map[Cause]string{NewRedisMaster: w.redisHistory(ctx)}
+	maps.Copy(now, report.Histories)
+
+	changed, blame := map[Cause]string{}, Cause("")
+	for _, cause := range histories {
+		// A server that does not answer keeps its last history, as the others' still matter.
+		if now[cause] == "" || !w.recall(ctx, cause) || now[cause] == w.agreed[cause] {
+			continue
+		}
+		changed[cause] = now[cause]
+		// A source's first history replaces none. A Redis that is new to us may hold anything.
+		if blame == "" && (w.agreed[cause] != "" || cause == NewRedisMaster) {
+			blame = cause
 		}
 	}
+	if blame == "" {
+		w.health.doubt(historyPurge, nil)
+	} else if !w.purge(ctx, historyPurge, blame) {
+		return
+	}
+	for cause, history := range changed {
+		w.agreed[cause] = history
+		_ = w.feed.Remember(ctx, Note(cause), history) // If this fails, the next instance to watch purges once more.
+	}
 }
 
-// checkHistory takes the history that the cache agreed with, or nil to look it
-// up, and returns the one that it agrees with now.
-func (r *Relay) checkHistory(ctx context.Context, agreed *history) *history {
-	if agreed == nil {
-		if agreed = r.readHistory(ctx); agreed == nil {
-			return nil
-		}
+// recall reports whether the agreed history is known.
+func (w *historyWatch) recall(ctx context.Context, cause Cause) bool {
+	if _, known := w.agreed[cause]; known {
+		return true
 	}
-	// A server that does not answer keeps its last history, as the other one's still matters.
-	now := history{cmp.Or(r.timeline(ctx), agreed.timeline), cmp.Or(redisMasters(ctx, r.redis), agreed.redisMasters)}
-	if now == *agreed {
-		return agreed
+	history, err := w.feed.Recall(ctx, Note(cause))
+	if err == nil {
+		w.agreed[cause] = history
 	}
-	cause := NewRedisMaster
-	if agreed.timeline != "" && now.timeline != agreed.timeline {
-		cause = NewTimeline
-	}
-	if !r.purge(ctx, cause) {
-		return agreed
-	}
-	r.recordHistory(ctx, now)
-	return &now
+	return err == nil
 }
 
-// timeline is "" if the primary does not answer.
-func (r *Relay) timeline(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	position, err := r.db.Flushed(ctx)
-	if err != nil {
+// redisHistory is "" if Redis does not tell. An outage passes, but a refusal would hide every failover.
+func (w *historyWatch) redisHistory(ctx context.Context) string {
+	if !w.recall(ctx, NewRedisMaster) {
 		return ""
 	}
-	return fmt.Sprintf("%d/%d", position.System, position.Timeline)
-}
-
-func (r *Relay) readHistory(ctx context.Context) *history {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	var h history
-	err := r.db.Control.QueryRow(ctx, `SELECT timeline, redis_masters FROM relay_state WHERE slot = $1`,
-		r.opts.Slot).Scan(&h.timeline, &h.redisMasters)
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return nil
+	history, err := redisMasters(ctx, w.opts.Redis, w.agreed[NewRedisMaster])
+	var doubt error
+	if _, refused := errors.AsType[redis.Error](err); refused {
+		doubt = fmt.Errorf("a failover of Redis would go unnoticed, as it refuses INFO: %w", err)
 	}
-	return &h
-}
-
-// recordHistory may fail: the next holder then purges once more.
-func (r *Relay) recordHistory(ctx context.Context, h history) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	_, _ = r.db.Control.Exec(ctx, `
-		INSERT INTO relay_state (slot, timeline, redis_masters) VALUES ($1, $2, $3)
-		ON CONFLICT (slot) DO UPDATE SET timeline = excluded.timeline, redis_masters = excluded.redis_masters`,
-		r.opts.Slot, h.timeline, h.redisMasters)
+	w.health.doubt(redisHistory, doubt)
+	return history
 }

@@ -11,8 +11,8 @@ import (
 	"example.com/shelflife/internal/cache"
 )
 
-// redisMasters names the past of every Redis master. It is "" if any of them does not answer.
-func redisMasters(ctx context.Context, client redis.UniversalClient) string {
+// redisMasters names the past of every Redis master. It gives agreed, and an error, if any of them does not answer.
+func redisMasters(ctx context.Context, client redis.UniversalClient, agreed string) (string, error) {
 	var mu sync.Mutex
 	var ids []string
 	err := cache.EachMaster(ctx, client, func(master redis.Cmdable) error {
@@ -25,8 +25,8 @@ func redisMasters(ctx context.Context, client redis.UniversalClient) string {
 		return err
 	})
 	if err != nil {
-		return ""
+		return agreed, err
 	}
 	slices.Sort(ids)
-	return strings.Join(ids, ",")
+	return strings.Join(ids, ","), nil
 }

@@ -1,40 +1,43 @@
-// Package cdc heals the cache from the primary's write-ahead log, so that a
-// change that was never invalidated (raw SQL, a writer that died after its
-// commit) is wrong for moments, not until its TTL.
+// Package cdc is the relay. It heals the cache from the database's own record
+// of changes, so that a change that was never invalidated (raw SQL, a writer
+// that died after its commit) is wrong for moments, not until its TTL.
 //
-// Every instance runs a Relay, and the one that holds the logical replication
-// slot does the work, which needs no other election. The slot is also the
-// queue. A position is confirmed only once its rows are invalidated, or a purge
-// is on record as owed, so a takeover loses nothing.
+// Every instance runs a Relay, which has three parts:
+//
+//   - a Source yields changed keys, and decides which instance gets them;
+//   - delivery invalidates those keys, or purges when the source has lost track;
+//   - the watch of histories purges when a server, or a table, has a new past.
+//
+// The source is also the queue. It confirms a position only once its keys are
+// invalidated, or a purge is on record as owed, so a takeover loses nothing.
 package cdc
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgerrcode"
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/postgres"
 )
 
 const (
-	// tick paces the bids for the slot, the reports to Postgres and the watch for failovers.
+	// tick paces the bids for the source, the retries and the watch of histories.
 	tick = 250 * time.Millisecond
-	// longestPause is how far the bids back off while Postgres refuses them.
-	longestPause = 10 * time.Second
-	queryTimeout = 3 * time.Second
+	// longestPause is how far the bids back off while the source refuses them.
+	longestPause  = 5 * time.Second
+	checkInterval = 500 * time.Millisecond
 )
 
-// Sink is the cache that a Relay keeps right. Both calls must be safe to repeat.
+// ErrStandby is a Feed's answer while another instance streams.
+var ErrStandby = errors.New("another instance relays the changes")
+
+// Sink is the cache that a Relay keeps right. Both calls must be safe to repeat, and to run at the same time.
 type Sink interface {
 	Invalidate(ctx context.Context, rows ...cache.Row) error
 	Purge(ctx context.Context) error
@@ -42,127 +45,116 @@ type Sink interface {
 
 // Options configures a Relay.
 type Options struct {
-	// Slot names the replication slot and its publication. See SlotName.
-	Slot string
-	// Table has the primary key id, whose text is the cache key, and a column version.
-	Table  string
+	Plan
+	Source Source
+	Sink   Sink
+	// Redis is used only to notice a failover or a restart.
+	Redis redis.UniversalClient
+	// Row gives the entry that a change stands for, or false if the sink has no such keyspace.
+	// By default the sink has only the keyspace "", whose key is the text of one column.
+	Row func(Change) (cache.Row, bool, error)
+	// Logger defaults to slog.Default.
 	Logger *slog.Logger
-	// Patience is how long the slot holds WAL for an unreachable Redis. After
+	// Patience is how long the source is held up for an unreachable Redis. After
 	// that the relay owes a purge instead, and moves on. Default 4 s.
 	Patience time.Duration
-	// OnPurge, if set, hears of each finished purge.
-	OnPurge func(Cause)
 }
 
-// SlotName derives a valid slot name from a cache's key prefix.
-func SlotName(prefix string) string {
-	sum := sha256.Sum256([]byte(prefix))
-	return fmt.Sprintf("shelflife_%x", sum[:8])
-}
-
-// State says what a Relay is doing.
-type State string
-
-// The states.
-const (
-	Connecting State = "connecting"
-	Streaming  State = "streaming" // it holds the slot
-	Standby    State = "standby"   // another instance does
-	Refused    State = "refused"   // Postgres is not set up for it
-)
-
-// Relay carries changes from the primary's log to a Sink.
+// Relay carries changes from a Source to a Sink.
 type Relay struct {
-	db    *postgres.DB
-	redis redis.UniversalClient
-	sink  Sink
-	opts  Options
+	opts   Options
+	feed   Feed
+	health *health
 
-	state   atomic.Pointer[State]
-	started chan struct{}
-	start   func()
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
 
-// Start runs a relay until Close. It uses client only to notice a Redis failover or restart.
-func Start(db *postgres.DB, client redis.UniversalClient, sink Sink, opts Options) *Relay {
+// Start runs a relay until Close. It returns once the first bid for the source is
+// decided and the purges that come with a start have been tried, or ctx ends.
+//
+// The relay is nil only for a mistake in opts. With any other error it goes on
+// trying, so a caller that can serve without it need not stop.
+func Start(ctx context.Context, opts Options) (*Relay, error) {
 	opts.Patience = cmp.Or(opts.Patience, 4*time.Second)
-	if opts.OnPurge == nil {
-		opts.OnPurge = func(Cause) {}
+	opts.Logger = cmp.Or(opts.Logger, slog.Default())
+	if opts.Row == nil {
+		opts.Row = plainRow
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	r := &Relay{db: db, redis: client, sink: sink, opts: opts, started: make(chan struct{}), stop: stop}
-	r.start = sync.OnceFunc(func() { close(r.started) })
-	r.state.Store(new(Connecting))
-	r.running.Go(func() {
-		agreed := r.checkHistory(ctx, nil)
-		r.running.Go(func() { r.watchHistory(ctx, agreed) })
-		r.bid(ctx)
-	})
-	return r
+	feed, err := opts.Source.Open(opts.Plan)
+	if err != nil {
+		return nil, err
+	}
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	r := &Relay{opts: opts, feed: feed, health: newHealth(opts.Logger), stop: stop}
+	r.running.Go(func() { r.run(life) })
+
+	select {
+	case <-r.health.decided:
+		return r, r.health.startError
+	case <-ctx.Done():
+		return r, fmt.Errorf("the relay has yet to start, perhaps because an open transaction holds it up: %w", context.Cause(ctx))
+	}
 }
 
-// Close gives up the slot, for another instance to take.
+// Close gives up the source, for another instance to take.
 func (r *Relay) Close() {
 	r.stop()
 	r.running.Wait()
 }
 
-// State returns what the relay is doing now.
-func (r *Relay) State() State { return *r.state.Load() }
+// Status returns what the relay is doing now.
+func (r *Relay) Status() Status { return r.health.status() }
 
-// Started is closed once the first bid for the slot is decided, and the purges
-// that come with a start have been tried.
-func (r *Relay) Started() <-chan struct{} { return r.started }
+func (r *Relay) run(ctx context.Context) {
+	defer r.feed.Close()
+	histories := historyWatch{Relay: r, agreed: map[Cause]string{}}
+	r.check(ctx)
+	histories.compare(ctx)
 
-// bid tries for the slot, again and again, and streams while it has it.
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	parts.Go(func() { every(ctx, checkInterval, r.check) })
+	parts.Go(func() { every(ctx, tick, histories.compare) })
+	r.bid(ctx)
+}
+
+func (r *Relay) check(ctx context.Context) {
+	if report, err := r.feed.Check(ctx); ctx.Err() == nil {
+		r.health.checked(report, err)
+	}
+}
+
+// bid tries for the source, again and again, and delivers while it has it.
 func (r *Relay) bid(ctx context.Context) {
-	for first, pause := true, tick; ; first = false {
+	for pause := tick; ; {
 		err := r.stream(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		state := stateAfter(err)
-		if previous := r.state.Swap(&state); *previous != state || first {
-			r.report(state, err)
+		if state := r.health.stopped(err); state != Refused {
 			pause = tick
-		} else if state == Refused {
-			r.opts.Logger.Debug("relay is still refused", "cause", err)
-			pause = min(2*pause, longestPause)
 		}
-		r.start()
 		if !sleep(ctx, pause) {
 			return
 		}
+		pause = min(2*pause, longestPause)
 	}
 }
 
-// stateAfter tells what needs an operator from what needs only another try.
-func stateAfter(err error) State {
-	switch postgres.Code(err) {
-	case pgerrcode.InsufficientPrivilege, pgerrcode.InvalidAuthorizationSpecification, pgerrcode.ConfigurationLimitExceeded:
-		return Refused
+func plainRow(change Change) (cache.Row, bool, error) {
+	if change.Keyspace != "" || len(change.Key) != 1 {
+		return cache.Row{}, false, nil
 	}
-	if _, ok := errors.AsType[setupError](err); ok {
-		return Refused
+	if change.Deleted {
+		change.Version = cache.Absent
 	}
-	if errors.Is(err, errTaken) {
-		return Standby
-	}
-	return Connecting
+	return cache.Row{Key: change.Key[0], Version: change.Version, Data: change.Row}, true, nil
 }
 
-func (r *Relay) report(state State, cause error) {
-	switch state {
-	case Standby:
-		r.opts.Logger.Info("relay on standby: another instance holds the slot", "slot", r.opts.Slot)
-	case Refused:
-		r.opts.Logger.Warn("relay cannot run: a change made outside the API, or cut off by a crash, stays cached until its TTL",
-			"cause", cause,
-			"fix", "it needs wal_level = logical, a free slot, and a role with REPLICATION, CREATE on the database and ownership of the table; RELAY=false turns it off")
-	default:
-		r.opts.Logger.Warn("relay interrupted, and will reconnect", "cause", cause)
+func every(ctx context.Context, pause time.Duration, do func(context.Context)) {
+	for sleep(ctx, pause) {
+		do(ctx)
 	}
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 )
@@ -25,8 +24,8 @@ const namespace = "shelflife"
 type Metrics struct {
 	registry *prometheus.Registry
 
-	requests, reads, loads, fills, fallbacks, purges *prometheus.CounterVec
-	latency, lockWaits                               *prometheus.HistogramVec
+	requests, reads, loads, fills, fallbacks *prometheus.CounterVec
+	latency, lockWaits                       *prometheus.HistogramVec
 }
 
 // New returns an empty registry.
@@ -49,7 +48,6 @@ func New() *Metrics {
 		fills:     counter("cache_fills_total", "Loaded rows offered to Redis.", "outcome"),
 		lockWaits: histogram("lock_wait_seconds", "Time spent waiting for a lock.", "lock"),
 		fallbacks: counter("fallbacks_total", "Steps that were skipped or gave up.", "step", "reason"),
-		purges:    counter("relay_purges_total", "Purges that the relay made.", "cause"),
 	}
 	// A series that starts at zero shows its first increase.
 	m.loads.WithLabelValues(string(postgres.Primary))
@@ -86,11 +84,6 @@ func (m *Metrics) CacheEvent(e cache.Event) {
 // ReplicaFallback counts a fresh read that went to the primary.
 func (m *Metrics) ReplicaFallback(reason postgres.Reason) {
 	m.fallbacks.WithLabelValues("replica", string(reason)).Inc()
-}
-
-// Purge counts one of the relay's purges.
-func (m *Metrics) Purge(cause cdc.Cause) {
-	m.purges.WithLabelValues(string(cause)).Inc()
 }
 
 // Loader counts the loads of a loader that notes its source.

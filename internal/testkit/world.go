@@ -181,13 +181,18 @@ func (w *World) PauseReplay() {
 }
 
 // AddProducts gives a migrated catalog the SKUs first to last, at the price 100. In a new catalog
-// those are the ids too. It skips the triggers, as the search index would take most of the time.
+// those are the ids too. It leaves them out of the search index, which would take most of the time.
+// Disabling that trigger would be a change of schema to a relay, so its function idles for the moment.
 func (w *World) AddProducts(first, last int) {
 	w.Helper()
-	w.Exec(fmt.Sprintf(`
-		SET session_replication_role = replica;
-		INSERT INTO products (sku, name, price_minor, currency)
-		SELECT i, 'Stoneware mug', 100, 'USD' FROM generate_series(%d, %d) AS i`, first, last))
+	w.Exec(fmt.Sprintf(`DO $$
+		DECLARE original text := pg_get_functiondef('products_sync_search'::regproc);
+		BEGIN
+			CREATE OR REPLACE FUNCTION products_sync_search() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+			INSERT INTO products (sku, name, price_minor, currency)
+			SELECT i, 'Stoneware mug', 100, 'USD' FROM generate_series(%d, %d) AS i;
+			EXECUTE original;
+		END $$`, first, last))
 }
 
 // DialRedis gives a new client of the whole topology, with timeouts that no passing test reaches.

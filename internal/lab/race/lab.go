@@ -19,6 +19,7 @@ import (
 	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit/rig"
 	"example.com/shelflife/migrations"
@@ -112,10 +113,12 @@ func (l *Lab) connect(ctx context.Context) (err error) {
 	if err := l.stack.CatchUp(ctx); err != nil {
 		return err
 	}
-	l.relay = cdc.Start(l.direct.dbs[1], l.stack.Redis.Nodes()[0].Client(), &l.feed, cdc.Options{
-		Slot: cdc.SlotName(prefix), Table: "products", Logger: slog.New(slog.DiscardHandler),
+	l.relay, err = cdc.Start(ctx, cdc.Options{
+		Plan:   cdc.Plan{Name: prefix, Tables: []cdc.Table{product.ChangeTable()}},
+		Source: product.ChangeSource(l.stack.Primary.URL(stack.Database)),
+		Sink:   &l.feed, Redis: l.stack.Redis.Nodes()[0].Client(), Logger: slog.New(slog.DiscardHandler),
 	})
-	return await(ctx, "the relay to start", func() bool { return l.relay.State() == cdc.Streaming })
+	return err
 }
 
 // Close stops the servers. No run may be under way.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/pg"
 )
 
 const (
@@ -79,7 +79,7 @@ func query[T any](w *world, sql string) T         { w.Helper(); return testkit.Q
 
 // slot is the SQL for an expression on the relay's row of pg_replication_slots.
 func slot(expression string) string {
-	return "(SELECT " + expression + " FROM pg_replication_slots WHERE slot_name = '" + cdc.SlotName(prefix) + "')"
+	return "(SELECT " + expression + " FROM pg_replication_slots WHERE slot_name = '" + pg.SlotName(prefix) + "')"
 }
 
 func (w *world) awaitRelayed() {

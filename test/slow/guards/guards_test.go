@@ -85,9 +85,9 @@ var mutations = []struct {
 		"test/cache", "TestReplyDelayedAcrossAWriteIsNotKeptNear", wrongRead,
 	},
 	{
-		"the relay's wait for visibility", "internal/cdc/deliver.go",
-		[]edit{{"s.awaitVisible(ctx, b.xids)", "error(nil)"}},
-		"internal/cdc", "TestRelayWaitsUntilTheCommitIsVisible", "stale read",
+		"the relay's wait for visibility", "pg/slot_stream.go",
+		[]edit{{"s.awaitVisible(ctx, batch.xids)", "error(nil)"}},
+		"test/relay", "TestRelayWaitsUntilTheCommitIsVisible", "stale read",
 	},
 	{
 		"the rebuild mutex", "internal/cache/locks.go",

@@ -1,0 +1,40 @@
+package app
+
+import (
+	"context"
+	"time"
+
+	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/internal/product"
+)
+
+// relayHeadStart lets the purges of a first start finish before requests fill the cache.
+const relayHeadStart = 2 * time.Second
+
+// A follower starts a relay, as Hub.Follow does.
+type follower func(context.Context, cdc.Source, ...cdc.Table) (*cdc.Relay, error)
+
+// startRelay carries the primary's changes to the cache, unless the relay is turned off. The service
+// also runs while the relay cannot: that logs why, shows it in /readyz, and keeps trying.
+func (a *App) startRelay(ctx context.Context, follow follower) (err error) {
+	if !a.config.Relay {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, relayHeadStart)
+	defer cancel()
+	if a.relay, err = follow(ctx, product.ChangeSource(a.config.DirectURL()), product.ChangeTable()); a.relay == nil {
+		return err
+	}
+	a.onClose(a.relay.Close)
+	a.metrics.WatchRelay(a.relay)
+	return nil
+}
+
+// feedSink starts the relay for a strategy that keeps its own entries, and so has no hub.
+func (a *App) feedSink(ctx context.Context, sink cdc.Sink) error {
+	return a.startRelay(ctx, func(ctx context.Context, source cdc.Source, tables ...cdc.Table) (*cdc.Relay, error) {
+		return cdc.Start(ctx, cdc.Options{
+			Plan: cdc.Plan{Name: a.catalog.Prefix, Tables: tables}, Source: source, Sink: sink, Redis: a.catalog.Redis, Logger: a.log,
+		})
+	})
+}

@@ -1,0 +1,42 @@
+package metrics
+
+import (
+	"context"
+	"errors"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"example.com/shelflife/internal/cdc"
+)
+
+// WatchRelay reads the relay's status at each scrape.
+func (m *Metrics) WatchRelay(relay *cdc.Relay) {
+	for cause := range relay.Status().Purges {
+		promauto.With(m.registry).NewCounterFunc(prometheus.CounterOpts{
+			Namespace: namespace, Name: "relay_purges_total", Help: "Purges that the relay made.", ConstLabels: prometheus.Labels{"cause": string(cause)},
+		}, func() float64 { return float64(relay.Status().Purges[cause]) })
+	}
+
+	lag := func(name, help string, pick func(*cdc.Lag) int64) {
+		m.gauge(name, help, func(context.Context) (int64, error) {
+			if lag := relay.Status().Lag; lag != nil {
+				return pick(lag), nil
+			}
+			return 0, errors.New("there is no slot to measure")
+		})
+	}
+	lag("relay_lag_bytes", "WAL that the relay has yet to carry to the cache.", func(l *cdc.Lag) int64 { return l.Unconfirmed })
+	lag("relay_retained_wal_bytes", "WAL that the primary keeps for the relay's slot.", func(l *cdc.Lag) int64 { return l.Retained })
+
+	flag := func(name, help string, holds func(cdc.Status) bool) {
+		m.gauge(name, help, func(context.Context) (int64, error) {
+			if holds(relay.Status()) {
+				return 1, nil
+			}
+			return 0, nil
+		})
+	}
+	flag("relay_active", "1 on the instance that holds the slot, else 0.", func(s cdc.Status) bool { return s.Active })
+	flag("relay_healthy", "1 while a change to the database would reach the cache, else 0. /readyz says why not.", cdc.Status.Healthy)
+}

@@ -1,0 +1,171 @@
+package pg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"example.com/shelflife/internal/cdc"
+)
+
+// gatherChanges lets changes collect between deliveries, so that a busy table costs a
+// few queries a batch rather than a commit.
+const gatherChanges = 5 * time.Millisecond
+
+// A slotStream reads the slot that it holds.
+type slotStream struct {
+	*slotFeed
+	conn    *pgconn.PgConn
+	deliver func(context.Context, cdc.Batch) error
+	log     decoder
+
+	confirmed pglogrepl.LSN
+	reported  time.Time
+}
+
+// Stream takes the slot and relays from it until something fails.
+func (f *slotFeed) Stream(ctx context.Context, deliver func(context.Context, cdc.Batch) error) error {
+	err := f.holdSlot(ctx, deliver)
+	if sqlStateIs(err, pgerrcode.UndefinedObject) {
+		// The publication was missing at some point of the log, which this slot can never get past.
+		err = errors.Join(err, f.dropSlot(ctx))
+	}
+	return explainRefusal(err)
+}
+
+func (f *slotFeed) holdSlot(ctx context.Context, deliver func(context.Context, cdc.Batch) error) error {
+	hold, err := f.takeSlot(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), slotTick)
+		defer cancel()
+		_ = hold.conn.Close(closing)
+	}()
+	ctx, hold.end = context.WithCancelCause(ctx)
+	defer hold.end(nil)
+	f.hold.Store(hold)
+	defer f.hold.Store(nil)
+
+	s := slotStream{slotFeed: f, conn: hold.conn, deliver: deliver, log: newDecoder(hold.routes)}
+	if hold.created {
+		s.log.batch.Lost = cdc.NewSlot
+	}
+	if err = s.run(ctx); ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (s *slotStream) run(ctx context.Context) error {
+	if err := s.deliverWhileReporting(ctx, s.log.take()); err != nil {
+		return err
+	}
+	for {
+		if err := s.receive(ctx); err != nil {
+			return err
+		}
+		news := !s.log.batch.empty() || s.log.position > s.confirmed
+		caughtUp := news && s.conn.Frontend().ReadBufferLen() == 0
+		if caughtUp || s.log.batch.full() || time.Since(s.reported) >= slotTick {
+			if err := s.advance(ctx); err != nil {
+				return err
+			}
+		}
+		if caughtUp {
+			time.Sleep(gatherChanges)
+		}
+	}
+}
+
+// receive decodes one message, or none if a report falls due first.
+func (s *slotStream) receive(ctx context.Context) error {
+	waiting, cancel := context.WithTimeout(ctx, slotTick)
+	defer cancel()
+	message, err := s.conn.ReceiveMessage(waiting)
+	if pgconn.Timeout(err) && ctx.Err() == nil {
+		return nil
+	}
+	switch message := message.(type) {
+	case *pgproto3.CopyData:
+		return s.log.decode(message.Data)
+	case *pgproto3.ErrorResponse:
+		return pgconn.ErrorResponseToPgError(message)
+	}
+	return err
+}
+
+// advance delivers what has been decoded, and only then confirms it.
+func (s *slotStream) advance(ctx context.Context) error {
+	if batch := s.log.take(); !batch.empty() {
+		if err := s.deliverWhileReporting(ctx, batch); err != nil {
+			return err
+		}
+	}
+	return s.confirm(ctx, s.log.position)
+}
+
+// deliverWhileReporting keeps a slow Redis from costing us the slot.
+func (s *slotStream) deliverWhileReporting(ctx context.Context, batch decodedBatch) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	delivered := make(chan error)
+	go func() {
+		err := s.awaitVisible(ctx, batch.xids)
+		if err == nil {
+			err = s.deliver(ctx, batch.Batch)
+		}
+		delivered <- err
+	}()
+	for {
+		select {
+		case err := <-delivered:
+			return err
+		case <-time.After(slotTick):
+			if err := s.confirm(ctx, s.confirmed); err != nil {
+				cancel()
+				return errors.Join(err, <-delivered)
+			}
+		}
+	}
+}
+
+func (s *slotStream) confirm(ctx context.Context, position pglogrepl.LSN) error {
+	s.confirmed, s.reported = position, time.Now()
+	return pglogrepl.SendStandbyStatusUpdate(ctx, s.conn, pglogrepl.StandbyStatusUpdate{WALWritePosition: position})
+}
+
+// awaitVisible waits until the primary shows these commits. The log can have a
+// commit first, and then:
+//
+//	relay    invalidates the row
+//	Redis    evicts the tombstone
+//	reader   loads the old row, and stores it with a ticket that nothing will cancel
+func (f *slotFeed) awaitVisible(ctx context.Context, xids []uint32) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, transactionPatience)
+	defer cancel()
+	for pause := time.Millisecond; len(xids) > 0; pause = min(2*pause, slotTick) {
+		if xids, err = f.stillHidden(ctx, xids); err != nil {
+			return fmt.Errorf("wait for a commit to show: %w", err)
+		}
+		if len(xids) > 0 {
+			time.Sleep(pause)
+		}
+	}
+	return nil
+}
+
+// stillHidden relies on a transaction releasing the lock on its own id only once it is visible.
+func (f *slotFeed) stillHidden(ctx context.Context, xids []uint32) (hidden []uint32, err error) {
+	err = f.pool.QueryRow(ctx, `
+		SELECT array(SELECT transactionid FROM pg_locks
+		             WHERE transactionid = ANY ($1::xid[]) AND mode = 'ExclusiveLock')`, xids).Scan(&hidden)
+	return hidden, err
+}
