@@ -12,6 +12,7 @@ import (
 	"example.com/shelflife/internal/cache/flight"
 	"example.com/shelflife/internal/cache/journal"
 	"example.com/shelflife/internal/cache/link"
+	"example.com/shelflife/internal/cache/store"
 	"example.com/shelflife/internal/lock"
 )
 
@@ -36,7 +37,7 @@ type core struct {
 	mutex   *lock.Mutex
 	rwMutex *lock.RWMutex
 
-	copies  copies
+	copies  store.Store
 	journal *journal.Reader // nil unless it is trusted
 	backlog backlog
 
@@ -65,7 +66,7 @@ func New(client redis.UniversalClient, loader Loader, opts Options) (*Cache, err
 		link:         to,
 		mutex:        lock.NewMutex(to.ForLocks(), locks),
 		rwMutex:      lock.NewRWMutex(to.ForLocks(), locks),
-		copies:       newCopies(opts.NearBytes),
+		copies:       store.New(opts.NearBytes),
 		missPlaces:   make(chan struct{}, opts.MaxMisses),
 		flightPlaces: make(chan struct{}, opts.MaxMisses),
 	}

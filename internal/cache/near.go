@@ -3,29 +3,11 @@ package cache
 import (
 	"hash/maphash"
 
-	"github.com/maypok86/otter/v2"
-
 	"example.com/shelflife/internal/cache/journal"
 )
 
 // copyOverhead is what a copy takes beyond its key and data, in bytes.
 const copyOverhead = 320
-
-// copies is the memory that all kinds share. An interface, or every package
-// that imports this one would compile otter's generics again.
-type copies interface {
-	GetIfPresent(hash uint64) (weighed, bool)
-	Set(hash uint64, value weighed) (weighed, bool)
-}
-
-type weighed interface{ weight() uint32 }
-
-func newCopies(budget int64) copies {
-	return otter.Must(&otter.Options[uint64, weighed]{
-		MaximumWeight: uint64(budget),
-		Weigher:       func(_ uint64, c weighed) uint32 { return c.weight() },
-	})
-}
 
 // A warrant says for which reads a copy of a hit may be served. The zero value says for none.
 type warrant struct {
@@ -52,7 +34,7 @@ type nearCopy[K comparable, V any] struct {
 	bytes uint32
 }
 
-func (c *nearCopy[K, V]) weight() uint32 { return c.bytes }
+func (c *nearCopy[K, V]) Bytes() uint32 { return c.bytes }
 
 // NewMemory returns a near cache that shares the budget and the journal of c.
 func NewMemory[K comparable, V any](c *Cache) Memory[K, V] {

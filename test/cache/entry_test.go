@@ -37,7 +37,7 @@ func TestBatchKeepsOrderAndLoadsItsMissesTogether(t *testing.T) {
 	rows := []cache.Row{rowAt("jug", 3), rowAt("nothing", cache.Absent), version(1), rowAt("cup", 7), rowAt("jug", 3)}
 	for range 2 {
 		results, err := a.ReadMany(t.Context(), keys)
-		w.check(err)
+		w.OK(err)
 		for i, row := range rows {
 			w.want(results[i], row)
 		}
@@ -71,7 +71,7 @@ func TestTTLIsJitteredAndNeverExtended(t *testing.T) {
 		name := strconv.Itoa(i)
 		w.commit(rowAt(name, 1))
 		_, err := a.Read(t.Context(), name)
-		w.check(err)
+		w.OK(err)
 		got := w.ttl(name)
 		if got > ttl || got < ttl*89/100 {
 			t.Fatalf("TTL = %v, want within a tenth below %v", got, ttl)
@@ -83,7 +83,7 @@ func TestTTLIsJitteredAndNeverExtended(t *testing.T) {
 	}
 
 	a.read()
-	w.check(w.redis.Expire(t.Context(), w.entry(key), time.Hour).Err())
+	w.OK(w.redis.Expire(t.Context(), w.entry(key), time.Hour).Err())
 	if a.read(); w.ttl(key) > time.Hour {
 		t.Error("a hit extended the TTL")
 	}
@@ -93,8 +93,8 @@ func TestRepeatedInvalidationNeverProlongsAFloor(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	a := w.start(cache.Options{ShortTTL: time.Hour})
-	w.check(a.Invalidate(t.Context(), version(9)))
-	w.check(w.redis.Expire(t.Context(), w.entry(key), forever).Err())
+	w.OK(a.Invalidate(t.Context(), version(9)))
+	w.OK(w.redis.Expire(t.Context(), w.entry(key), forever).Err())
 
 	a.write(version(2))
 	w.want(a.read(), version(2))
@@ -125,7 +125,7 @@ func TestDamagedEntryIsReloadedAndRepaired(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
 			a := w.start(cache.Options{Format: "f"})
-			w.check(damage(w))
+			w.OK(damage(w))
 
 			w.want(a.read(), version(1))
 			if got := a.read(); got.Tier != cache.Redis || w.ttl(key) <= 0 {
@@ -133,7 +133,7 @@ func TestDamagedEntryIsReloadedAndRepaired(t *testing.T) {
 			}
 
 			w.evict()
-			w.check(damage(w))
+			w.OK(damage(w))
 			if a.write(version(2)) {
 				t.Error("the invalidation failed")
 			}
@@ -174,7 +174,7 @@ func TestScriptsSurviveScriptFlush(t *testing.T) {
 func TestPurgeRemovesOurKeysAndNoOthers(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	prefix := w.name + "*[a]?" // glob characters are plain text
+	prefix := w.ID + "*[a]?" // glob characters are plain text
 	a := w.start(cache.Options{Prefix: prefix})
 
 	var ours []string
@@ -183,16 +183,16 @@ func TestPurgeRemovesOurKeysAndNoOthers(t *testing.T) {
 		rows = append(rows, rowAt(strconv.Itoa(i), 1))
 		ours = append(ours, prefix+":{"+strconv.Itoa(i)+"}")
 	}
-	w.check(a.Invalidate(t.Context(), rows...))
+	w.OK(a.Invalidate(t.Context(), rows...))
 	if !w.exists(ours[0]) {
 		t.Fatal("the test has the keys' names wrong")
 	}
-	theirs := []string{prefix, prefix + ":sessions", prefix + ":2:{1}", w.name + "xax:{1}"}
+	theirs := []string{prefix, prefix + ":sessions", prefix + ":2:{1}", w.ID + "xax:{1}"}
 	for _, name := range theirs {
-		w.check(w.redis.Set(t.Context(), name, "theirs", forever).Err())
+		w.OK(w.redis.Set(t.Context(), name, "theirs", forever).Err())
 	}
 
-	w.check(a.Purge(t.Context()))
+	w.OK(a.Purge(t.Context()))
 
 	for _, name := range ours {
 		if w.exists(name) {

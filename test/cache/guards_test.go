@@ -49,7 +49,7 @@ func TestLateBeginCannotRestoreACancelledTicket(t *testing.T) {
 
 	b.write(version(2))
 	w.evict()
-	w.check(w.redis.Do(t.Context(), begin.Args()...).Err()) // A first try that timed out runs only now.
+	w.OK(w.redis.Do(t.Context(), begin.Args()...).Err()) // A first try that timed out runs only now.
 	loaded.open()
 	paused.wait()
 
@@ -129,7 +129,7 @@ func TestMissDoesNotReadALaggingReplica(t *testing.T) {
 				return b.read().Source == "replica"
 			})
 
-			w.pauseReplay()
+			w.PauseReplay()
 			a.write(row)
 			w.eachMaster(func(master redis.Cmdable) error { return master.FlushAll(t.Context()).Err() })
 
@@ -183,13 +183,7 @@ func TestReplyDelayedAcrossAWriteIsNotKeptNear(t *testing.T) {
 	a, b := w.start(cache.Options{NearTTL: nearTTL}), w.start(cache.Options{NearTTL: nearTTL})
 	a.read()
 
-	replied := w.gate()
-	b.intercept(func(cmds []redis.Cmder, send func() error) error {
-		if cmds[0].Name() == "hmget" {
-			defer replied.pass()
-		}
-		return send()
-	})
+	replied := b.holdReply("hmget")
 	delayed := b.begin(func() (cache.Result, error) { return b.Read(t.Context(), key) })
 	replied.awaitArrival()
 	a.write(version(2))
@@ -204,11 +198,7 @@ func TestFullRedisStillInvalidates(t *testing.T) {
 	a := w.start(cache.Options{})
 	a.read()
 
-	limit := func(bytes string) {
-		w.eachMaster(func(master redis.Cmdable) error { return master.ConfigSet(t.Context(), "maxmemory", bytes).Err() })
-	}
-	limit("1")
-	defer limit("0")
+	w.setRedis("maxmemory", "1", "0")
 	a.write(version(2))
 
 	got := a.read()

@@ -25,16 +25,17 @@ type instance struct {
 
 	mu     sync.Mutex
 	events map[cache.Event]int
+	trips  map[string]int // round trips that have ended, by their first command
 }
 
 // start gives up on the read/write lock at once unless told otherwise: no
 // promise may rest on it, so schedules run straight through it.
 func (w *world) start(opts cache.Options) *instance {
 	w.Helper()
-	in := &instance{w: w, client: w.dial(), events: map[cache.Event]int{}}
+	in := &instance{w: w, client: w.DialRedis(), events: map[cache.Event]int{}, trips: map[string]int{}}
 	in.client.AddHook(in)
-	opts.Prefix = cmp.Or(opts.Prefix, w.name)
-	opts.RedisTimeout = forever
+	opts.Prefix = cmp.Or(opts.Prefix, w.ID)
+	opts.RedisTimeout = cmp.Or(opts.RedisTimeout, forever)
 	opts.ShortTTL = cmp.Or(opts.ShortTTL, forever)
 	opts.RebuildWait = cmp.Or(opts.RebuildWait, forever)
 	opts.LockWait = cmp.Or(opts.LockWait, time.Millisecond)
@@ -45,15 +46,23 @@ func (w *world) start(opts cache.Options) *instance {
 	}
 
 	var err error
-	in.Cache, err = cache.New(in.client, func(ctx context.Context, keys []string) ([]cache.Row, error) {
-		if load := in.nextLoad.Swap(nil); load != nil {
-			return (*load)(ctx, keys)
-		}
-		return w.load(ctx, keys)
-	}, opts)
-	w.check(err)
+	in.Cache, err = cache.New(in.client, in.load, opts)
+	w.OK(err)
 	w.Cleanup(in.Close)
 	return in
+}
+
+func (in *instance) load(ctx context.Context, keys []string) ([]cache.Row, error) {
+	if load := in.nextLoad.Swap(nil); load != nil {
+		return (*load)(ctx, keys)
+	}
+	return in.w.load(ctx, keys)
+}
+
+func (in *instance) tripsOf(command string) int {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.trips[command]
 }
 
 func (in *instance) count(step cache.Step, outcome cache.Outcome) int {
@@ -65,7 +74,7 @@ func (in *instance) count(step cache.Step, outcome cache.Outcome) int {
 func (in *instance) read() cache.Result {
 	in.w.Helper()
 	result, err := in.Read(in.w.Context(), key)
-	in.w.check(err)
+	in.w.OK(err)
 	return result
 }
 
@@ -75,7 +84,7 @@ func (in *instance) write(row cache.Row) (deferred bool) {
 	deferred, err := in.Write(in.w.Context(), row.Key, func(ctx context.Context) ([]cache.Row, error) {
 		return []cache.Row{row}, in.w.store(ctx, row)
 	})
-	in.w.check(err)
+	in.w.OK(err)
 	return deferred
 }
 
@@ -121,7 +130,7 @@ func (in *instance) beginBatch() *pending {
 func (p *pending) wait() cache.Result {
 	p.w.Helper()
 	<-p.done
-	p.w.check(p.err)
+	p.w.OK(p.err)
 	return p.result
 }
 
@@ -159,7 +168,7 @@ func (g *gate) pass() {
 
 func (g *gate) awaitArrival() {
 	g.w.Helper()
-	stacktest.Eventually(g.w, "arrival at the gate", g.arrived.Load)
+	stacktest.Eventually(g.w.T, "arrival at the gate", g.arrived.Load)
 }
 
 func (in *instance) replaceLoad(load cache.Loader) { in.nextLoad.Store(&load) }
@@ -189,7 +198,25 @@ func (in *instance) intercept(around func(cmds []redis.Cmder, send func() error)
 	in.onRedis.Store(&around)
 }
 
+// holdReply holds the next round trip that starts with this command, after Redis has run it.
+func (in *instance) holdReply(command string) *gate {
+	g := in.w.gate()
+	var taken atomic.Bool
+	in.intercept(func(cmds []redis.Cmder, send func() error) error {
+		if cmds[0].Name() == command && !taken.Swap(true) {
+			defer g.pass()
+		}
+		return send()
+	})
+	return g
+}
+
 func (in *instance) send(cmds []redis.Cmder, send func() error) error {
+	defer func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.trips[cmds[0].Name()]++
+	}()
 	if around := in.onRedis.Load(); around != nil && *around != nil {
 		return (*around)(cmds, send)
 	}

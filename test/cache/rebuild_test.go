@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/stack/stacktest"
 )
@@ -44,13 +42,7 @@ func TestDoubleCheckSkipsTheLoad(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.start(cache.Options{}), w.start(cache.Options{})
 
-	missed := w.gate()
-	a.intercept(func(cmds []redis.Cmder, send func() error) error {
-		if cmds[0].Name() == "hmget" {
-			defer missed.pass()
-		}
-		return send()
-	})
+	missed := a.holdReply("hmget")
 	late := a.begin(func() (cache.Result, error) { return a.Read(t.Context(), key) })
 	missed.awaitArrival()
 	b.read()
@@ -131,7 +123,7 @@ func TestDeadHolderLosesTheMutex(t *testing.T) {
 	for range 50 {
 		reads = append(reads, b.beginRead(t.Context()))
 	}
-	w.check(doomed.client.Close()) // It renews and releases nothing from now on.
+	w.OK(doomed.client.Close()) // It renews and releases nothing from now on.
 
 	for _, read := range reads {
 		w.want(read.wait(), version(1))
@@ -196,7 +188,7 @@ func TestMissesPastTheCapAreShedAndHitsGoOn(t *testing.T) {
 	a := w.start(cache.Options{MaxMisses: 2})
 	a.write(rowAt("hot", 1))
 	_, err := a.Read(t.Context(), "hot")
-	w.check(err)
+	w.OK(err)
 
 	slow := a.holdBeforeLoad()
 	first, second := a.beginRead(t.Context()), a.beginRead(t.Context())
@@ -207,7 +199,7 @@ func TestMissesPastTheCapAreShedAndHitsGoOn(t *testing.T) {
 		t.Errorf("a batch ended with %v", err)
 	}
 	hit, err := a.Read(t.Context(), "hot")
-	w.check(err)
+	w.OK(err)
 	w.want(hit, rowAt("hot", 1))
 
 	slow.open()

@@ -18,9 +18,9 @@ import (
 
 	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/postgres"
-	"example.com/shelflife/internal/redisconn"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
@@ -33,42 +33,29 @@ const forever = time.Minute
 
 // A world is one test's table and key prefix on the shared servers.
 type world struct {
-	*testing.T
-	stack *stack.Stack
+	*testkit.World
 	db    *postgres.DB
 	redis redis.UniversalClient
-	name  string
 	loads atomic.Int64
 }
 
 // newWorld starts with key at version 1, uncached.
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	w := &world{T: t, stack: stacktest.Shared(t), name: "t" + rand.Text()}
-	w.redis = w.dial()
+	servers := stacktest.Shared(t)
+	w := &world{World: &testkit.World{ // A table is quicker to make than a database.
+		T: t, Stack: servers, ID: "t" + rand.Text(),
+		PrimaryURL: servers.Primary.URL(stack.Database), ReplicaURL: servers.Replica.URL(stack.Database),
+	}}
+	w.redis = w.DialRedis()
 	var err error
-	w.db, err = postgres.Open(t.Context(), postgres.Options{
-		PrimaryURL: w.stack.Primary.URL(stack.Database), ReplicaURL: w.stack.Replica.URL(stack.Database),
-	})
-	w.check(err)
+	w.db, err = postgres.Open(t.Context(), postgres.Options{PrimaryURL: w.PrimaryURL, ReplicaURL: w.ReplicaURL})
+	w.OK(err)
 	t.Cleanup(w.db.Close)
-	_, err = w.db.Primary.Exec(t.Context(), "CREATE TABLE "+w.name+" (key text PRIMARY KEY, version bigint, data bytea)")
-	w.check(err)
+	w.Exec("CREATE TABLE " + w.ID + " (key text PRIMARY KEY, version bigint, data bytea)")
 	w.commit(version(1))
-	w.check(w.stack.CatchUp(t.Context()))
+	w.AwaitReplica()
 	return w
-}
-
-func (w *world) check(err error) {
-	w.Helper()
-	stacktest.OK(w, err)
-}
-
-func (w *world) dial() redis.UniversalClient {
-	client, err := redisconn.Open(redisconn.Options{URL: w.stack.Redis.URL(), CAFile: w.stack.Redis.CAFile(), Timeout: forever})
-	w.check(err)
-	w.Cleanup(func() { _ = client.Close() })
-	return client
 }
 
 // version is key's row at v. Its data names the version, so that bytes and version are checked together.
@@ -83,10 +70,10 @@ func rowAt(key string, v int64) cache.Row {
 
 func (w *world) store(ctx context.Context, row cache.Row) error {
 	if !row.Found() {
-		_, err := w.db.Primary.Exec(ctx, "DELETE FROM "+w.name+" WHERE key = $1", row.Key)
+		_, err := w.db.Primary.Exec(ctx, "DELETE FROM "+w.ID+" WHERE key = $1", row.Key)
 		return err
 	}
-	_, err := w.db.Primary.Exec(ctx, "INSERT INTO "+w.name+" VALUES ($1, $2, $3) ON CONFLICT (key) DO UPDATE SET version = $2, data = $3",
+	_, err := w.db.Primary.Exec(ctx, "INSERT INTO "+w.ID+" VALUES ($1, $2, $3) ON CONFLICT (key) DO UPDATE SET version = $2, data = $3",
 		row.Key, row.Version, row.Data)
 	return err
 }
@@ -94,13 +81,13 @@ func (w *world) store(ctx context.Context, row cache.Row) error {
 // commit changes the database alone, like a writer that has yet to invalidate.
 func (w *world) commit(row cache.Row) {
 	w.Helper()
-	w.check(w.store(w.Context(), row))
+	w.OK(w.store(w.Context(), row))
 }
 
 func (w *world) load(ctx context.Context, keys []string) (rows []cache.Row, err error) {
 	w.loads.Add(1)
 	source, err := w.db.Fresh(ctx, func(ctx context.Context, q postgres.Querier) error {
-		found, _ := q.Query(ctx, "SELECT key, version, data, '' FROM "+w.name+" WHERE key = ANY ($1)", keys)
+		found, _ := q.Query(ctx, "SELECT key, version, data, '' FROM "+w.ID+" WHERE key = ANY ($1)", keys)
 		rows, err = pgx.CollectRows(found, pgx.RowToStructByPos[cache.Row])
 		return err
 	})
@@ -110,36 +97,30 @@ func (w *world) load(ctx context.Context, keys []string) (rows []cache.Row, err 
 	return rows, err
 }
 
-func (w *world) entry(key string) string { return w.name + ":{" + key + "}" }
+func (w *world) entry(key string) string { return w.ID + ":{" + key + "}" }
 
 func (w *world) evict() {
 	w.Helper()
-	w.check(w.redis.Del(w.Context(), w.entry(key)).Err())
+	w.OK(w.redis.Del(w.Context(), w.entry(key)).Err())
 }
 
 func (w *world) ttl(key string) time.Duration {
 	w.Helper()
 	ttl, err := w.redis.PTTL(w.Context(), w.entry(key)).Result()
-	w.check(err)
+	w.OK(err)
 	return ttl
 }
 
 func (w *world) exists(name string) bool {
 	w.Helper()
 	n, err := w.redis.Exists(w.Context(), name).Result()
-	w.check(err)
+	w.OK(err)
 	return n == 1
 }
 
 func (w *world) eachMaster(do func(master redis.Cmdable) error) {
 	w.Helper()
-	w.check(cache.EachMaster(context.WithoutCancel(w.Context()), w.redis, do))
-}
-
-func (w *world) pauseReplay() {
-	w.Helper()
-	w.check(w.stack.Replica.PauseReplay(w.Context()))
-	w.Cleanup(func() { w.check(w.stack.Replica.ResumeReplay(context.Background())) })
+	w.OK(cache.EachMaster(context.WithoutCancel(w.Context()), w.redis, do))
 }
 
 // want fails the test unless got is that row. The mutation tests look for this message.
@@ -155,4 +136,13 @@ func (w *world) wantLoads(n int64) {
 	if got := w.loads.Load(); got != n {
 		w.Fatalf("the database was read %d times, want %d", got, n)
 	}
+}
+
+// setRedis changes a setting of every master until the test ends.
+func (w *world) setRedis(name, value, usual string) {
+	set := func(value string) {
+		w.eachMaster(func(master redis.Cmdable) error { return master.ConfigSet(context.Background(), name, value).Err() })
+	}
+	set(value)
+	w.Cleanup(func() { set(usual) })
 }

@@ -150,7 +150,7 @@ func TestOverflowingBacklogBecomesAPurge(t *testing.T) {
 		}
 		return rows, w.store(ctx, version(2))
 	})
-	w.check(err)
+	w.OK(err)
 	stacktest.Eventually(t, "a purge to fail", func() bool { return a.count(cache.StepPurge, cache.Failed) > 0 })
 	a.intercept(nil)
 
