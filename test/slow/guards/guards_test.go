@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -21,86 +22,21 @@ const (
 
 type edit struct{ old, new string }
 
-var mutations = []struct {
+// A mutation takes one guard out of one file.
+type mutation struct {
 	without string
 	file    string
 	edits   []edit
 
 	pkg, test string
 	failure   string // what the test must say
-}{
-	{
-		"the ticket", "internal/cache/fill.lua",
-		[]edit{{"if ticket_stands and ", "if "}},
-		"test/cache", "TestTicketStopsAPausedReaderAfterEviction", wrongRead,
-	},
-	{
-		"the time in the ticket", "internal/cache/begin.lua",
-		[]edit{{" .. ':' .. table.concat(redis.call('TIME'), '.')", ""}},
-		"test/cache", "TestLateBeginCannotRestoreACancelledTicket", wrongRead,
-	},
-	{
-		"sharing the ticket", "internal/cache/begin.lua",
-		[]edit{{"if ticket and ticket ~= '' then", "if false then"}},
-		"test/cache", "TestOverlappingRebuildsShareATicket", "cancelled an earlier one",
-	},
-	{
-		"the floor", "internal/cache/fill.lua",
-		[]edit{{" and tonumber(version) >= floor", ""}},
-		"test/cache", "TestFloorKeepsReadsFromGoingBack", wrongRead,
-	},
-	{
-		"raising the floor on a refused fill", "internal/cache/fill.lua",
-		[]edit{{"if tonumber(version) > floor then", "if false then"}},
-		"test/cache", "TestFloorKeepsReadsFromGoingBack", wrongRead,
-	},
-	{
-		"always dropping the data", "internal/cache/invalidate.lua",
-		[]edit{{"redis.call('HDEL', key, 'data', 'ticket')", "if tonumber(version) > floor then redis.call('HDEL', key, 'data', 'ticket') end"}},
-		"test/cache", "TestVersionThatWentBackStillInvalidates", wrongRead,
-	},
-	{
-		"dropping the data first", "internal/cache/invalidate.lua",
-		[]edit{{"redis.call('HDEL', key, 'data', 'ticket')", ""}, {"return 1", "redis.call('HDEL', key, 'data', 'ticket') return 1"}},
-		"test/cache", "TestFullRedisStillInvalidates", wrongRead,
-	},
-	{
-		"the LSN check", "pg/position.go",
-		[]edit{{" && p.LSN >= target.LSN", ""}},
-		"test/cache", "TestMissDoesNotReadALaggingReplica", wrongRead,
-	},
-	{
-		"the started-after rule", "internal/cache/flight/flight.go",
-		[]edit{{"g.next[key] = nil\n\tgo func", "g.next[key] = c\n\tgo func"}, {"c := g.next[key]\n", "var c *call[T]\n"}},
-		"test/cache", "TestReadAfterAWriteDoesNotJoinAnOlderLoad", wrongRead,
-	},
-	{
-		"the writer's wait", "internal/cache/write.go",
-		[]edit{{".Add(c.opts.WriteWait)", ""}},
-		"test/cache", "TestWriterOutwaitsNearCopies", wrongRead,
-	},
-	{
-		"timing near copies from the request", "internal/cache/near.go",
-		[]edit{{"sent.Add(", "time.Now().Add("}},
-		"test/cache", "TestReplyDelayedAcrossAWriteIsNotKeptNear", wrongRead,
-	},
-	{
-		"the relay's wait for visibility", "pg/slot_stream.go",
-		[]edit{{"s.awaitVisible(ctx, batch.xids)", "error(nil)"}},
-		"test/relay", "TestRelayWaitsUntilTheCommitIsVisible", "stale read",
-	},
-	{
-		"the rebuild mutex", "internal/cache/locks.go",
-		[]edit{{`+":mutex"`, `+time.Now().String()`}},
-		"test/cache", "TestStampedeOnTwoInstancesLoadsOnce", "the database was read",
-	},
 }
 
 func TestEachGuardIsNeeded(t *testing.T) {
-	for _, m := range mutations {
+	for _, m := range slices.Concat(entryGuards, journalGuards, tagGuards, linkGuards) {
 		t.Run("without "+m.without, func(t *testing.T) {
 			t.Parallel()
-			cmd := exec.CommandContext(t.Context(), "go", "test", "-race", "-vet=off", "-count=1",
+			cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1",
 				"-overlay", overlay(t, m.file, m.edits), "-run", "^"+m.test+"$", "./"+m.pkg)
 			cmd.Dir = root
 			out, err := cmd.CombinedOutput()
