@@ -26,6 +26,11 @@
 // that write is acknowledged, so it cannot store the old row. Eviction takes
 // the ticket with the entry, which makes it harmless too.
 //
+// A hit may be kept in memory. The writer appends its keys to a journal and
+// then waits one lease, and an instance serves a copy only within one lease of
+// having read that journal: see package journal. A row may also depend on tags,
+// which end many rows with one invalidation: see [Kind].
+//
 // Locks only save work: the mutex makes a stampede cost one load, and the
 // read/write lock keeps a rebuild from loading a row that is about to change.
 // Every wait for a lock is bounded, and the caller then goes on without it.
