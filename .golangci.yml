@@ -46,6 +46,17 @@ linters:
             - {pkg: github.com/jackc, desc: cache and lock know no database}
             - {pkg: github.com/go-chi, desc: cache and lock know no transport}
             - {pkg: github.com/prometheus, desc: cache and lock know no metrics library}
+        library: # Importing the root package brings no driver, router, metrics or Kafka client.
+          files: ["${base-path}/*.go", "**/internal/cdc/**", "**/internal/keytext/**", "**/internal/shape/**", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - example.com/shelflife/internal/cache
+            - example.com/shelflife/internal/cdc
+            - example.com/shelflife/internal/keytext
+            - example.com/shelflife/internal/shape
+            - github.com/redis/go-redis
+            - golang.org/x
     exhaustive:
       default-signifies-exhaustive: true
     forbidigo:
