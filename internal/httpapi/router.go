@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
-	"github.com/go-chi/chi/v5/middleware"
 	"github.com/swaggest/swgui/v5emb"
 
 	"example.com/shelflife/internal/product"
@@ -27,6 +26,11 @@ type Options struct {
 	// Token is the bearer token that writes need. Without one, anyone may write but a web page
 	// of another origin, so the server must listen on loopback only.
 	Token string
+	// MoreTokens are accepted beside Token, so that it can be changed without an outage.
+	MoreTokens []string
+
+	// Origins are those whose pages may call the API, each as ParseOrigin gives it.
+	Origins []string
 
 	// MaxWaiting caps the lists, writes and unverified reads in flight; further ones get 503.
 	// Reads by id are capped inside the cache instead, so that hits go on when Postgres stalls.
@@ -34,6 +38,10 @@ type Options struct {
 
 	// Logger receives a line for each request; for a successful read, only at debug level.
 	Logger *slog.Logger
+	// Slow, unless zero, is the time past which a request is logged as a warning, with its steps.
+	Slow time.Duration
+	// Trace, if set, is the outermost middleware. The log takes the trace's id from the request's traceparent.
+	Trace func(http.Handler) http.Handler
 
 	// Observe is told of each request. method and route come from a fixed set: an
 	// unknown method is "OTHER", and a request that fits no route has the route "unmatched".
@@ -52,16 +60,17 @@ type server struct {
 	waiting chan struct{} // holds one element for each request that MaxWaiting counts
 	imports chan struct{} // and one for each import
 	budget  *budget
+	tokens  []digest
 }
 
 // New returns the handler of the whole API.
 func New(opts Options) http.Handler {
 	s := &server{Options: opts, budget: newBudget(), waiting: make(chan struct{}, cmp.Or(opts.MaxWaiting, defaultMaxWaiting))}
 	s.imports = make(chan struct{}, maxImports)
-	s.Logger = cmp.Or(s.Logger, slog.Default())
+	s.Logger, s.tokens = cmp.Or(s.Logger, slog.Default()), digestsOf(opts.Token, opts.MoreTokens)
 
 	mux := chi.NewRouter()
-	mux.Use(s.track, middleware.StripSlashes)
+	mux.Use(s.middleware()...)
 	mux.NotFound(unrouted(mux))
 	mux.MethodNotAllowed(unrouted(mux))
 	get := func(pattern string, h http.Handler) {

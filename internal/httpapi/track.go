@@ -6,18 +6,39 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
 	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
+
+	"example.com/shelflife/internal/timing"
 )
 
 const requestIDHeader = "X-Request-Id"
+
+// middleware leaves out what is not configured, as a hit passes through all of it.
+func (s *server) middleware() (all chi.Middlewares) {
+	if s.Trace != nil {
+		all = append(all, s.Trace)
+	}
+	all = append(all, s.track)
+	if len(s.Origins) > 0 {
+		all = append(all, allowOrigins(s.Origins))
+	}
+	return append(all, middleware.StripSlashes)
+}
 
 // exchange is a response, and what the log wants to know of it.
 type exchange struct {
 	http.ResponseWriter
 
+	start  time.Time
+	steps  timing.Sheet
+	writes bool
 	status int
 	err    error
 	values [2]string // backs two headers, which saves their allocations on every request
@@ -25,7 +46,18 @@ type exchange struct {
 
 func (x *exchange) WriteHeader(status int) {
 	x.status = status
+	if x.owesTiming() {
+		x.Header().Set("Server-Timing", x.steps.Header(time.Since(x.start)))
+	}
 	x.ResponseWriter.WriteHeader(status)
+}
+
+// owesTiming holds for a write, and for a read that the cache did not answer. A hit is spared the work.
+func (x *exchange) owesTiming() bool {
+	if status := x.Header()["Cache-Status"]; status != nil {
+		return strings.Contains(status[0], "fwd=")
+	}
+	return x.writes && x.status != http.StatusUnauthorized || x.status == http.StatusServiceUnavailable
 }
 
 func (x *exchange) Write(p []byte) (int, error) {
@@ -40,8 +72,10 @@ func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
 // a 500, and reports the outcome. It is one middleware because it is on the path of every hit.
 func (s *server) track(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		start := time.Now()
-		x := &exchange{ResponseWriter: w, values: [2]string{requestID(r), "no-cache"}}
+		x := &exchange{ResponseWriter: w, start: time.Now(), values: [2]string{requestID(r), "no-cache"}}
+		x.writes = r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != http.MethodOptions
+		x.steps.Context = r.Context()
+		*r = *r.WithContext(&x.steps) // r is the router's own copy, and another would be an allocation.
 		header := w.Header()
 		header[requestIDHeader] = x.values[0:1:1]
 		header["Cache-Control"] = x.values[1:2:2] // so that no CDN undoes read-after-write
@@ -55,7 +89,7 @@ func (s *server) track(next http.Handler) http.Handler {
 					fail(x, r, x.err)
 				}
 			}
-			s.report(x, r, time.Since(start))
+			s.report(x, r, time.Since(x.start))
 		}()
 		next.ServeHTTP(x, r)
 	})
@@ -84,8 +118,12 @@ func (s *server) report(x *exchange, r *http.Request, took time.Duration) {
 		level = slog.LevelWarn
 	case status >= http.StatusInternalServerError, x.err != nil && status < http.StatusBadRequest:
 		level = slog.LevelError
-	case status < http.StatusBadRequest && (r.Method == http.MethodGet || r.Method == http.MethodHead):
+	case status < http.StatusBadRequest && !x.writes:
 		level = slog.LevelDebug
+	}
+	message, slow := "request", s.Slow > 0 && took > s.Slow
+	if slow {
+		message, level = "slow request", max(level, slog.LevelWarn)
 	}
 	if !s.Logger.Enabled(r.Context(), level) {
 		return
@@ -98,10 +136,26 @@ func (s *server) report(x *exchange, r *http.Request, took time.Duration) {
 		slog.Duration("took", took),
 		slog.String("request_id", x.values[0]),
 	}
+	if id := traceID(r); id != "" {
+		attrs = append(attrs, slog.String("trace_id", id))
+	}
+	if slow {
+		attrs = append(attrs, slog.String("timing", x.steps.Header(took)))
+	}
 	if x.err != nil {
 		attrs = append(attrs, slog.String("error", x.err.Error()))
 	}
-	s.Logger.LogAttrs(r.Context(), level, "request", attrs...)
+	s.Logger.LogAttrs(r.Context(), level, message, attrs...)
+}
+
+var traceparent = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-`)
+
+// traceID is that of the request's own span or, with tracing off, of the caller's.
+func traceID(r *http.Request) string {
+	if match := traceparent.FindStringSubmatch(r.Header.Get("Traceparent")); match != nil {
+		return match[1]
+	}
+	return ""
 }
 
 func knownMethod(method string) string {
