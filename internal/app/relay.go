@@ -33,6 +33,7 @@ func (a *App) startRelay(ctx context.Context, follow follower) (err error) {
 // feedSink starts the relay for a strategy that keeps its own entries, and so has no hub.
 func (a *App) feedSink(ctx context.Context, sink cdc.Sink) error {
 	return a.startRelay(ctx, func(ctx context.Context, source cdc.Source, tables ...cdc.Table) (*cdc.Relay, error) {
+		_, tables[0].WholeRow = sink.(interface{ WantsRows() })
 		return cdc.Start(ctx, cdc.Options{
 			Plan: cdc.Plan{Name: a.catalog.Prefix, Tables: tables}, Source: source, Sink: sink, Redis: a.catalog.Redis, Logger: a.log,
 		})

@@ -2,6 +2,7 @@ package pattern_test
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -174,4 +175,38 @@ func TestTheServerSaysWhatAChoiceCosts(t *testing.T) {
 			t.Errorf("%s: logged %s, want the warning %q", test.strategy, &log, test.warning)
 		}
 	}
+}
+
+func TestCDCPayloadStoresWhatALoadWould(t *testing.T) {
+	config := apptest.Config(t, stacktest.Shared(t))
+	config.CacheStrategy, config.Relay, config.Logger = "cdc-payload", true, slog.New(slog.DiscardHandler)
+	a := start(t, config)
+	id, _ := create(t, a, "MUG")
+	path := fmt.Sprint("/products/", id)
+	// change returns the first answer that has the change.
+	change := func(patch string) (got apitest.Response) {
+		t.Helper()
+		want := a.Do(t, "PATCH", path, patch).Want(http.StatusOK).Body
+		stacktest.Eventually(t, want, func() bool { got = a.Get(t, path); return got.Body == want })
+		return got
+	}
+	a.AwaitCacheStatus(t, path, "; hit")
+
+	// Random text does not compress, so Postgres keeps it out of line.
+	var large strings.Builder
+	for range 1000 {
+		large.WriteString(rand.Text())
+	}
+	for _, patch := range []string{
+		`{"images":["https://example.com/a,b{c}.png"],"attributes":{"z":1e2,"a":"\"é\\"},"active":false,"category":"NULL"}`,
+		`{"description":"` + large.String() + `"}`,
+	} {
+		if got := change(patch); !strings.Contains(got.CacheStatus(), "; hit") {
+			t.Errorf("%.40s: got %s, want a hit on what the relay stored", patch, got.CacheStatus())
+		}
+	}
+	a.Do(t, "POST", path+"/stock-adjustments", `{"delta":1}`).Want(http.StatusOK)
+	stacktest.Eventually(t, "a miss, as the event lacks the description", func() bool {
+		return strings.Contains(a.Get(t, path).CacheStatus(), "fwd=miss")
+	})
 }

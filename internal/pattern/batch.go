@@ -69,7 +69,7 @@ func (r rwLock) ReadMany(ctx context.Context, keys []string) ([]cache.Result, er
 }
 
 // ReadMany must not store out of turn.
-func (q *queue) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
+func (q queue) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
 	return q.readMany(ctx, keys, q.loadOnly)
 }
 

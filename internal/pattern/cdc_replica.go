@@ -7,13 +7,9 @@ package pattern
 
 import (
 	"context"
-	"time"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/postgres"
 )
-
-const replayPoll = 5 * time.Millisecond
 
 func cdcReplicaPattern() Pattern {
 	return Pattern{
@@ -33,34 +29,15 @@ type cdcReplica struct {
 }
 
 func (c cdcReplica) Invalidate(ctx context.Context, rows ...cache.Row) error {
-	if err := c.awaitReplay(ctx); err != nil {
+	if err := awaitReplay(ctx, c.db, c.opts.Clock); err != nil {
 		return err
 	}
 	return c.cdc.Invalidate(ctx, rows...)
 }
 
 func (c cdcReplica) Purge(ctx context.Context) error {
-	if err := c.awaitReplay(ctx); err != nil {
+	if err := awaitReplay(ctx, c.db, c.opts.Clock); err != nil {
 		return err
 	}
 	return c.cdc.Purge(ctx)
-}
-
-// awaitReplay returns once the server that misses read has all that the primary has now.
-func (c cdcReplica) awaitReplay(ctx context.Context) error {
-	var flushed string
-	_, err := c.db.OnPrimary(ctx, func(ctx context.Context, q postgres.Querier) error {
-		return q.QueryRow(ctx, `SELECT pg_current_wal_flush_lsn()::text`).Scan(&flushed)
-	})
-	for err == nil {
-		var replayed bool
-		_, err = c.db.OnReplica(ctx, func(ctx context.Context, q postgres.Querier) error {
-			return q.QueryRow(ctx, `SELECT NOT pg_is_in_recovery() OR pg_last_wal_replay_lsn() >= $1::text::pg_lsn`, flushed).Scan(&replayed)
-		})
-		if err != nil || replayed {
-			break
-		}
-		err = c.opts.Clock.Sleep(ctx, replayPoll)
-	}
-	return err
 }

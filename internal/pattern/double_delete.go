@@ -19,6 +19,7 @@ func doubleDeletePattern() Pattern {
 		Name:       "double-delete",
 		How:        "Cache-aside, and a worker deletes the key again after a delay T, from a queue in Redis.",
 		LeavesOpen: "Reads can be stale until the second delete, and until the TTL after a longer pause or lag, or a lost delete.",
+		UsesDelay:  true,
 		open: func(env Env) (Strategy, error) {
 			return doubleDelete{cacheAside{newEntries(env)}, startDelayedDeletes(newEntries(env))}, nil
 		},

@@ -173,7 +173,6 @@ func TestTheSecondDeleteComesByItself(t *testing.T) {
 	stacktest.Eventually(t, "the old row to be deleted", func() bool { return read(t, strategy).Version == 2 })
 }
 
-// The lab's scenarios span two instances, where a queue does not help.
 func TestAQueueMakesAWriteWaitForAMissOnItsOwnInstance(t *testing.T) {
 	tb := new(table)
 	strategy := open(t, "queue", connect(t), tb)

@@ -2,6 +2,7 @@ package pattern
 
 import (
 	"context"
+	"hash/crc32"
 	"sync"
 
 	"example.com/shelflife/internal/lock"
@@ -22,6 +23,30 @@ func (l *localLocks) lock(ctx context.Context, name string) (unlock func(), err 
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
+	}
+}
+
+// queues share out the keys by hash. A channel serves its waiting senders in order, so none needs a worker.
+type queues []chan struct{}
+
+func newQueues() queues {
+	all := make(queues, 64)
+	for i := range all {
+		all[i] = make(chan struct{}, 1)
+	}
+	return all
+}
+
+func (q queues) awaitTurn(ctx context.Context, key string) (done func(), err error) {
+	if key == "" { // A create has no key yet.
+		return func() {}, nil
+	}
+	turn := q[crc32.ChecksumIEEE([]byte(key))%uint32(len(q))]
+	select {
+	case turn <- struct{}{}:
+		return func() { <-turn }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
 }
 

@@ -3,7 +3,8 @@
 // that the lab can show what it fixes and what it leaves open.
 //
 // Read cache_aside.go first: the others are told as changes to it. Their plumbing
-// is in entries.go, batch.go, locks.go, delayed.go and copies.go. For a cache to copy, see package cache instead.
+// is in entries.go, batch.go, locks.go, delayed.go, replay.go and copies.go.
+// For a cache to use, see package shelflife instead.
 package pattern
 
 import (
@@ -32,6 +33,8 @@ type Pattern struct {
 	Mistake bool `json:"mistake"`
 	// NeedsRelay marks a pattern whose writers leave the cache to the relay.
 	NeedsRelay bool `json:"-"`
+	// UsesDelay marks a pattern to which Options.Delay makes a difference.
+	UsesDelay bool `json:"uses_delay"`
 
 	open func(Env) (Strategy, error)
 }
@@ -40,7 +43,7 @@ type Pattern struct {
 func All() []Pattern {
 	return []Pattern{
 		ttlOnlyPattern(), cacheAsidePattern(), setOnWritePattern(), deleteFirstPattern(), doubleDeletePattern(),
-		cdcPattern(), cdcReplicaPattern(), cdcUpdatePattern(), cdcVersionedPattern(),
+		cdcPattern(), cdcReplicaPattern(), cdcUpdatePattern(), cdcPayloadPattern(), cdcVersionedPattern(),
 		leasePattern(), leaseFixedTokenPattern(), leaseMarkerPattern(), versionedPattern(), versionedNoTombstonePattern(),
 		localDCLPattern(), globalDCLPattern(), mutexPattern(), rwLockPattern(), unlockBeforeCommitPattern(), localCopyPattern(), queuePattern(),
 		guardedPattern(),

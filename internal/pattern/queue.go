@@ -9,7 +9,6 @@ package pattern
 import (
 	"context"
 	"errors"
-	"hash/crc32"
 
 	"example.com/shelflife/internal/cache"
 )
@@ -19,37 +18,20 @@ func queuePattern() Pattern {
 		Name:       "queue",
 		How:        "Writes and misses are hashed by key onto queues in the process, and each queue runs one at a time.",
 		LeavesOpen: "With a second instance, a lagging replica or a lost delete, an old row can stay cached until its TTL.",
-		open: func(env Env) (Strategy, error) {
-			q := &queue{cacheAside: cacheAside{newEntries(env)}}
-			for i := range q.turns {
-				q.turns[i] = make(chan struct{}, 1)
-			}
-			return q, nil
-		},
+		open:       func(env Env) (Strategy, error) { return queue{cacheAside{newEntries(env)}, newQueues()}, nil },
 	}
 }
 
 type queue struct {
 	cacheAside
-	// A channel serves its waiting senders in order, so each is a queue that needs no worker.
-	turns [64]chan struct{}
+	queues queues
 }
 
-func (q *queue) awaitTurn(ctx context.Context, key string) (done func(), err error) {
-	turn := q.turns[crc32.ChecksumIEEE([]byte(key))%uint32(len(q.turns))]
-	select {
-	case turn <- struct{}{}:
-		return func() { <-turn }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (q *queue) Read(ctx context.Context, key string) (cache.Result, error) {
+func (q queue) Read(ctx context.Context, key string) (cache.Result, error) {
 	if hit, err := q.get(ctx, key); !errors.Is(err, errMiss) {
 		return hit, err
 	}
-	done, err := q.awaitTurn(ctx, key)
+	done, err := q.queues.awaitTurn(ctx, key)
 	if err != nil {
 		return cache.Result{}, err
 	}
@@ -60,13 +42,11 @@ func (q *queue) Read(ctx context.Context, key string) (cache.Result, error) {
 	return q.rebuild(ctx, key)
 }
 
-func (q *queue) Write(ctx context.Context, key string, commit cache.Commit) (bool, error) {
-	if key != "" {
-		done, err := q.awaitTurn(ctx, key)
-		if err != nil {
-			return false, err
-		}
-		defer done()
+func (q queue) Write(ctx context.Context, key string, commit cache.Commit) (deferred bool, err error) {
+	done, err := q.queues.awaitTurn(ctx, key)
+	if err != nil {
+		return false, err
 	}
+	defer done()
 	return q.cacheAside.Write(ctx, key, commit)
 }

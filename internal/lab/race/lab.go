@@ -113,8 +113,10 @@ func (l *Lab) connect(ctx context.Context) (err error) {
 	if err := l.stack.CatchUp(ctx); err != nil {
 		return err
 	}
+	products := product.ChangeTable()
+	products.WholeRow = true // for cdc-payload
 	l.relay, err = cdc.Start(ctx, cdc.Options{
-		Plan:   cdc.Plan{Name: prefix, Tables: []cdc.Table{product.ChangeTable()}},
+		Plan:   cdc.Plan{Name: prefix, Tables: []cdc.Table{products}},
 		Source: product.ChangeSource(l.stack.Primary.URL(stack.Database)),
 		Sink:   &l.feed, Redis: l.stack.Redis.Nodes()[0].Client(), Logger: slog.New(slog.DiscardHandler),
 	})

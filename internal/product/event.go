@@ -1,0 +1,48 @@
+package product
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"example.com/shelflife/internal/cache"
+)
+
+// FromEvent encodes the product that a change event carries, as cdc.Change.Row has it. It fails
+// if the event lacks a column, as it does when an update leaves a large value unchanged.
+func FromEvent(event []byte) (cache.Row, error) {
+	var texts map[string]*string
+	if err := json.Unmarshal(event, &texts); err != nil {
+		return cache.Row{}, fmt.Errorf("decode the event: %w", err)
+	}
+	types := pgtype.NewMap()
+	scan := func(column string, oid uint32, into any) error {
+		if texts[column] == nil {
+			return fmt.Errorf("the event lacks %s", column)
+		}
+		return types.Scan(oid, pgtype.TextFormatCode, []byte(*texts[column]), into)
+	}
+	var p Product
+	if err := errors.Join(
+		scan("id", pgtype.Int8OID, &p.ID),
+		scan("sku", pgtype.TextOID, &p.SKU),
+		scan("name", pgtype.TextOID, &p.Name),
+		scan("description", pgtype.TextOID, &p.Description),
+		scan("category", pgtype.TextOID, &p.Category),
+		scan("price_minor", pgtype.Int8OID, &p.PriceMinor),
+		scan("currency", pgtype.TextOID, &p.Currency),
+		scan("stock", pgtype.Int8OID, &p.Stock),
+		scan("active", pgtype.BoolOID, &p.Active),
+		scan("images", pgtype.TextArrayOID, &p.Images),
+		scan("attributes", pgtype.JSONOID, (*[]byte)(&p.Attributes)),
+		scan("version", pgtype.Int8OID, &p.Version),
+		scan("created_at", pgtype.TimestamptzOID, &p.CreatedAt),
+		scan("updated_at", pgtype.TimestamptzOID, &p.UpdatedAt),
+	); err != nil {
+		return cache.Row{}, err
+	}
+	p.CreatedAt, p.UpdatedAt = p.CreatedAt.UTC(), p.UpdatedAt.UTC()
+	return p.row()
+}
