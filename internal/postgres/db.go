@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -28,6 +29,8 @@ type Options struct {
 	ReplicaURL string // optional
 	// OnFallback, if set, hears why a fresh read did not use the replica.
 	OnFallback func(pg.Reason)
+	// Tracer, if set, follows the statements on both servers.
+	Tracer pgx.QueryTracer
 }
 
 // DB is a primary and, perhaps, its replica. The shares overlap, so that little of a pool lies
@@ -65,6 +68,7 @@ func (db *DB) open(ctx context.Context, opts Options) error {
 	if err != nil {
 		return fmt.Errorf("primary: %w", err)
 	}
+	config.ConnConfig.Tracer = opts.Tracer
 	primary, err := trackPrimary(ctx, config)
 	if err != nil {
 		return err
@@ -75,6 +79,7 @@ func (db *DB) open(ctx context.Context, opts Options) error {
 	}
 	control := config.Copy()
 	control.MaxConns, control.MinConns, control.MinIdleConns = controlPoolSize, 0, 0
+	control.ConnConfig.Tracer = nil
 	if db.Control, err = db.openPool(ctx, control); err != nil {
 		return fmt.Errorf("primary: %w", err)
 	}
@@ -83,6 +88,7 @@ func (db *DB) open(ctx context.Context, opts Options) error {
 	if opts.ReplicaURL != "" {
 		config, err := poolConfig(opts.ReplicaURL)
 		if err == nil {
+			config.ConnConfig.Tracer = opts.Tracer
 			reads.Replica, err = db.openPool(ctx, config)
 		}
 		if err != nil {

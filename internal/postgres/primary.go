@@ -108,7 +108,9 @@ func (t *tracker) look(ctx context.Context) {
 		t.saw(found, during)
 		return
 	}
-	t.lookSoon()
+	if Code(err) == "" { // A refusal, as of a password, is not worth hurrying to hear again.
+		t.lookSoon()
+	}
 	// A server that is merely full or out of reach keeps its connections.
 	if errors.Is(err, readOnlyError{during.server}) {
 		t.saw(sighting{endpoint: last}, during)
