@@ -98,6 +98,7 @@ func TestCommitOfUnknownOutcomeInvalidates(t *testing.T) {
 		result <- err
 	}()
 	w.Await(`(SELECT n = 1 FROM counter)`)
+	proxy.Delay(rig.Replies, 0, 0)
 	proxy.Sever()
 	if err := <-result; !errors.Is(err, pg.ErrOutcomeUnknown) {
 		t.Errorf("got %v, want ErrOutcomeUnknown", err)
