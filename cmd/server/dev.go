@@ -61,6 +61,10 @@ func (c *devCmd) Run(ctx context.Context, logs *slog.HandlerOptions) (err error)
 	if err != nil {
 		return err
 	}
+	// The data may be the first release's, but no instance of that outlives its private servers.
+	if err := withCatalog(ctx, config.Servers, func(catalog *app.Catalog) error { return finishUpgrade(ctx, catalog) }); err != nil {
+		return errors.Join(err, instance.Close())
+	}
 	c.welcome(instance.URL, envFile)
 	return instance.Wait(ctx)
 }

@@ -15,6 +15,7 @@ import (
 	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/metrics"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/tenancy"
 	"example.com/shelflife/migrations"
 )
 
@@ -27,17 +28,18 @@ type App struct {
 	log     *slog.Logger
 	metrics *metrics.Metrics
 	catalog *Catalog
+	tenant  *tenancy.Tenant
 	relay   *cdc.Relay // nil when off
 	server  *http.Server
 	leaving atomic.Bool // it has been told to stop
-	failed  chan error
+	failed  chan error  // with room for the listener's end and the tenant's
 	closers []func()
 }
 
 // Start returns once the instance serves. Only the primary must be up. The
 // context bounds the start; Close stops the instance.
 func Start(ctx context.Context, config Config) (*App, error) {
-	if err := errors.Join(config.Servers.Check(), config.Settings.Check(), CheckStrategy(config.CacheStrategy, config.AllowMistakes)); err != nil {
+	if err := errors.Join(config.Servers.Check(), config.Settings.Check(), config.checkStrategy()); err != nil {
 		return nil, err
 	}
 	// First, so that a port in use is reported before anything is changed.
@@ -50,7 +52,7 @@ func Start(ctx context.Context, config Config) (*App, error) {
 		config:  config,
 		log:     cmp.Or(config.Logger, slog.Default()),
 		metrics: metrics.New(),
-		failed:  make(chan error, 1),
+		failed:  make(chan error, 2),
 	}
 	service, err := a.openService(ctx)
 	if err != nil {
@@ -110,5 +112,14 @@ func (a *App) openCatalog(ctx context.Context) (err error) {
 			a.log.Warn("starting without the replica: reads go to the primary until one that follows it answers at DATABASE_REPLICA_URL", "cause", err)
 		}
 	}
+	a.tenant, err = tenancy.Join(ctx, tenancy.Options{
+		DB: a.catalog.DB, Redis: a.catalog.Redis, Prefix: a.config.CachePrefix, Logger: a.log,
+		Evict: func(cause error) { a.failed <- cause },
+	})
+	if err != nil {
+		return err
+	}
+	a.onClose(a.tenant.Close)
+	a.catalog.Prefix = a.tenant.Prefix
 	return a.catalog.adopt(ctx, a.config.CacheStrategy)
 }

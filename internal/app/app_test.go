@@ -71,7 +71,8 @@ func TestStartsDegradedAndRecovers(t *testing.T) {
 	stacktest.OK(t, servers.Replica.Kill())
 
 	_, client := serve(t, config)
-	client.AwaitBody(t, "/readyz", `{"status":"degraded","dependencies":{"primary":"up","redis":"down","relay":"streaming","replica":"down"}}`)
+	// The relay turns blind once it has failed to deliver for a while.
+	client.AwaitBody(t, "/readyz", `"relay":"blind"`).Want(200, `"status":"degraded"`, `"primary":"up"`, `"redis":"down"`, `"replica":"down"`)
 	client.Get(t, "/products/1").Want(200).WantHeader("Cache-Status", "shelflife; fwd=bypass; detail=primary")
 	client.Do(t, "PATCH", "/products/1", `{"stock":1}`).Want(200).WantHeader("Cache-Invalidation", "deferred")
 	client.Do(t, "DELETE", "/products/1", "", "Authorization: Bearer a-wrong-token").Want(401)

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/redisconn"
+	"example.com/shelflife/internal/tenancy"
 	"example.com/shelflife/pg"
 )
 
@@ -55,7 +55,7 @@ func OpenCatalog(ctx context.Context, servers Servers, onFallback func(postgres.
 		c.Close()
 		return nil, err
 	}
-	c.Prefix = cmp.Or(servers.CachePrefix, "shelflife:"+id)
+	c.Prefix = tenancy.Prefix(servers.CachePrefix, id)
 	return c, nil
 }
 

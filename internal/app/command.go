@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 
 	"example.com/shelflife/internal/metrics"
@@ -11,7 +12,7 @@ import (
 )
 
 // WithService lends a command the service as an instance has it, so that its writes keep the same promise.
-// It changes nothing about the catalog: not the schema, and not the strategy, which is the one last run.
+// It changes neither the schema nor the strategy, which is the one last run.
 func WithService(ctx context.Context, config Config, use func(*product.Service) error) error {
 	if err := config.Settings.Check(); err != nil {
 		return err
@@ -27,11 +28,17 @@ func WithService(ctx context.Context, config Config, use func(*product.Service) 
 	}
 	config.CacheStrategy, config.Relay, config.Migrate, config.Seed = strategy.Name, strategy.NeedsRelay, false, false
 
-	a := &App{config: config, log: cmp.Or(config.Logger, slog.Default()), metrics: metrics.New()}
+	a := &App{config: config, log: cmp.Or(config.Logger, slog.Default()), metrics: metrics.New(), failed: make(chan error, 1)}
 	defer a.release()
 	service, err := a.openService(ctx)
 	if err != nil {
 		return err
 	}
-	return use(service)
+	err = use(service)
+	select {
+	case evicted := <-a.failed:
+		return errors.Join(err, evicted)
+	default:
+		return err
+	}
 }

@@ -42,23 +42,24 @@ type Servers struct {
 	RedisURL           string        `env:"REDIS_URL" placeholder:"URL" help:"Redis: redis://:password@host:6379/0. Use rediss for TLS, and add +sentinel or +cluster to the scheme for those."`
 	RedisCAFile        string        `env:"REDIS_CA_FILE" name:"redis-ca-file" placeholder:"FILE" help:"The authorities to trust for rediss, if not the system's."`
 	RedisTimeout       time.Duration `env:"REDIS_TIMEOUT" default:"200ms" help:"How long a call to Redis may take before the request goes on without it."`
-	CachePrefix        string        `env:"CACHE_PREFIX" placeholder:"PREFIX" help:"Starts every Redis key, and names the relay's slot. By default it comes from the database; set it for a cloned one."`
+	CachePrefix        string        `env:"CACHE_PREFIX" placeholder:"PREFIX" help:"Starts every Redis key, and names the relay's slot. By default it comes from the database, and a copy of that gets its own."`
 }
 
 // Settings says how an instance behaves.
 type Settings struct {
-	ListenAddr    string        `env:"LISTEN_ADDR" default:"127.0.0.1:8080" help:"Where to serve HTTP. Any address but loopback needs a token."`
-	APIToken      string        `env:"API_TOKEN" placeholder:"TOKEN" help:"The bearer token that writes need."`
-	CacheStrategy string        `env:"CACHE_STRATEGY" default:"guarded" help:"The caching pattern. Stop every instance before you change it."`
-	CacheTTL      time.Duration `env:"CACHE_TTL" default:"10m" help:"The longest life of a cached product."`
-	NearCacheTTL  time.Duration `env:"NEAR_CACHE_TTL" default:"10ms" help:"How long a hit is served from memory, and so how long each write waits. The same on all instances; 0 is off."`
-	WriteWait     time.Duration `env:"WRITE_WAIT" placeholder:"DURATION" help:"A longer wait for writes, while instances differ in their near TTL."`
-	RebuildWait   time.Duration `env:"REBUILD_WAIT" default:"3s" help:"How long a miss waits for another instance's load of the same product."`
-	MaxWaiting    int           `env:"MAX_WAITING" default:"2048" help:"How many misses, and how many lists and writes, may wait for Postgres. Further ones get 503."`
-	DrainDelay    time.Duration `env:"DRAIN_DELAY" default:"${drain=5s}" help:"How long the instance serves on, unready, after SIGTERM. Longer than your balancer takes to notice."`
-	Relay         bool          `env:"RELAY" default:"true" negatable:"" help:"Heal the cache from the primary's log."`
-	Migrate       bool          `env:"MIGRATE" default:"true" negatable:"" help:"Bring the schema up to date at start."`
-	Seed          bool          `env:"SEED" default:"${seed=false}" negatable:"" help:"Add the sample products, once."`
+	ListenAddr     string        `env:"LISTEN_ADDR" default:"127.0.0.1:8080" help:"Where to serve HTTP. Any address but loopback needs a token."`
+	APIToken       string        `env:"API_TOKEN" placeholder:"TOKEN" help:"The bearer token that writes need."`
+	CacheStrategy  string        `env:"CACHE_STRATEGY" default:"guarded" help:"The caching pattern. Stop every instance before you change it."`
+	CacheTTL       time.Duration `env:"CACHE_TTL" default:"10m" help:"The longest life of a cached product."`
+	NearCacheTTL   time.Duration `env:"NEAR_CACHE_TTL" default:"2ms" help:"How long memory is trusted without asking Redis what has changed, and so how long each write waits. The same on all instances; 0 is off."`
+	NearCacheBytes int64         `env:"NEAR_CACHE_BYTES" placeholder:"BYTES" help:"The most memory that copies of entries may take. Default: 33554432, which is 32 MiB."`
+	WriteWait      time.Duration `env:"WRITE_WAIT" placeholder:"DURATION" help:"A longer wait for writes, while instances differ in their near TTL."`
+	RebuildWait    time.Duration `env:"REBUILD_WAIT" default:"3s" help:"How long a miss waits for another instance's load of the same product."`
+	MaxWaiting     int           `env:"MAX_WAITING" default:"2048" help:"How many misses, and how many lists and writes, may wait for Postgres. Further ones get 503."`
+	DrainDelay     time.Duration `env:"DRAIN_DELAY" default:"${drain=5s}" help:"How long the instance serves on, unready, after SIGTERM. Longer than your balancer takes to notice."`
+	Relay          bool          `env:"RELAY" default:"true" negatable:"" help:"Heal the cache from the primary's log."`
+	Migrate        bool          `env:"MIGRATE" default:"true" negatable:"" help:"Bring the schema up to date at start."`
+	Seed           bool          `env:"SEED" default:"${seed=false}" negatable:"" help:"Add the sample products, once."`
 }
 
 // maxWriteWait keeps a write well inside the server's timeouts.
@@ -92,6 +93,7 @@ func (s Settings) Check() error {
 		require(s.NearCacheTTL <= s.CacheTTL, "NEAR_CACHE_TTL must not exceed CACHE_TTL"),
 		require(max(s.NearCacheTTL, s.WriteWait) <= maxWriteWait, "NEAR_CACHE_TTL and WRITE_WAIT must be 5s or less, as every write waits that long"),
 		require(s.WriteWait == 0 || s.WriteWait >= s.NearCacheTTL, "WRITE_WAIT must be at least NEAR_CACHE_TTL, or reads could be stale"),
+		require(s.NearCacheBytes >= 0, "NEAR_CACHE_BYTES must not be negative"),
 		require(s.RebuildWait > 0, "REBUILD_WAIT must be positive"),
 		require(s.DrainDelay >= 0, "DRAIN_DELAY must not be negative"),
 		require(s.MaxWaiting > 0, "MAX_WAITING must be 1 or more"),

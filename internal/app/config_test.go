@@ -70,6 +70,7 @@ func TestStartSaysWhatToFix(t *testing.T) {
 		{"CACHE_STRATEGY", func(c *app.Config) { c.CacheStrategy = "guraded" }},
 		{"CACHE_TTL must be", func(c *app.Config) { c.CacheTTL = 0 }},
 		{"NEAR_CACHE_TTL must not be negative", func(c *app.Config) { c.NearCacheTTL = -1 }},
+		{"NEAR_CACHE_BYTES must not be negative", func(c *app.Config) { c.NearCacheBytes = -1 }},
 		{"5s or less", func(c *app.Config) { c.NearCacheTTL = time.Minute }},
 		{"WRITE_WAIT must be at least NEAR_CACHE_TTL", func(c *app.Config) { c.WriteWait = time.Millisecond }},
 		{"MAX_WAITING must be", func(c *app.Config) { c.MaxWaiting = 0 }},

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -16,12 +17,19 @@ import (
 
 // CheckStrategy reports a name that is not a strategy, or not an allowed one.
 func CheckStrategy(name string, allowMistakes bool) error {
-	p, err := pattern.Find(name)
+	return Config{Settings: Settings{CacheStrategy: name, Relay: true}, AllowMistakes: allowMistakes}.checkStrategy()
+}
+
+// checkStrategy comes before the strategy is recorded, so that a refused start changes nothing.
+func (c Config) checkStrategy() error {
+	p, err := pattern.Find(c.CacheStrategy)
 	if err != nil {
 		return fmt.Errorf("CACHE_STRATEGY: %w", err)
 	}
-	return require(allowMistakes || !p.Mistake,
-		"CACHE_STRATEGY "+name+" exists to show a bug, so only `server dev` runs it. "+p.LeavesOpen)
+	return errors.Join(
+		require(c.AllowMistakes || !p.Mistake, "CACHE_STRATEGY "+p.Name+" exists to show a bug, so only `server dev` runs it. "+p.LeavesOpen),
+		require(c.Relay || !p.NeedsRelay, "CACHE_STRATEGY "+p.Name+" leaves every invalidation to the relay: set RELAY=true"),
+	)
 }
 
 func (a *App) openStrategy(ctx context.Context) (product.Cache, error) {
@@ -31,9 +39,6 @@ func (a *App) openStrategy(ctx context.Context) (product.Cache, error) {
 	p, err := pattern.Find(a.config.CacheStrategy)
 	if err != nil {
 		return nil, err
-	}
-	if p.NeedsRelay && !a.config.Relay {
-		return nil, fmt.Errorf("CACHE_STRATEGY %s leaves every invalidation to the relay: set RELAY=true", p.Name)
 	}
 	if p.LeavesOpen != "" {
 		a.log.Warn("this strategy is weaker than the default, guarded", "strategy", p.Name, "leaves_open", p.LeavesOpen)
@@ -48,6 +53,10 @@ func (a *App) openStrategy(ctx context.Context) (product.Cache, error) {
 			Format:       a.catalog.format(),
 			TTL:          a.config.CacheTTL,
 			NearTTL:      a.config.NearCacheTTL,
+			NearBytes:    a.config.NearCacheBytes,
+			TrustJournal: true,
+			Upgrading:    a.tenant.Upgrading,
+			RefreshAhead: true,
 			WriteWait:    a.config.WriteWait,
 			RebuildWait:  a.config.RebuildWait,
 			RedisTimeout: a.config.RedisTimeout,

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"os/exec"
 )
 
 // Snapshot starts a second primary from a copy of the first one's files, as a restored disk
@@ -15,6 +16,22 @@ func (s *Stack) Snapshot(ctx context.Context) (*Postgres, error) {
 	err := home.run(ctx, "pg_basebackup", "--dbname", s.Primary.conninfo(), "--pgdata", home.childPath(name),
 		"--checkpoint", "fast", "--no-sync", "--no-manifest")
 	if err != nil {
+		return nil, err
+	}
+	return launchPostgres(ctx, s.space, home, name, postgresSettings(Options{}))
+}
+
+// ColdSnapshot is Snapshot of files that are copied while the primary is shut down.
+func (s *Stack) ColdSnapshot(ctx context.Context) (*Postgres, error) {
+	home, name := s.Primary.home, "snapshot-"+rand.Text()
+	s.space.onClose(func() error { return os.RemoveAll(home.path(name)) })
+	if err := s.Primary.Stop(); err != nil {
+		return nil, err
+	}
+	if out, err := exec.CommandContext(ctx, "cp", "-Rp", home.path("primary"), home.path(name)).CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("copy the primary's files: %w\n%s", err, out)
+	}
+	if err := s.Primary.Start(ctx); err != nil {
 		return nil, err
 	}
 	return launchPostgres(ctx, s.space, home, name, postgresSettings(Options{}))

@@ -44,7 +44,7 @@ func ConfigOf(w *testkit.World) app.Config {
 			ListenAddr:    "127.0.0.1:0",
 			CacheStrategy: "guarded",
 			CacheTTL:      10 * time.Minute,
-			NearCacheTTL:  10 * time.Millisecond,
+			NearCacheTTL:  2 * time.Millisecond,
 			RebuildWait:   30 * time.Second,
 			MaxWaiting:    2048,
 			Migrate:       true,
