@@ -18,6 +18,8 @@ var version string
 type cli struct {
 	Race            raceCmd            `cmd:"" help:"Run every race against every strategy, and print the table."`
 	Serve           serveCmd           `cmd:"" help:"Serve a web page that steps through the races."`
+	Export          exportCmd          `cmd:"" help:"Write that page and its recorded runs as static files, for any web host or a disk."`
+	Cost            costCmd            `cmd:"" help:"Measure each strategy's round trips, its write latency and the servers that it needs."`
 	Torture         tortureCmd         `cmd:"" help:"Run three servers under load and faults, and check the promises. Fails on a violation."`
 	TortureInstance tortureInstanceCmd `cmd:"" hidden:""`
 

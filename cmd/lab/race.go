@@ -19,6 +19,10 @@ type raceCmd struct {
 	Scenario []string `placeholder:"NAME" help:"Run only these scenarios: ${scenarios}."`
 	Strategy []string `placeholder:"NAME" help:"Run only these strategies: ${strategies}."`
 	JSON     bool     `name:"json" help:"Print the results, with their steps, as a JSON array."`
+
+	Pause *time.Duration `help:"How long the reader is held, in paused-reader and lagging-fill."`
+	Lag   *time.Duration `help:"How long the replica stays behind, in replica-lag and lagging-fill."`
+	Delay *time.Duration `help:"Double-delete's T, in those three scenarios."`
 }
 
 func (c *raceCmd) Run(ctx context.Context) error {
@@ -27,29 +31,48 @@ func (c *raceCmd) Run(ctx context.Context) error {
 	if err := errors.Join(scenarioErr, strategyErr); err != nil {
 		return err
 	}
+	if err := c.turnDials(scenarios); err != nil {
+		return err
+	}
 
 	var results []race.Result
 	err := withLab(ctx, func(lab *race.Lab) error {
-		start := time.Now()
+		progress := showProgress(len(scenarios) * len(strategies))
 		return lab.RunAll(ctx, scenarios, strategies, func(result race.Result) {
-			if results = append(results, result); len(results)%len(strategies) == 0 {
-				fmt.Fprintf(os.Stderr, "%3d/%d  %5.1fs  %s\n", len(results), len(scenarios)*len(strategies), time.Since(start).Seconds(), result.Scenario)
-			}
+			results = append(results, result)
+			progress(result)
 		})
 	})
 	switch {
-	case ctx.Err() != nil:
-		return errors.New("interrupted")
 	case err != nil:
 		return err
 	case c.JSON:
-		return json.MarshalEncode(jsontext.NewEncoder(os.Stdout, jsontext.WithIndent("  ")), results)
+		return printJSON(results)
 	case len(results) == 1:
 		fmt.Printf("\n%s: %s\n%s: %s\n\n%s", scenarios[0].Name, scenarios[0].Story, strategies[0].Name, strategies[0].How, results[0].Transcript())
 	default:
 		fmt.Printf("\n%s\n%s\nFor the steps of one cell, give one --scenario and one --strategy.\n", race.Table(results), race.Legend)
 	}
 	return nil
+}
+
+func (c *raceCmd) turnDials(scenarios []race.Scenario) (err error) {
+	settings := race.Dials{}
+	for dial, setting := range map[race.Dial]*time.Duration{race.Pause: c.Pause, race.Lag: c.Lag, race.Delay: c.Delay} {
+		if setting != nil {
+			settings[dial] = setting.Milliseconds()
+		}
+	}
+	for i, scenario := range scenarios {
+		if scenarios[i], err = scenario.With(settings); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func printJSON[T race.Result | race.Cost](all []T) error {
+	return json.MarshalEncode(jsontext.NewEncoder(os.Stdout, jsontext.WithIndent("  ")), all)
 }
 
 // choose finds each name once, whatever its case and spacing. No names means all.
@@ -87,8 +110,11 @@ func raceNames() map[string]string {
 func withLab(ctx context.Context, use func(*race.Lab) error) error {
 	fmt.Fprintln(os.Stderr, "starting a private Postgres primary, replica and Redis")
 	lab, err := race.Start(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		err = errors.Join(use(lab), lab.Close())
 	}
-	return errors.Join(use(lab), lab.Close())
+	if ctx.Err() != nil {
+		return errors.New("interrupted")
+	}
+	return err
 }

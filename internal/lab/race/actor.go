@@ -40,6 +40,7 @@ type actor struct {
 
 	wrote     Box    // what the primary held after its commit
 	token     string // the lease or ticket that it took
+	refusal   string // why its store was refused, until that is on record
 	hasRWLock bool
 	failures  int   // of its tries to reach Redis
 	loaded    int64 // the version that it has read from the database

@@ -40,6 +40,18 @@ func (l *Lab) Cost(ctx context.Context, strategy pattern.Pattern) (Cost, error) 
 	return cost, err
 }
 
+// Costs measures each strategy, and passes on every cost as it comes.
+func (l *Lab) Costs(ctx context.Context, strategies []pattern.Pattern, each func(Cost)) error {
+	for _, strategy := range strategies {
+		cost, err := l.Cost(ctx, strategy)
+		if err != nil {
+			return err
+		}
+		each(cost)
+	}
+	return nil
+}
+
 func (r *run) measure(cost *Cost) {
 	read := func(on *instance) func(context.Context, int64) error {
 		return func(ctx context.Context, id int64) error {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"example.com/shelflife/internal/pattern"
 )
 
 // A Dial is a length of time in a scenario that a learner may change.
@@ -33,7 +35,7 @@ func (s Scenario) With(settings Dials) (Scenario, error) {
 	s.Dials = maps.Clone(s.Dials)
 	for dial, ms := range settings {
 		if _, has := s.Dials[dial]; !has {
-			return Scenario{}, fmt.Errorf("the scenario %s has no dial %q", s.Name, dial)
+			return Scenario{}, fmt.Errorf("the scenario %s has no dial for the %s, as lagging-fill has", s.Name, dial)
 		}
 		if ms < 1 || ms > longestSetting.Milliseconds() {
 			return Scenario{}, fmt.Errorf("the %s must be from 1 ms to %s", dial, span(longestSetting))
@@ -43,10 +45,13 @@ func (s Scenario) With(settings Dials) (Scenario, error) {
 	return s.told(), nil
 }
 
-// AtEachNotch returns the scenario at every combination of its dials' notches.
-func (s Scenario) AtEachNotch() []Scenario {
+// AtEachNotch returns the scenario at every combination of the notches that can matter to a strategy.
+func (s Scenario) AtEachNotch(strategy pattern.Pattern) []Scenario {
 	all := []Scenario{s}
 	for _, dial := range slices.Sorted(maps.Keys(s.Dials)) {
+		if dial == Delay && !strategy.UsesDelay {
+			continue
+		}
 		var next []Scenario
 		for _, scenario := range all {
 			for _, ms := range Notches()[dial] {

@@ -51,26 +51,41 @@ func narrate(a *actor, cmds []redis.Cmder, before, after Box) (words, blockedBy 
 		case rwLockKey:
 			part, refusedBy = narrateRWLock(a, cmd)
 		case markerKey:
-			part = "sets the marker"
+			part = "[sets the marker]"
 		case queueKey:
 			if cmd.Name() == "zadd" {
-				part = "queues a second delete"
+				part = "[queues] a second delete"
 			}
 		case otherKey:
 		}
 		if refusedBy != "" && len(cmds) == 1 {
 			blockedBy = refusedBy
 		} else if refusedBy != "" { // It was a bid among other commands, and the wait is yet to come.
-			part = "finds " + refusedBy + " taken"
+			part = "finds " + refusedBy + " [taken]"
 		}
-		if changes(cmd) != entryKey && slices.ContainsFunc(cmds, func(c redis.Cmder) bool { return changes(c) == entryKey }) {
-			part, _ = labelled(part) // What became of the entry matters most.
+		if changes(cmd) == entryKey && part != "" { // What became of the entry makes the best label.
+			for i := range parts {
+				parts[i], _ = labelled(parts[i])
+			}
 		}
 		if part != "" {
 			parts = append(parts, part)
 		}
 	}
-	return list(slices.Compact(parts)), blockedBy
+	return list(shareVerbs(slices.Compact(parts))), blockedBy
+}
+
+// shareVerbs turns "takes this", "takes that" into "takes this and that".
+func shareVerbs(parts []string) (shared []string) {
+	for len(parts) > 0 {
+		verb, _, _ := strings.Cut(strings.TrimPrefix(parts[0], "["), " ")
+		group := []string{parts[0]}
+		for parts = parts[1:]; len(parts) > 0 && strings.HasPrefix(strings.TrimPrefix(parts[0], "["), verb+" "); parts = parts[1:] {
+			group = append(group, strings.Replace(parts[0], verb+" ", "", 1))
+		}
+		shared = append(shared, list(group))
+	}
+	return shared
 }
 
 func list(parts []string) string {
@@ -129,7 +144,8 @@ func narrateEntry(a *actor, cmd redis.Cmder, before, after Box) string {
 	case a.role == reader && a.loaded == 0:
 		return narrateClaim(a, before, after)
 	case a.role == reader && refused:
-		return fmt.Sprintf("is not allowed to store %s, and is [refused] because %s", versionName(a.loaded), whyRefused(a, before))
+		a.refusal = whyRefused(a, before)
+		return fmt.Sprintf("is not allowed to store %s ([refused]: %s)", versionName(a.loaded), a.refusal)
 	case a.role == reader && after.Holds == Nothing:
 		return "[gives up] " + before.Token
 	case after.Holds == Row && before.Holds == Row && changed:
@@ -145,7 +161,8 @@ func narrateEntry(a *actor, cmd redis.Cmder, before, after Box) string {
 	case after.Holds == Nothing:
 		return "[deletes] the key (it was empty)"
 	case refused:
-		return "is [refused] because the cache has seen " + versionName(before.Version)
+		a.refusal = "the cache has seen " + versionName(before.Version)
+		return "is [refused] because " + a.refusal
 	default:
 		return "[invalidates] the key, to no effect" + strings.Replace(cancels, ", which cancels", " but to cancel", 1)
 	}

@@ -12,7 +12,7 @@ const Legend = `clean   the cache was left right
 healed  it held an old row until the one named removed it
 STALE   it still holds an old row, with at best its TTL left to remove it
 !       a read that began after a write was acknowledged returned something older
-*       a reader got an old price after a commit that no client had been promised yet
+*       a reader got an old price, but no write had been acknowledged: it was SQL, or its writer died or gave up
 `
 
 // tableColumns keeps a table within a terminal's width.

@@ -48,6 +48,11 @@ func TestLab(t *testing.T) {
 	t.Run("guarded is never stale", measured.testGuarded)
 	t.Run("loads are counted", measured.testLoads)
 	t.Run("waits are recorded as blocked", measured.testBlocked)
+	t.Run("what the articles only tell is staged", measured.testWarnings)
+	t.Run("a run says what its readers got", measured.testOldReads)
+	t.Run("the cache's box shows tokens and refusals", measured.testTokens)
+	t.Run("T must exceed the lag plus the pause", measured.testDials)
+	t.Run("costs are counted on the wire", measured.testCosts)
 	t.Run("a name decides nothing", func(t *testing.T) {
 		scenario, _ := race.FindScenario("paused-reader")
 		impostor, _ := pattern.Find("cache-aside")
@@ -105,6 +110,8 @@ func (tb table) testMistakes(t *testing.T) {
 		{"racing-writers", "set-on-write", "cache-aside"},
 		{"read-during-write", "delete-first", "cache-aside"},
 		{"lease-reuse", "lease-fixed-token", "lease"},
+		{"paused-reader", "versioned-no-tombstone", "versioned"},
+		{"read-during-write", "unlock-before-commit", "rwlock"},
 	} {
 		tb.expectStale(t, test.scenario, test.mistake, true)
 		if result := tb.cell(t, test.scenario, test.corrected); result.Cache != race.Clean || result.StaleRead {

@@ -49,6 +49,8 @@ type Step struct {
 	// Label is the gist of Action.
 	Label string `json:"label"`
 	Kind  Kind   `json:"kind"`
+	// Refusal says why the cache refused what the actor tried to store.
+	Refusal string `json:"refusal,omitzero"`
 	State
 }
 

@@ -2,12 +2,15 @@ package race
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
 // Scenario is a schedule to force on a strategy.
 type Scenario struct {
 	Name string `json:"name"`
+	// Family names the danger that it shares with its neighbours. To pass one of them proves little.
+	Family string `json:"family"`
 	// Story tells the schedule, and which instance each actor uses.
 	Story string `json:"story"`
 	// Warm says that both instances have read the product when the scenario starts.
@@ -45,13 +48,13 @@ const (
 
 // Scenarios returns all of them.
 func Scenarios() []Scenario {
-	all := []Scenario{{
+	return slices.Concat(family("write order", []Scenario{{
 		Name: "racing-writers", Warm: true, script: racingWriters,
 		story: "A writer on A commits, and is held before it touches the cache. Meanwhile a second writer, on B, does all of its work.",
 	}, {
 		Name: "read-during-write", Warm: true, script: readDuringWrite,
 		story: "The lab stops a writer on A that is about to commit. Meanwhile a reader on B does a whole read.",
-	}, {
+	}}), family("slow readers", []Scenario{{
 		Name: "paused-reader", Dials: Dials{Pause: 100, Delay: 500}, script: func(r *run) { pausedReader(r, r.b, r.scenario.setting(Pause)) },
 		story: stopsAReader + "The stop lasts {pause}.",
 	}, {
@@ -69,7 +72,7 @@ func Scenarios() []Scenario {
 	}, {
 		Name: "expired-lock", script: expiredLock,
 		story: "A reader on A loads the old row, is held, and loses any locks that it has. A writer on B changes the row.",
-	}, {
+	}}), family("replica lag", []Scenario{{
 		Name: "replica-lag", Warm: true, Dials: Dials{Lag: 100, Delay: 500}, script: func(r *run) { replicaLag(r, r.scenario.setting(Lag)) },
 		story: stopsReplay + ", and readers on B keep asking for it. Replay resumes after {lag}.",
 	}, {
@@ -84,7 +87,7 @@ func Scenarios() []Scenario {
 	}, {
 		Name: "evicted-marker", Warm: true, script: evictedMarker,
 		story: stopsReplay + ", and Redis evicts all that the write left there: entry, tombstone or marker. A reader on B asks before replay resumes.",
-	}, {
+	}}), family("lost messages", []Scenario{{
 		Name: "lost-invalidation", Warm: true, script: lostInvalidation,
 		story: "A writer on A commits, and its instance dies before it can tell the cache.",
 	}, {
@@ -96,13 +99,13 @@ func Scenarios() []Scenario {
 	}, {
 		Name: "stale-hot-key", Warm: true, script: staleHotKey,
 		story: "Someone changes the row with SQL. Readers on B ask for it every 4 minutes, until well past its TTL of 10.",
-	}, {
+	}}), family("events", []Scenario{{
 		Name: "reordered-events", Warm: true, script: reorderedEvents,
 		story: "Two writers on A change the row, one after the other. The second event reaches the relay first, as in a queue that is not partitioned by key.",
 	}, {
 		Name: "two-tables", Warm: true, twoTables: true, script: twoTables,
 		story: "The cached price is the product's own plus a fee from a second table. A writer on A adds a fee of $5, and notes that in the product's row.",
-	}, {
+	}}), family("load", []Scenario{{
 		Name: "stampede", Asks: HowManyLoads, script: stampede,
 		story: "Twelve readers, half on A and half on B, miss the same key. No load ends until all of them have arrived.",
 	}, {
@@ -114,12 +117,15 @@ func Scenarios() []Scenario {
 	}, {
 		Name: "mass-expiry", Asks: DoLoadsBunch, neighbours: crowd - 1, script: massExpiry,
 		story: "Twelve products are cached in the same moment, for 10 minutes. Every 10 s, a reader asks for those that have expired.",
-	}}
+	}}))
+}
+
+func family(name string, all []Scenario) []Scenario {
 	for i, s := range all {
 		if s.Asks == "" {
 			s.Asks = HowIsTheCacheLeft
 		}
-		s.CountsLoads = s.Asks == HowManyLoads
+		s.Family, s.CountsLoads = name, s.Asks == HowManyLoads
 		all[i] = s.told()
 	}
 	return all

@@ -11,31 +11,26 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/go-json-experiment/json"
+
 	"example.com/shelflife/internal/lab/race"
-	"example.com/shelflife/internal/pattern"
+	"example.com/shelflife/internal/stack/stacktest"
 )
 
-func TestTheDocsShowTheTableOfAQuietMachineAndOfABusyOne(t *testing.T) {
-	lab := startLab(t)
-	measure := func() string {
-		var results []race.Result
-		err := lab.RunAll(t.Context(), race.Scenarios(), pattern.All(), func(result race.Result) { results = append(results, result) })
-		if err != nil {
-			t.Fatal(err)
-		}
-		checkLastReads(t, results)
-		return race.Table(results)
-	}
+func testDocs(t *testing.T, table []race.Result) {
 	docs, err := os.ReadFile("../../../docs/patterns.md")
-	if err != nil {
-		t.Fatal(err)
+	stacktest.OK(t, err)
+	if measured := race.Table(table); !strings.Contains(string(docs), measured) {
+		t.Errorf("docs/patterns.md lacks this table:\n%s", measured)
 	}
-	quiet := measure()
-	if !strings.Contains(string(docs), quiet) {
-		t.Errorf("docs/patterns.md lacks this table:\n%s", quiet)
-	}
+}
 
-	// Threads of their own, so that the kernel has them compete with the servers too.
+// testBusyMachine repeats one strategy for each way in which an actor can wait.
+func testBusyMachine(t *testing.T, lab command, table []race.Result) {
+	waiters := []string{"double-delete", "cdc-replica", "lease", "local-dcl", "rwlock", "queue", "guarded"}
+	quiet := race.Table(slices.DeleteFunc(slices.Clone(table), func(r race.Result) bool { return !slices.Contains(waiters, r.Strategy) }))
+
+	// Threads of their own, so that the kernel has them compete with the lab and its servers.
 	hogs := 2 * runtime.NumCPU()
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(hogs + runtime.NumCPU()))
 	ctx, stop := context.WithCancel(t.Context())
@@ -49,21 +44,47 @@ func TestTheDocsShowTheTableOfAQuietMachineAndOfABusyOne(t *testing.T) {
 			}
 		})
 	}
-	if busy := measure(); busy != quiet {
+	stdout, _ := lab.run(t, 0, "race", "--json", "--strategy", strings.Join(waiters, ","))
+	var results []race.Result
+	stacktest.OK(t, json.Unmarshal([]byte(stdout), &results))
+	if busy := race.Table(results); busy != quiet {
 		t.Errorf("quiet:\n%s\nbusy:\n%s", quiet, busy)
 	}
 }
 
-// checkLastReads checks the lab's reading of Redis against the strategy's own.
-func checkLastReads(t *testing.T, results []race.Result) {
-	for _, result := range results {
-		for _, step := range slices.Backward(result.Steps) {
-			if answer, ok := strings.CutPrefix(step.Action, "answers v"); ok {
-				if newest := strings.HasPrefix("v"+answer, step.Primary.String()); newest == (result.Cache == race.Stale) {
-					t.Errorf("%s against %s:\n%s", result.Scenario, result.Strategy, result.Transcript())
-				}
-				break
+// testLastReads checks the lab's reading of Redis against the strategy's own.
+func testLastReads(t *testing.T, runs []race.Result) {
+	for _, run := range runs {
+		for _, step := range slices.Backward(run.Steps) {
+			if !strings.HasPrefix(step.Action, "answers v") {
+				continue
 			}
+			asked := step.Cache
+			if strings.Contains(step.Action, "own memory") && step.Copy.Holds != "" && slices.Contains(step.Copy.Notes, "on "+step.Instance) {
+				asked = step.Copy
+			}
+			if newest := strings.Contains(step.Action, "("+step.Primary.Price+")"); newest == asked.Stale || !newest && run.Cache != race.Stale {
+				t.Errorf("%s against %s at %v:\n%s", run.Scenario, run.Strategy, run.Dials, run.Transcript())
+			}
+			break
 		}
+	}
+}
+
+// testEveryNotch holds each recorded run to what the guided path says of it.
+func testEveryNotch(t *testing.T, runs []race.Result) {
+	var settings int
+	for _, run := range runs {
+		broken := run.Strategy == "guarded" && (run.StaleRead || run.Cache == race.Stale)
+		if run.Scenario == "lagging-fill" && run.Strategy == "double-delete" {
+			settings++
+			broken = (run.Cache == race.Healed) != (run.Dials[race.Delay] > run.Dials[race.Lag]+run.Dials[race.Pause])
+		}
+		if broken {
+			t.Errorf("%s against %s at %v:\n%s", run.Scenario, run.Strategy, run.Dials, run.Transcript())
+		}
+	}
+	if settings != 4*4*4 {
+		t.Errorf("double-delete was recorded at %d settings, want each of 64", settings)
 	}
 }

@@ -1,75 +1,73 @@
-import { el, glyphs, plural, verdictText } from "./dom.js";
+"use strict";
 
-const servers = { primary: "Primary", replica: "Replica", cache: "Cache" };
-const badges = { held: "held", blocked: "blocked", stale_read: "stale read" };
+const badges = { stale_read: "stale read", old_read: "old price" };
 
-// Panel shows one run: its verdict, the three servers, and the steps.
-export class Panel {
+// Panel shows one run: its verdict, its swimlanes, and the step that it is at.
+class Panel {
   #boxes = el("div", "boxes");
   #now = el("p", "now");
-  #list = el("ol", "steps");
+  #cost = el("p", "cost");
+  #caveat = el("p", "caveat");
 
-  constructor(strategy, result, onPick) {
-    this.steps = result.steps;
+  constructor(catalog, result, moments, onPick) {
+    Object.assign(this, { result, moments, lanes: new Lanes(result.steps, moments, onPick) });
     this.#now.ariaLive = "polite";
-    this.#list.append(...this.steps.map((step, index) => {
-      const item = el("li", step.kind, ...describe(step));
-      item.addEventListener("click", () => onPick(index));
-      return item;
-    }));
+    const strategy = named(catalog.strategies, result.strategy);
+    const scenario = named(catalog.scenarios, result.scenario);
+    const outcome = outcomeOf(scenario, result);
+    const oldRead = oldReadOf(result);
     const verdict = el("ul", "verdict",
-      el("li", result.cache, `${glyphs[result.cache]} ${verdictText(result)}`),
-      el("li", result.stale_read ? "stale" : "", result.stale_read ? "! stale read" : "no stale read"),
-      el("li", "", plural(result.loads, "load")));
+      el("li", outcome.tone, scenario.counts_loads ? outcome.words : `${outcome.mark} ${outcome.words}`),
+      scenario.asks === "cache" && el("li", oldRead?.tone, oldRead?.words ?? "no read was out of date when it began"),
+      !scenario.counts_loads && el("li", "", plural(result.loads, "load")));
     this.element = el("article", "panel",
-      el("h3", "", strategy.name), el("p", "how", strategy.how), verdict, this.#boxes, this.#now, this.#list);
+      el("div", "title", el("h3", "", strategy.name), strategy.mistake && el("em", "", "a mistake"), verdict),
+      el("p", "how", ...explained(strategy.how)), this.#caveat,
+      el("div", "moment", this.#now, this.#boxes), this.lanes.element, this.#cost);
+    this.annotate(catalog);
   }
 
-  show(index) {
-    const step = this.steps[index];
-    const before = this.steps[index - 1] ?? step;
-    this.#boxes.replaceChildren(...Object.keys(servers).map((server) => box(server, step[server], before[server])));
+  // annotate adds what other runs have found, which a server may still be measuring.
+  annotate({ scenarios, results, costs }) {
+    const { scenario, strategy, cache } = this.result;
+    const cost = costs.find((cost) => cost.strategy === strategy);
+    if (cost && !this.#cost.hasChildNodes()) {
+      this.#cost.append(`Round trips to Redis + Postgres: hit ${tripsText(cost.hit)}, miss ${tripsText(cost.miss)}, `,
+        `write ${tripsText(cost.write)}. A write takes ${latencyText(cost)}. Needs: ${cost.needs.join(", ")}.`);
+    }
+
+    const { family } = named(scenarios, scenario);
+    const lost = scenarios.filter((other) => cache !== "stale" && other.family === family && other.name !== scenario &&
+      results.some((result) => result.scenario === other.name && result.strategy === strategy && result.cache === "stale"));
+    if (lost.length === this.#caveat.childElementCount) return;
+    this.#caveat.replaceChildren(`It is still not safe. Among the races on ${family}, it is left stale in `,
+      ...lost.flatMap(({ name }, i) => [link("", addressOf({ scenario: name, strategy }), name), i + 1 < lost.length ? ", " : "."]));
+  }
+
+  show(frame) {
+    const { steps } = this.result;
+    const step = steps[this.moments[frame]];
+    const before = steps[this.moments[frame] - 1] ?? step;
+    this.#boxes.replaceChildren(...serversOf(steps).map((server) => box(server, step, before)));
     this.#now.className = `now ${step.kind}`;
-    this.#now.replaceChildren(...describe(step));
-
-    const items = [...this.#list.children];
-    items.forEach((item, i) => {
-      item.ariaCurrent = i === index ? "step" : null;
-      item.classList.toggle("ahead", i > index);
-    });
-    // Not scrollIntoView, which would move the page too.
-    this.#list.scrollTop = items[index].offsetTop - this.#list.clientHeight * 0.6;
+    this.#now.replaceChildren(el("span", "",
+      step.actor !== "Start" && el("b", "", step.actor), step.instance && el("i", "", step.instance),
+      ...explained(` ${step.action}`), badges[step.kind] && el("em", "", badges[step.kind])));
+    this.lanes.show(frame);
   }
 }
 
-function describe({ actor, instance, action, kind }) {
-  return [el("b", "", actor), instance && el("i", "", instance), ` ${action}`, badges[kind] && el("em", "", badges[kind])].filter(Boolean);
-}
-
-function box(server, content, before) {
-  const changed = content.holds !== before.holds || content.version !== before.version;
+function box(server, step, before) {
+  const content = step[server] ?? { holds: "nothing", stale: false };
   const element = el("div", `box ${server}`,
-    el("h4", "", servers[server]),
-    el("strong", content.price ? "" : "wordy", content.price ?? content.holds),
+    el("h4", "", ...explained(serverNames[server])),
+    content.price ? el("strong", "", content.price) : el("strong", "wordy", ...explained(content.holds)),
     el("span", "version", ["row", "tombstone"].includes(content.holds) && `v${content.version}`, content.stale && el("em", "", "stale")),
-    el("ul", "", ...(content.notes ?? []).map((note) => el("li", "", note))));
+    el("ul", "",
+      content.token && el("li", "token", content.token),
+      server === "cache" && step.refusal && el("li", "refusal", `store refused: ${step.refusal}`),
+      ...(content.notes ?? []).map((note) => el("li", note.startsWith("marker") && "token", note))));
   element.classList.toggle("is-stale", content.stale);
-  element.classList.toggle("changed", changed);
+  element.classList.toggle("changed", gist(step[server]) !== gist(before[server]));
   return element;
-}
-
-// align returns the frames of a comparison: for each, the step that each run
-// shows. Both runs finish a move of the script before either begins the next.
-export function align(runs) {
-  const at = runs.map(() => 0);
-  const frames = [[...at]];
-  for (;;) {
-    const upcoming = runs.map((steps, i) => steps[at[i] + 1]?.move ?? Infinity);
-    const move = Math.min(...upcoming);
-    if (move === Infinity) return frames;
-    upcoming.forEach((next, i) => {
-      if (next === move) at[i]++;
-    });
-    frames.push([...at]);
-  }
 }

@@ -1,51 +1,95 @@
-import { addressOf } from "./address.js";
-import { el, glyphs, plural, verdictText } from "./dom.js";
+"use strict";
 
-// Table is the grid of strategies and scenarios. Each cell links to its run.
-export class Table {
+const costColumns = {
+  hit: (cost) => tripsText(cost.hit),
+  miss: (cost) => tripsText(cost.miss),
+  write: (cost) => tripsText(cost.write),
+  "write takes": latencyText,
+  needs: (cost) => cost.needs.join(", "),
+};
+
+// Table is the grid of strategies and scenarios, with the costs beside it. Each cell links to its run.
+class Table {
+  #catalog;
   #cells = new Map();
+  #costs = new Map();
+  // Only one cell is a stop for the Tab key.
+  #entry;
 
-  constructor(element, { scenarios, strategies }) {
-    const head = el("tr", "", el("td"), ...scenarios.map((scenario) => {
-      const header = el("th", "", el("span", "", scenario.name));
-      return Object.assign(header, { scope: "col", title: scenario.story });
-    }));
+  constructor(catalog) {
+    this.#catalog = catalog;
+    const { scenarios, strategies } = catalog;
+    const families = Map.groupBy(scenarios, (scenario) => scenario.family);
+    const edge = (scenario) => families.get(scenario.family)[0] === scenario && "first";
+    const header = (className, scope, children, more) => Object.assign(el("th", className, ...children), { scope }, more);
+
+    const names = el("tr", "names", el("td"),
+      ...scenarios.map((scenario) => header(edge(scenario), "col", [el("span", "", scenario.name)], { title: scenario.story })),
+      ...Object.keys(costColumns).map((name) => header("price", "col", [name])));
+    const groups = el("tr", "families", el("td"),
+      ...[...families].map(([family, members]) => header("first", "col", [family], { colSpan: members.length })),
+      header("first", "col", ["cost"], { colSpan: Object.keys(costColumns).length }));
     const rows = strategies.map((strategy) => {
-      const header = el("th", "", strategy.name, strategy.mistake && el("small", "", "mistake"));
-      Object.assign(header, { scope: "row", title: strategy.how });
-      return el("tr", strategy.leaves_open ? "" : "default", header, ...scenarios.map((scenario) => this.#addCell(scenario, strategy)));
+      this.#costs.set(strategy.name, Object.keys(costColumns).map(() => el("td", "price", "·")));
+      return el("tr", !strategy.leaves_open && "default",
+        header("", "row", [strategy.name, strategy.mistake && el("small", "", "mistake")], { title: strategy.how }),
+        ...scenarios.map((scenario) => el("td", edge(scenario), this.#addCell(scenario, strategy))),
+        ...this.#costs.get(strategy.name));
     });
-    element.replaceChildren(el("thead", "", head), el("tbody", "", ...rows));
+    byId("table").replaceChildren(el("thead", "", names, groups), el("tbody", "", ...rows));
+    this.#enterAt(rows[0].querySelector("a"));
+    byId("table").addEventListener("focusin", (event) => this.#enterAt(event.target));
+    byId("table").addEventListener("keydown", (event) => {
+      const move = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] }[event.key];
+      if (!move || event.altKey || event.metaKey) return;
+      event.preventDefault();
+      const cell = event.target.closest("td");
+      rows[cell.parentElement.sectionRowIndex + move[0]]?.cells[cell.cellIndex + move[1]]?.querySelector("a")?.focus();
+    });
   }
 
   #addCell(scenario, strategy) {
-    const link = el("a", "mark", "·");
-    link.id = `${scenario.name}_${strategy.name}`;
-    link.ariaLabel = `${scenario.name}, ${strategy.name}: not run yet`;
-    this.#cells.set(link.id, { link, scenario, strategy });
-    return el("td", "", link);
+    const id = `${scenario.name}_${strategy.name}`;
+    const cell = link("mark", addressOf({ scenario: scenario.name, strategy: strategy.name }), "·");
+    this.#cells.set(id, Object.assign(cell, { id, tabIndex: -1, ariaLabel: `${scenario.name}, ${strategy.name}: not run yet` }));
+    return cell;
   }
 
-  get size() {
-    return this.#cells.size;
+  #enterAt(cell) {
+    if (this.#entry) this.#entry.tabIndex = -1;
+    this.#entry = Object.assign(cell, { tabIndex: 0 });
   }
 
-  show(result) {
-    const { link, scenario } = this.#cells.get(`${result.scenario}_${result.strategy}`);
-    const counts = scenario.counts_loads && result.cache === "clean";
-    link.textContent = counts ? result.loads : glyphs[result.cache];
-    link.className = `mark ${counts ? "count" : result.cache}`;
-    link.classList.toggle("once", counts && result.loads === 1);
-    link.classList.toggle("flagged", result.stale_read);
-    const outcome = counts ? plural(result.loads, "database read") : verdictText(result);
-    link.title = link.ariaLabel = `${result.scenario}, ${result.strategy}: ${outcome}${result.stale_read ? ", with a stale read" : ""}`;
+  // show puts the focus back on the cell that the visitor left by.
+  show() {
+    document.title = "The full table · Shelflife lab";
+    if (this.#entry.ariaCurrent) this.#entry.focus();
   }
 
-  // select marks the cells on stage. The links keep the comparison going.
-  select(chosen) {
-    for (const { link, scenario, strategy } of this.#cells.values()) {
-      link.href = addressOf({ scenario: scenario.name, strategy: strategy.name, versus: chosen.versus });
-      link.ariaCurrent = scenario.name === chosen.scenario && [chosen.strategy, chosen.versus].includes(strategy.name);
+  // select marks the cell that was last on stage.
+  select({ scenario, strategy }) {
+    const chosen = this.#cells.get(`${scenario}_${strategy}`);
+    this.#cells.forEach((cell) => (cell.ariaCurrent = cell === chosen ? "true" : null));
+    if (chosen) this.#enterAt(chosen);
+  }
+
+  // fill shows what the catalog has so far, and returns whether that is all.
+  fill() {
+    const { scenarios, results, costs } = this.#catalog;
+    for (const result of results) {
+      const { mark, words, tone } = outcomeOf(named(scenarios, result.scenario), result);
+      const oldRead = oldReadOf(result);
+      const title = `${result.scenario}, ${result.strategy}: ${words}${oldRead ? `; ${oldRead.words}` : ""}`;
+      Object.assign(this.#cells.get(`${result.scenario}_${result.strategy}`),
+        { textContent: mark, className: `mark ${tone} ${oldRead?.flag ?? ""}`, title, ariaLabel: title });
     }
+    for (const cost of costs) {
+      Object.values(costColumns).forEach((text, i) => (this.#costs.get(cost.strategy)[i].textContent = text(cost)));
+    }
+    const done = results.length === this.#cells.size;
+    byId("progress").textContent = done
+      ? `${results.length} runs${recording ? ", recorded" : " on this machine"}`
+      : `Running ${results.length} of ${this.#cells.size}…`;
+    return done;
   }
 }

@@ -1,0 +1,108 @@
+//go:build slow
+
+package lab_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"example.com/shelflife/internal/stack/stacktest"
+)
+
+const (
+	patience       = 2 * time.Minute
+	desktop, phone = 1440, 360
+)
+
+// browser is one tab.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+	url string
+}
+
+func openBrowser(t *testing.T, url string) browser {
+	t.Helper()
+	// The sandbox does not start as root, and the page is our own.
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.NoSandbox, chromedp.WSURLReadTimeout(patience))
+	ctx, closeBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	t.Cleanup(closeBrowser)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(closeTab)
+	ctx, cancel := context.WithTimeout(ctx, 5*patience)
+	t.Cleanup(cancel)
+	return browser{t, ctx, url}
+}
+
+func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	if err := chromedp.Do(b.ctx, actions...); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// open loads the page afresh, at a width.
+func (b browser) open(width int64, hash string) {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(width, 900), chromedp.Navigate("about:blank"), chromedp.Navigate(b.url+hash))
+}
+
+// expect waits until a condition in JavaScript holds. In it, all and text take a selector.
+func (b browser) expect(condition string) {
+	b.t.Helper()
+	script := fmt.Sprintf(`((all, text) => Boolean(%s))(
+		(selector) => [...document.querySelectorAll(selector)],
+		(selector) => document.querySelector(selector)?.textContent ?? "")`, condition)
+	if _, err := chromedp.Run(b.ctx, chromedp.Poll[bool](script, chromedp.WithPollingTimeout(patience))); err != nil {
+		page, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](`location.hash + "\n" + document.querySelector("main").innerText`))
+		b.t.Fatalf("%s: %v; the page shows\n%s", condition, err, page)
+	}
+}
+
+func (b browser) click(selector string) {
+	b.t.Helper()
+	b.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func (b browser) press(keys ...string) {
+	b.t.Helper()
+	for _, key := range keys {
+		b.do(chromedp.KeyEvent(key))
+	}
+}
+
+// tabTo presses Tab until the focus is on an element that the selector matches.
+func (b browser) tabTo(selector string) {
+	b.t.Helper()
+	for range 80 {
+		there, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf(`document.activeElement.matches(%q)`, selector)))
+		stacktest.OK(b.t, err)
+		if there {
+			return
+		}
+		b.press(kb.Tab)
+	}
+	b.t.Fatalf("the Tab key never reaches %s", selector)
+}
+
+// expectFit requires that only the table and the swimlanes scroll sideways.
+func (b browser) expectFit(width int64) {
+	b.t.Helper()
+	b.expect(fmt.Sprint(`document.documentElement.scrollWidth <= `, width))
+	b.expect(`all(".boxes, .box, .chip, .controls").every((element) => element.scrollWidth <= element.clientWidth)`)
+}
+
+// photograph leaves a picture for `go test -artifacts` to keep.
+func (b browser) photograph(name string) {
+	b.t.Helper()
+	png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+	stacktest.OK(b.t, err)
+	stacktest.OK(b.t, os.WriteFile(filepath.Join(b.t.ArtifactDir(), name+".png"), png, 0o644))
+}
