@@ -47,6 +47,7 @@ lint: bin/golangci-lint ## Run go vet and golangci-lint on every module
 	done
 
 dist: ## Build release archives for Linux and macOS into dist/
+	@scripts/setup.sh go postgres redis pgrep
 	scripts/dist.sh '$(VERSION)'
 
 bin/golangci-lint: tools/go.mod tools/go.sum
