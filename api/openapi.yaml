@@ -13,6 +13,7 @@ info:
     - Each response has `Cache-Control: no-cache` and an `X-Request-Id`: yours, if you sent a plain one of up to 128 characters.
 tags:
   - name: Products
+  - name: Categories
   - name: Operations
 paths:
   /products:
@@ -45,11 +46,13 @@ paths:
           in: query
           description: The `next_cursor` of the page before. Repeat that page's other parameters with it.
           schema: {type: string}
+        - $ref: "#/components/parameters/Held"
         - $ref: "#/components/parameters/CacheControl"
       responses:
         "200":
           description: A page, or with `ids` a batch.
           headers:
+            ETag: {description: Only of a batch. A hash of the body., schema: {type: string}}
             Cache-Status: {$ref: "#/components/headers/CacheStatus"}
           content:
             application/json:
@@ -57,6 +60,7 @@ paths:
                 oneOf:
                   - $ref: "#/components/schemas/Page"
                   - $ref: "#/components/schemas/Batch"
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/Malformed"}
         "503": {$ref: "#/components/responses/Unavailable"}
     post:
@@ -99,7 +103,7 @@ paths:
       operationId: getProduct
       summary: Read a product, through the cache
       parameters:
-        - {name: If-None-Match, in: header, description: The ETag of a copy that you hold., schema: {type: string}}
+        - $ref: "#/components/parameters/Held"
         - $ref: "#/components/parameters/CacheControl"
       responses:
         "200":
@@ -110,11 +114,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Product"}
-        "304":
-          description: Your copy is current.
-          headers:
-            ETag: {$ref: "#/components/headers/ETag"}
-            Cache-Status: {$ref: "#/components/headers/CacheStatus"}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/Malformed"}
         "404": {$ref: "#/components/responses/NotFound"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -211,6 +211,141 @@ paths:
                 delta: {type: integer, format: int64, minimum: -9007199254740991, maximum: 9007199254740991}
             example: {delta: -1}
       responses: *changeResponses
+  /products/by-sku/{sku}:
+    parameters:
+      - name: sku
+        in: path
+        required: true
+        description: Percent-encoded, so it may hold `/`, `%` and spaces. Invisible characters and Unicode forms make no difference.
+        schema: {type: string, minLength: 1, maxLength: 255, example: MUG-01}
+    get:
+      tags: [Products]
+      operationId: getProductBySKU
+      summary: Read the product that has a SKU, through the cache
+      parameters:
+        - $ref: "#/components/parameters/Held"
+        - $ref: "#/components/parameters/CacheControl"
+      responses:
+        "200":
+          description: The product.
+          headers:
+            ETag: {$ref: "#/components/headers/SKUETag"}
+            Cache-Status: {$ref: "#/components/headers/CacheStatus"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Product"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    put:
+      tags: [Products]
+      operationId: putProductBySKU
+      summary: Create the product with a SKU, or replace the one that has it
+      description: >-
+        The body is that of a PUT by id, and may leave `sku` out. One that changes nothing keeps the version.
+        `If-None-Match: *` only creates, and `If-Match: *` only replaces.
+      security: [{token: []}]
+      parameters:
+        - $ref: "#/components/parameters/IfMatch"
+        - $ref: "#/components/parameters/IfNoneMatch"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, price_minor, currency]
+              description: The fields of `ProductInput`. A `sku` must be that of the path.
+            example: {name: Stoneware mug, price_minor: 1399, currency: USD, stock: 10}
+      responses:
+        "200":
+          description: The product, replaced or found as it should be.
+          headers:
+            ETag: {$ref: "#/components/headers/SKUETag"}
+            Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Product"}
+        "201":
+          description: The new product.
+          headers:
+            Location: {required: true, schema: {type: string, example: /products/1}}
+            ETag: {$ref: "#/components/headers/SKUETag"}
+            Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Product"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/CrossOrigin"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "412": {$ref: "#/components/responses/Stale"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Compressed"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /categories:
+    get:
+      tags: [Categories]
+      operationId: listCategories
+      summary: The categories and their counts, through the cache
+      description: Each category that has active products, in dictionary order. Products without a category are left out.
+      parameters:
+        - $ref: "#/components/parameters/Held"
+        - $ref: "#/components/parameters/CacheControl"
+      responses:
+        "200":
+          description: The categories.
+          headers:
+            ETag: {$ref: "#/components/headers/BodyETag"}
+            Cache-Status: {$ref: "#/components/headers/CacheStatus"}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, products]
+                      additionalProperties: false
+                      properties:
+                        name: {type: string, minLength: 1, example: kitchen}
+                        products: {type: integer, format: int64, minimum: 1, description: How many are active., example: 12}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /categories/{name}/products:
+    get:
+      tags: [Categories]
+      operationId: listCategory
+      summary: A page of a category's active products, through the cache
+      description: >-
+        The body and the cursors are those of `GET /products?category={name}&active=true`, but the page is not one snapshot.
+        An unknown category has no products. Pages past the first 5,000 products of an order come from the database.
+      parameters:
+        - {name: name, in: path, required: true, description: Percent-encoded. It is compared as a SKU is., schema: {type: string, minLength: 1, maxLength: 255, example: kitchen}}
+        - {name: sort, in: query, description: A `-` reverses. The default is `id`., schema: {type: string, enum: [id, -id, name, -name, price, -price]}}
+        - {name: limit, in: query, description: The default is 20., schema: {type: integer, minimum: 1, maximum: 100}}
+        - {name: cursor, in: query, description: The `next_cursor` of the page before. Repeat that page's `sort` with it., schema: {type: string}}
+        - $ref: "#/components/parameters/Held"
+        - $ref: "#/components/parameters/CacheControl"
+      responses:
+        "200":
+          description: The page.
+          headers:
+            ETag: {$ref: "#/components/headers/BodyETag"}
+            Cache-Status: {$ref: "#/components/headers/CacheStatus"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Page"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/Malformed"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /stock-adjustments:
     post:
       tags: [Products]
@@ -419,6 +554,11 @@ components:
       in: path
       required: true
       schema: {type: integer, format: int64, example: 1}
+    Held:
+      name: If-None-Match
+      in: header
+      description: The ETag of a copy that you hold.
+      schema: {type: string}
     IfMatch:
       name: If-Match
       in: header
@@ -446,10 +586,18 @@ components:
       description: The product's version, as a strong tag.
       required: true
       schema: {type: string, pattern: '^"[1-9][0-9]*"$'}
+    SKUETag:
+      description: The product's version and id, since a SKU can pass to another product. `If-Match` takes it on any write to the product.
+      required: true
+      schema: {type: string, pattern: '^"[1-9][0-9]*--?[0-9]+"$', example: '"3-17"'}
+    BodyETag:
+      description: A strong tag that covers the whole body.
+      required: true
+      schema: {type: string}
     CacheStatus:
       description: >-
         Who answered (RFC 9211). Only with `detail=unverified` can the data be out of date.
-        A batch reports the product that went furthest.
+        An answer that is made of several entries reports the one that went furthest.
       required: true
       schema:
         type: string
@@ -471,6 +619,11 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Product"}
+    NotModified:
+      description: Your copy is current.
+      headers:
+        ETag: {$ref: "#/components/headers/BodyETag"}
+        Cache-Status: {$ref: "#/components/headers/CacheStatus"}
     Malformed:
       description: The body, a parameter or a header cannot be read.
       content: &problem
@@ -493,7 +646,7 @@ components:
     Stale:
       description: One of `If-Match`, `If-None-Match` and the body's `version` does not hold. The product, if there is one, is at `current_version`.
       headers:
-        ETag: {$ref: "#/components/headers/ETag"}
+        ETag: {description: "The product's, if there is one.", schema: {type: string}}
       content: *problem
     TooLarge:
       description: The body is over 2 MiB.

@@ -9,9 +9,10 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"example.com/shelflife"
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/audit"
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/product"
 	"example.com/shelflife/pg"
 )
 
@@ -29,13 +30,25 @@ func withCatalog(ctx context.Context, servers app.Servers, use func(*app.Catalog
 	return use(catalog)
 }
 
+// withHub is withCatalog, with the caches. They load from the primary.
+func withHub(ctx context.Context, servers app.Servers, use func(*app.Catalog, *shelflife.Hub, *product.Caches) error) error {
+	return withCatalog(ctx, servers, func(catalog *app.Catalog) error {
+		hub, caches, err := catalog.OpenHub(shelflife.Options{RedisTimeout: max(servers.RedisTimeout, patience)})
+		if err != nil {
+			return err
+		}
+		defer hub.Close()
+		return use(catalog, hub, caches)
+	})
+}
+
 type purgeCmd struct {
 	app.Servers `embed:""`
 }
 
 func (c *purgeCmd) Run(ctx context.Context) error {
-	return withCatalog(ctx, c.Servers, func(catalog *app.Catalog) error {
-		if err := cache.PurgePrefix(ctx, catalog.Redis, catalog.Prefix); err != nil {
+	return withHub(ctx, c.Servers, func(catalog *app.Catalog, hub *shelflife.Hub, _ *product.Caches) error {
+		if err := hub.Purge(ctx); err != nil {
 			return err
 		}
 		fmt.Println("purged the cache with prefix", catalog.Prefix)
@@ -67,22 +80,14 @@ type auditCmd struct {
 }
 
 func (c *auditCmd) Run(ctx context.Context) error {
-	return withCatalog(ctx, c.Servers, func(catalog *app.Catalog) error {
-		if catalog.Strategy != "guarded" {
+	return withHub(ctx, c.Servers, func(catalog *app.Catalog, hub *shelflife.Hub, caches *product.Caches) error {
+		if catalog.Strategy != app.Guarded {
 			return fmt.Errorf("audit reads the entries of the guarded strategy, and this catalog last ran %s", catalog.Strategy)
 		}
-		primary := catalog.Store.Loader(catalog.DB.OnPrimary)
-		guarded, err := catalog.Guarded(primary, cache.Options{RedisTimeout: max(c.RedisTimeout, patience)})
-		if err != nil {
-			return err
-		}
-		defer guarded.Close()
-
 		progress := rate.Sometimes{Interval: time.Second}
 		auditor := audit.Auditor{
-			Cache:   guarded,
-			Primary: primary,
-			Settle:  audit.Sleep(c.Grace),
+			Subjects: audit.Catalog(caches),
+			Grace:    audit.Sleep(c.Grace),
 			Progress: func(checked int) {
 				progress.Do(func() { fmt.Fprintf(os.Stderr, "checked %d entries so far\n", checked) })
 			},
@@ -92,7 +97,7 @@ func (c *auditCmd) Run(ctx context.Context) error {
 			return err
 		}
 		for _, mismatch := range report.Mismatches {
-			fmt.Println("product", mismatch)
+			fmt.Println(mismatch)
 		}
 		fmt.Printf("checked: %d, writes in flight: %d, mismatches: %d\n", report.Checked, report.InFlight, len(report.Mismatches))
 
@@ -102,7 +107,7 @@ func (c *auditCmd) Run(ctx context.Context) error {
 		case !c.Repair:
 			return errors.New("the cache differs from the primary: --repair invalidates those entries")
 		}
-		if err := auditor.Repair(ctx, report.Mismatches); err != nil {
+		if err := hub.Invalidate(ctx, report.Keys()...); err != nil {
 			return fmt.Errorf("repair: %w", err)
 		}
 		fmt.Println("repaired:", len(report.Mismatches))

@@ -76,11 +76,12 @@ func (a *App) openService(ctx context.Context) (*product.Service, error) {
 	if err := a.openCatalog(ctx); err != nil {
 		return nil, err
 	}
-	strategy, err := a.openStrategy(ctx)
+	a.catalog.Store.OnLoad = a.metrics.Load
+	service, err := a.openStrategy(ctx)
 	if err != nil {
 		return nil, err
 	}
-	service := product.NewService(a.catalog.Store, a.metrics.Cache(strategy))
+	service.OnRead = a.metrics.Reads()
 	if a.config.Seed {
 		if _, err := service.Seed(ctx); err != nil {
 			return nil, fmt.Errorf("add the sample products: %w", err)

@@ -10,7 +10,6 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/redis/go-redis/v9"
 
-	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/redisconn"
@@ -67,13 +66,6 @@ func (c *Catalog) Close() {
 
 // Slot names the relay's replication slot.
 func (c *Catalog) Slot() string { return pg.SlotName(c.Prefix) }
-
-// Guarded returns the catalog's guarded cache. It sets the prefix and the format in opts.
-func (c *Catalog) Guarded(loader cache.Loader, opts cache.Options) (*cache.Cache, error) {
-	opts.Prefix = c.Prefix
-	opts.Format = c.format()
-	return cache.New(c.Redis, loader, opts)
-}
 
 // adopt records the strategy. A change starts a new generation, as another
 // strategy's writes have not been invalidating this one's entries.

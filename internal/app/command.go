@@ -7,7 +7,6 @@ import (
 	"log/slog"
 
 	"example.com/shelflife/internal/metrics"
-	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 )
 
@@ -22,11 +21,7 @@ func WithService(ctx context.Context, config Config, use func(*product.Service) 
 		return err
 	}
 	catalog.Close()
-	strategy, err := pattern.Find(catalog.Strategy)
-	if err != nil {
-		return err
-	}
-	config.CacheStrategy, config.Relay, config.Migrate, config.Seed = strategy.Name, strategy.NeedsRelay, false, false
+	config.CacheStrategy, config.Relay, config.Migrate, config.Seed = catalog.Strategy, needsRelay(catalog.Strategy), false, false
 
 	a := &App{config: config, log: cmp.Or(config.Logger, slog.Default()), metrics: metrics.New(), failed: make(chan error, 1)}
 	defer a.release()

@@ -16,13 +16,13 @@ type follower func(context.Context, cdc.Source, ...cdc.Table) (*cdc.Relay, error
 
 // startRelay carries the primary's changes to the cache, unless the relay is turned off. The service
 // also runs while the relay cannot: that logs why, shows it in /readyz, and keeps trying.
-func (a *App) startRelay(ctx context.Context, follow follower) (err error) {
+func (a *App) startRelay(ctx context.Context, follow follower, table cdc.Table) (err error) {
 	if !a.config.Relay {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, relayHeadStart)
 	defer cancel()
-	if a.relay, err = follow(ctx, product.ChangeSource(a.config.DirectURL()), product.ChangeTable()); a.relay == nil {
+	if a.relay, err = follow(ctx, product.ChangeSource(a.config.DirectURL()), table); a.relay == nil {
 		return err
 	}
 	a.onClose(a.relay.Close)
@@ -37,5 +37,5 @@ func (a *App) feedSink(ctx context.Context, sink cdc.Sink) error {
 		return cdc.Start(ctx, cdc.Options{
 			Plan: cdc.Plan{Name: a.catalog.Prefix, Tables: tables}, Source: source, Sink: sink, Redis: a.catalog.Redis, Logger: a.log,
 		})
-	})
+	}, product.ChangeTable())
 }

@@ -3,6 +3,8 @@ package audit_test
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -11,8 +13,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"example.com/shelflife"
 	"example.com/shelflife/internal/audit"
-	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack/stacktest"
@@ -29,6 +31,8 @@ type fixture struct {
 
 	t        *testing.T
 	db       *postgres.DB
+	hub      *shelflife.Hub
+	caches   *product.Caches
 	redis    *redis.Client
 	prefix   string
 	progress int
@@ -46,11 +50,11 @@ func newFixture(t *testing.T) *fixture {
 	t.Cleanup(f.db.Close)
 	f.exec(`INSERT INTO products (sku, name, price_minor, currency) SELECT i, 'mug', 100, 'USD' FROM generate_series(1, 450) AS i`)
 
-	f.Primary = product.NewStore(f.db).Loader(f.db.OnPrimary)
-	f.Settle, f.Progress = audit.Sleep(0), func(checked int) { f.progress = checked }
-	f.Cache, err = cache.New(f.redis, f.Primary, cache.Options{Prefix: f.prefix, ShortTTL: time.Hour, RedisTimeout: time.Minute})
+	f.hub, err = shelflife.New(f.redis, shelflife.Options{Prefix: f.prefix, ShortTTL: time.Hour, RedisTimeout: time.Minute})
 	f.ok(err)
-	t.Cleanup(f.Cache.Close)
+	t.Cleanup(f.hub.Close)
+	f.caches = product.Define(f.hub, product.NewStore(f.db), "1", nil)
+	f.Subjects, f.Grace, f.Progress = audit.Catalog(f.caches), audit.Sleep(0), func(checked int) { f.progress = checked }
 	f.readAll()
 	return f
 }
@@ -68,11 +72,11 @@ func (f *fixture) exec(sql string) {
 
 func (f *fixture) readAll() {
 	f.t.Helper()
-	var keys []string
+	var ids []int64
 	for id := range int64(cached) {
-		keys = append(keys, product.Key(id+1))
+		ids = append(ids, id+1)
 	}
-	_, err := f.Cache.ReadMany(f.t.Context(), keys)
+	_, err := f.caches.Products.ReadMany(f.t.Context(), ids)
 	f.ok(err)
 }
 
@@ -99,17 +103,50 @@ func TestAuditFindsAndRepairsPlantedMismatches(t *testing.T) {
 		got = append(got, mismatch.String())
 	}
 	if want := []string{
-		`"1": cache and primary both have version 1, but the bytes differ`,
-		`"2": the cache has version 7, and the primary version 1`,
-		`"3": the cache has version 1, and the primary version 2`,
-		`"4": the cache has version 1, and the primary no such row`,
-		`"451": the cache has no such row, and the primary version 1`,
+		`product "1": cache and primary both have version 1, but the bytes differ`,
+		`product "2": the cache has version 7, and the primary version 1`,
+		`product "3": the cache has version 1, and the primary version 2`,
+		`product "4": the cache has version 1, and the primary no such row`,
+		`product "451": the cache has no such row, and the primary version 1`,
 	}; !slices.Equal(got, want) {
 		t.Fatalf("the audit found:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 
-	f.ok(f.Repair(t.Context(), report.Mismatches))
+	f.ok(f.hub.Invalidate(t.Context(), report.Keys()...))
 	f.readAll()
+	if report := f.run(); len(report.Mismatches) > 0 {
+		t.Errorf("after the repair the audit found %v", report.Mismatches)
+	}
+}
+
+func TestAuditCoversSKUsAndCategories(t *testing.T) {
+	f, ctx := newFixture(t), t.Context()
+	f.exec(`UPDATE products SET category = 'mugs' WHERE id <= 3`)
+	read := func() {
+		service := f.caches.Service()
+		_, skuErr := service.GetBySKU(ctx, "1")
+		_, menuErr := service.Categories(ctx)
+		_, pageErr := service.CategoryPage(ctx, product.CategoryQuery{Category: "mugs"})
+		f.ok(errors.Join(skuErr, menuErr, pageErr))
+	}
+	f.ok(f.hub.Purge(ctx))
+	read()
+	if report := f.run(); report.Checked < 6 || len(report.Mismatches) > 0 {
+		t.Fatalf("a sound cache gave %+v", report)
+	}
+
+	f.exec(`DELETE FROM products WHERE id = 1; UPDATE products SET sku = '1' WHERE id = 9`)
+	report := f.run()
+	if got, want := fmt.Sprint(report.Mismatches), fmt.Sprint([]string{
+		`product "1": the cache has version 2, and the primary no such row`,
+		`category "listing:mugs:id:250": cache and primary both have products in it, but the bytes differ`,
+		`categories "menu:": cache and primary both have counts, but the bytes differ`,
+		`SKU "sku:1": the cache has product 1, and the primary product 9`,
+	}); got != want {
+		t.Fatalf("the audit found:\n%s\nwant:\n%s", got, want)
+	}
+	f.ok(f.hub.Invalidate(ctx, report.Keys()...))
+	read()
 	if report := f.run(); len(report.Mismatches) > 0 {
 		t.Errorf("after the repair the audit found %v", report.Mismatches)
 	}
@@ -119,13 +156,13 @@ func TestAuditTellsWritesInFlightFromAMismatch(t *testing.T) {
 	f := newFixture(t)
 	f.exec(`UPDATE products SET stock = 1 WHERE id <= 3`)
 	// Between the two looks, the writes of 1 and 2 finish, and another write of 2 commits.
-	f.Settle = func(ctx context.Context) error {
-		f.ok(f.Cache.Invalidate(ctx, cache.Row{Key: "1", Version: 2}, cache.Row{Key: "2", Version: 2}))
+	f.Grace = func(ctx context.Context) error {
+		f.ok(f.hub.Invalidate(ctx, f.caches.Products.Key(1).At(2), f.caches.Products.Key(2).At(2)))
 		f.readAll()
 		f.exec(`UPDATE products SET stock = 2 WHERE id = 2`)
 		return nil
 	}
-	if report := f.run(); report.InFlight != 2 || len(report.Mismatches) != 1 || report.Mismatches[0].Cached.Key != "3" {
+	if report := f.run(); report.InFlight != 2 || len(report.Mismatches) != 1 || report.Mismatches[0].Cached.Key.String() != "3" {
 		t.Fatalf("got %d in flight and the mismatches %v, want 2 and product 3", report.InFlight, report.Mismatches)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"hash/maphash"
+	"io"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -32,9 +33,9 @@ const (
 // loaded, and by then the memory is spent, so a request is admitted by what the same products
 // weighed last time. It waits for room with nothing loaded.
 type budget struct {
-	small, large   *semaphore.Weighted
-	batches, pages source
-	seed           maphash.Seed
+	small, large            *semaphore.Weighted
+	batches, lists, shelves source // shelves are the cached pages of categories
+	seed                    maphash.Seed
 }
 
 // A source is a kind of load. Each has its own room for the unseen, so that slow lists hold up no batch.
@@ -49,7 +50,8 @@ func newBudget() *budget {
 		small:   semaphore.NewWeighted(smallRoom),
 		large:   semaphore.NewWeighted(largeRoom),
 		batches: source{semaphore.NewWeighted(unseenRoom), new(sizes)},
-		pages:   source{semaphore.NewWeighted(unseenRoom), new(sizes)},
+		lists:   source{semaphore.NewWeighted(unseenRoom), new(sizes)},
+		shelves: source{semaphore.NewWeighted(unseenRoom), new(sizes)},
 	}
 }
 
@@ -170,27 +172,28 @@ func (b *budget) respond(w http.ResponseWriter, r *http.Request, from source, ex
 
 // respondWithPage is respond for a page of up to limit products, which it knows by its URL.
 // A load that has answered by itself, as with 304, returns a nil body.
-func (b *budget) respondWithPage(w http.ResponseWriter, r *http.Request, limit *int64, load func() (body, error)) error {
+func (b *budget) respondWithPage(w http.ResponseWriter, r *http.Request, from source, limit *int64, load func() (body, error)) error {
 	key := maphash.Comparable(b.seed, [2]string{r.URL.Path, r.URL.RawQuery})
 	expect := func() (known, unseen int64) {
-		if size, seen := b.pages.sizes.get(key); seen {
+		if size, seen := from.sizes.get(key); seen {
 			return size, 0
 		}
 		return 0, *cmp.Or(limit, new(int64(product.DefaultLimit)))
 	}
-	return b.respond(w, r, b.pages, expect, func() (body, error) {
+	return b.respond(w, r, from, expect, func() (body, error) {
 		page, err := load()
 		if page != nil {
-			b.pages.sizes.set(key, page.size())
+			from.sizes.set(key, page.size())
 		}
 		return page, err
 	})
 }
 
 // send sends JSON that is loaded already, and so must be of a bounded size, as one product is.
-func (b *budget) send(w http.ResponseWriter, r *http.Request, data []byte) error {
+func (b *budget) send(w http.ResponseWriter, r *http.Request, data string) error {
 	if len(data) <= tinyResponse {
-		send(w, http.StatusOK, jsonType, data)
+		sendHeader(w, http.StatusOK, jsonType, len(data))
+		_, _ = io.WriteString(w, data) // fails only if the client has left
 		return nil
 	}
 	held := claim{b.small, min(int64(len(data)), smallRoom)}

@@ -22,6 +22,14 @@ func skuETag(id, version int64) string {
 	return string(append(strconv.AppendInt(tag, id, 10), '"'))
 }
 
+// etagFor is the tag of a product under the path of r.
+func etagFor(r *http.Request, id, version int64) string {
+	if strings.Contains(r.Pattern, "{sku}") {
+		return skuETag(id, version)
+	}
+	return etag(version)
+}
+
 // listed reports whether a header's tags have * or one of ours, also one whose quotes the shell has eaten.
 func listed(tags []string, weakToo bool, ours ...string) bool {
 	return slices.ContainsFunc(tags, func(tag string) bool {

@@ -5,18 +5,18 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife"
 	"example.com/shelflife/internal/product"
 )
 
 // cacheStatus is the Cache-Status (RFC 9211) of a read.
-func cacheStatus(result cache.Result) string {
+func cacheStatus[V any](result shelflife.Item[V]) string {
 	switch result.Tier {
-	case cache.Near:
+	case shelflife.Near:
 		return "shelflife; hit; detail=near"
-	case cache.Redis:
+	case shelflife.Redis:
 		return "shelflife; hit; detail=redis"
-	case cache.Miss, cache.Bypass:
+	case shelflife.Miss, shelflife.Bypass:
 	}
 	status := "shelflife; fwd=" + string(result.Tier)
 	if result.Stored {
@@ -29,14 +29,6 @@ func cacheStatus(result cache.Result) string {
 		status += "; detail=" + result.Source
 	}
 	return status
-}
-
-// costliest returns the result that went furthest for its answer. It speaks for its batch.
-func costliest(results []cache.Result) cache.Result {
-	tiers := []cache.Tier{cache.Near, cache.Redis, cache.Miss, cache.Bypass}
-	return slices.MaxFunc(results, func(a, b cache.Result) int {
-		return slices.Index(tiers, a.Tier) - slices.Index(tiers, b.Tier)
-	})
 }
 
 // acceptsStale reports whether the client prefers an unverified answer to err.

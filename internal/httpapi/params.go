@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -23,10 +24,28 @@ func pathID(r *http.Request) (int64, error) {
 	id, ok := parseID(text)
 	if !ok {
 		var faults product.FieldErrors
-		faults.Add("id", fmt.Sprintf("must be a product's number, not %.40q; to find a SKU, use /products?sku=", text))
+		faults.Add("id", fmt.Sprintf("must be a product's number, not %.40q; to find a SKU, use /products/by-sku/{sku} or /products?sku=", text))
 		return 0, faults.Err(product.Malformed)
 	}
 	return id, nil
+}
+
+// routeEscaped has the router split the path before it is decoded, so that a segment may
+// hold a slash. It also allows a slash at the end.
+func routeEscaped(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		path := r.URL.RawPath // EscapedPath disregards one that has a character unescaped, as curl sends them.
+		if path == "" {
+			path = r.URL.EscapedPath()
+		}
+		chi.RouteContext(r.Context()).RoutePath = cmp.Or(strings.TrimSuffix(path, "/"), "/")
+		next.ServeHTTP(w, r)
+	})
+}
+
+func pathText(r *http.Request, name string) string {
+	text, _ := url.PathUnescape(chi.URLParam(r, name)) // net/http has refused a broken escape.
+	return text
 }
 
 func parseID(text string) (int64, bool) {

@@ -28,6 +28,8 @@ type problem struct {
 	Available      *int64             `json:"available,omitzero"`
 	Short          []product.Shortage `json:"short,omitempty"`
 	RequestID      string             `json:"request_id"`
+
+	currentID int64
 }
 
 // A fault is in a field of a request, or at a place in a file.
@@ -66,7 +68,7 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 		w.Header().Del("Cache-Status")
 	}
 	if p.CurrentVersion != 0 {
-		w.Header().Set("ETag", etag(p.CurrentVersion))
+		w.Header().Set("ETag", etagFor(r, p.currentID, p.CurrentVersion))
 	}
 	body, _ := json.Marshal(p, jsontext.AllowInvalidUTF8(true)) // strings and integers cannot fail
 	send(w, p.Status, "application/problem+json", append(body, '\n'))
@@ -94,7 +96,7 @@ func problemOf(err error) problem {
 			faults = append(faults, fault{Field: &f.Field, Message: f.Message})
 		}
 		return problem{Status: statusOf(e.Code), Detail: e.Message, Errors: faults,
-			ExistingID: e.ExistingID, CurrentVersion: e.CurrentVersion, Available: e.Available, Short: e.Short}
+			ExistingID: e.ExistingID, CurrentVersion: e.CurrentVersion, Available: e.Available, Short: e.Short, currentID: e.CurrentID}
 	}
 	return problem{Status: http.StatusInternalServerError, Detail: "the server failed; its log has the cause, under this request_id"}
 }

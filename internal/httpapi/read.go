@@ -1,18 +1,30 @@
 package httpapi
 
 import (
-	"bytes"
 	"context"
 	"net/http"
+	"strings"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife"
 	"example.com/shelflife/internal/product"
 )
 
 // reader is the service, or its unverified side.
 type reader interface {
-	Get(ctx context.Context, id int64) (cache.Result, error)
-	GetMany(ctx context.Context, ids []int64) ([]cache.Result, error)
+	Get(ctx context.Context, id int64) (product.Item, error)
+	GetBySKU(ctx context.Context, sku string) (product.Item, error)
+	GetMany(ctx context.Context, ids []int64) ([]product.Item, error)
+	Categories(ctx context.Context) (shelflife.Item[string], error)
+	CategoryPage(ctx context.Context, q product.CategoryQuery) (shelflife.Item[product.Page], error)
+}
+
+// cached runs a read on the service. If that needs the primary in vain, a client may prefer the replica's answer.
+func (s *server) cached(r *http.Request, read func(from reader) error) error {
+	err := read(s.Service)
+	if acceptsStale(r, err) {
+		return s.admit(func() error { return read(s.Service.Unverified()) })
+	}
+	return err
 }
 
 func (s *server) getProduct(w http.ResponseWriter, r *http.Request) error {
@@ -23,11 +35,53 @@ func (s *server) getProduct(w http.ResponseWriter, r *http.Request) error {
 	if err := noParameters(r); err != nil {
 		return err
 	}
-	err = s.sendProduct(w, r, s.Service, id)
-	if acceptsStale(r, err) {
-		return s.admit(func() error { return s.sendProduct(w, r, s.Service.Unverified(), id) })
+	return s.cached(r, func(from reader) error {
+		item, err := from.Get(r.Context(), id)
+		if err != nil {
+			return unfound(w, item, err)
+		}
+		return s.sendJSON(w, r, item.Value.JSON, cacheStatus(item), etag(item.Value.Version))
+	})
+}
+
+func (s *server) getBySKU(w http.ResponseWriter, r *http.Request) error {
+	if err := noParameters(r); err != nil {
+		return err
+	}
+	return s.cached(r, func(from reader) error {
+		item, err := from.GetBySKU(r.Context(), pathText(r, "sku"))
+		if err != nil {
+			return unfound(w, item, err)
+		}
+		return s.sendJSON(w, r, item.Value.JSON, cacheStatus(item), skuETag(item.Value.ID(), item.Value.Version))
+	})
+}
+
+// unfound returns err. If that is "not found", it says who answered so.
+func unfound(w http.ResponseWriter, item product.Item, err error) error {
+	if product.CodeOf(err) == product.NotFound {
+		w.Header().Set("Cache-Status", cacheStatus(item))
 	}
 	return err
+}
+
+// sendJSON sends cached text as it is.
+func (s *server) sendJSON(w http.ResponseWriter, r *http.Request, text, status, tag string) error {
+	if clientHas(w, r, status, tag) {
+		return nil
+	}
+	return s.budget.send(w, r, text)
+}
+
+// clientHas sets the headers of a cached read, and answers 304 if the client has the body with that tag.
+func clientHas(w http.ResponseWriter, r *http.Request, status, tag string) bool {
+	header, values := w.Header(), []string{status, tag}
+	header["Cache-Status"], header["Etag"] = values[0:1:1], values[1:2:2]
+	has := notModified(r, tag)
+	if has {
+		w.WriteHeader(http.StatusNotModified)
+	}
+	return has
 }
 
 func (s *server) getProducts(w http.ResponseWriter, r *http.Request) error {
@@ -36,32 +90,9 @@ func (s *server) getProducts(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if ids != nil {
-		err := s.sendBatch(w, r, s.Service, ids)
-		if acceptsStale(r, err) {
-			return s.admit(func() error { return s.sendBatch(w, r, s.Service.Unverified(), ids) })
-		}
-		return err
+		return s.cached(r, func(from reader) error { return s.sendBatch(w, r, from, ids) })
 	}
 	return s.sendPage(w, r, query)
-}
-
-// sendProduct sends the cached bytes as they are.
-func (s *server) sendProduct(w http.ResponseWriter, r *http.Request, from reader, id int64) error {
-	result, err := from.Get(r.Context(), id)
-	if err != nil {
-		if product.CodeOf(err) == product.NotFound {
-			w.Header().Set("Cache-Status", cacheStatus(result))
-		}
-		return err
-	}
-	values := []string{cacheStatus(result), etag(result.Version)}
-	header := w.Header()
-	header["Cache-Status"], header["Etag"] = values[0:1:1], values[1:2:2]
-	if notModified(r, values[1]) {
-		w.WriteHeader(http.StatusNotModified)
-		return nil
-	}
-	return s.budget.send(w, r, result.Data)
 }
 
 func (s *server) sendBatch(w http.ResponseWriter, r *http.Request, from reader, ids []int64) error {
@@ -77,27 +108,34 @@ func (s *server) sendBatch(w http.ResponseWriter, r *http.Request, from reader, 
 		return known, unseen
 	}
 	return s.budget.respond(w, r, s.budget.batches, expect, func() (body, error) {
-		results, err := from.GetMany(r.Context(), ids)
+		items, err := from.GetMany(r.Context(), ids)
 		if err != nil {
 			return nil, err
 		}
-		var items, missing [][]byte
-		for i, result := range results {
-			sizes.set(uint64(ids[i]), int64(len(result.Data)+len(",")))
-			if result.Found() {
-				items = append(items, result.Data)
+		var found, missing []string
+		for i, item := range items {
+			sizes.set(uint64(ids[i]), int64(len(item.Value.JSON)+len(",")))
+			if item.Found {
+				found = append(found, item.Value.JSON)
 			} else {
-				missing = append(missing, []byte(product.Key(ids[i])))
+				missing = append(missing, product.Key(ids[i]))
 			}
 		}
-		w.Header().Set("Cache-Status", cacheStatus(costliest(results)))
-		return itemsBody(items, `"missing":[`+string(bytes.Join(missing, []byte(",")))+`]`), nil
+		return unlessHeld(w, r, cacheStatus(product.Costliest(items...)), itemsBody(found, `"missing":[`+strings.Join(missing, ",")+`]`)), nil
 	})
 }
 
+// unlessHeld returns the body of a cached read, or nil once it has answered 304.
+func unlessHeld(w http.ResponseWriter, r *http.Request, status string, b body) body {
+	if clientHas(w, r, status, b.etag()) {
+		return nil
+	}
+	return b
+}
+
 func (s *server) sendPage(w http.ResponseWriter, r *http.Request, query product.Query) error {
-	return s.budget.respondWithPage(w, r, query.Limit, func() (body, error) {
-		var page product.Page
+	return s.budget.respondWithPage(w, r, s.budget.lists, query.Limit, func() (body, error) {
+		var page shelflife.Item[product.Page]
 		// Only the load is admitted, so that a slow client holds no place that a write needs.
 		err := s.admit(func() (err error) {
 			if page, err = s.Service.List(r.Context(), query); acceptsStale(r, err) {
@@ -108,11 +146,15 @@ func (s *server) sendPage(w http.ResponseWriter, r *http.Request, query product.
 		if err != nil {
 			return nil, err
 		}
-		next := "null"
-		if page.NextCursor != "" {
-			next = `"` + page.NextCursor + `"` // base64url needs no escapes
-		}
-		w.Header().Set("Cache-Status", cacheStatus(cache.Result{Tier: cache.Bypass, Row: cache.Row{Source: string(page.Source)}}))
-		return itemsBody(page.Items, `"next_cursor":`+next), nil
+		w.Header().Set("Cache-Status", cacheStatus(page))
+		return pageBody(page.Value), nil
 	})
+}
+
+func pageBody(page product.Page) body {
+	next := "null"
+	if page.NextCursor != "" {
+		next = `"` + page.NextCursor + `"` // base64url needs no escapes
+	}
+	return itemsBody(page.Items, `"next_cursor":`+next)
 }

@@ -80,8 +80,12 @@ func New(opts Options) http.Handler {
 
 	get("/products", handler(s.getProducts))
 	get("/products/{id}", handler(s.getProduct))
+	get("/products/by-sku/{sku}", handler(s.getBySKU))
+	get("/categories", handler(s.getCategories))
+	get("/categories/{name}/products", handler(s.getCategoryPage))
 	mux.Method(http.MethodPost, "/products", s.write(s.create))
 	mux.Method(http.MethodPut, "/products/{id}", s.write(s.replace))
+	mux.Method(http.MethodPut, "/products/by-sku/{sku}", s.write(s.putBySKU))
 	mux.Method(http.MethodPatch, "/products/{id}", s.write(s.patch))
 	mux.Method(http.MethodDelete, "/products/{id}", s.write(s.delete))
 	mux.Method(http.MethodPost, "/products/{id}/stock-adjustments", s.write(s.adjustStock))
@@ -135,7 +139,7 @@ func unrouted(mux *chi.Mux) http.HandlerFunc {
 }
 
 func noRoute(r *http.Request) error {
-	return refuse(http.StatusNotFound, fmt.Sprintf("there is nothing at %.200s; /docs lists the routes", r.URL.EscapedPath()))
+	return refuse(http.StatusNotFound, fmt.Sprintf("there is nothing at %.200s; /docs lists the routes, and a / in a SKU or a category is written %%2F", r.URL.EscapedPath()))
 }
 
 // admit runs work unless MaxWaiting requests are in flight already.

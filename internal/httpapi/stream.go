@@ -4,8 +4,11 @@ import (
 	"bufio"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 const (
@@ -17,18 +20,18 @@ const (
 )
 
 // A body is JSON in pieces, which are sent as they are and never joined.
-type body [][]byte
+type body []string
 
 // itemsBody is an object of items, which are JSON already, and one more member.
-func itemsBody(items [][]byte, member string) body {
-	b, comma := append(make(body, 0, 2*len(items)+2), []byte(`{"items":[`)), []byte(",")
+func itemsBody(items []string, member string) body {
+	b := append(make(body, 0, 2*len(items)+2), `{"items":[`)
 	for i, item := range items {
 		if i > 0 {
-			b = append(b, comma)
+			b = append(b, ",")
 		}
 		b = append(b, item)
 	}
-	return append(b, []byte("],"+member+"}"))
+	return append(b, "],"+member+"}")
 }
 
 func (b body) size() (size int64) {
@@ -36,6 +39,16 @@ func (b body) size() (size int64) {
 		size += int64(len(piece))
 	}
 	return size
+}
+
+// etag is a hash of the whole body, and so the same on every instance.
+func (b body) etag() string {
+	var hash xxhash.Digest
+	hash.Reset()
+	for _, piece := range b {
+		_, _ = hash.WriteString(piece) // never fails
+	}
+	return `"` + strconv.FormatUint(hash.Sum64(), 36) + `"`
 }
 
 var buffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, chunk) }}
@@ -46,7 +59,7 @@ func (b body) stream(w http.ResponseWriter) {
 	buffer := buffers.Get().(*bufio.Writer)
 	buffer.Reset(pacedWriter{w, func() time.Duration { return min(stallTimeout, time.Until(end)) }})
 	for _, piece := range b {
-		_, _ = buffer.Write(piece) // fails only if the client has left or stalled, which closes the connection
+		_, _ = buffer.WriteString(piece) // fails only if the client has left or stalled, which closes the connection
 	}
 	_ = buffer.Flush()
 	buffer.Reset(nil)

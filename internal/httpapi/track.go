@@ -3,6 +3,7 @@ package httpapi
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
@@ -13,7 +14,6 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
-	"github.com/go-chi/chi/v5/middleware"
 
 	"example.com/shelflife/internal/timing"
 )
@@ -29,7 +29,7 @@ func (s *server) middleware() (all chi.Middlewares) {
 	if len(s.Origins) > 0 {
 		all = append(all, allowOrigins(s.Origins))
 	}
-	return append(all, middleware.StripSlashes)
+	return append(all, routeEscaped)
 }
 
 // exchange is a response, and what the log wants to know of it.
@@ -63,6 +63,12 @@ func (x *exchange) owesTiming() bool {
 func (x *exchange) Write(p []byte) (int, error) {
 	x.status = cmp.Or(x.status, http.StatusOK)
 	return x.ResponseWriter.Write(p)
+}
+
+// WriteString spares io.WriteString a copy of each cached product.
+func (x *exchange) WriteString(text string) (int, error) {
+	x.status = cmp.Or(x.status, http.StatusOK)
+	return io.WriteString(x.ResponseWriter, text)
 }
 
 // Unwrap serves http.ResponseController.

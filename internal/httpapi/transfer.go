@@ -77,7 +77,7 @@ func (s *server) importProducts(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return fmt.Errorf("encode the report: %w", err)
 	}
-	body{answer}.stream(w)
+	body{string(answer)}.stream(w)
 	return nil
 }
 

@@ -49,14 +49,14 @@ func (s *server) write(apply func(change) (product.Written, error)) handler {
 				w.Header().Set("Cache-Invalidation", "deferred")
 			}
 			if err == nil {
-				sendWritten(w, written)
+				sendWritten(w, r, written)
 			}
 			return err
 		})
 	}
 }
 
-func sendWritten(w http.ResponseWriter, written product.Written) {
+func sendWritten(w http.ResponseWriter, r *http.Request, written product.Written) {
 	if written.Data == nil {
 		w.WriteHeader(http.StatusNoContent)
 		return
@@ -70,7 +70,7 @@ func sendWritten(w http.ResponseWriter, written product.Written) {
 		w.Header().Set("Idempotent-Replayed", "true")
 	}
 	if written.Version != 0 {
-		w.Header().Set("ETag", etag(written.Version))
+		w.Header().Set("ETag", etagFor(r, written.ID, written.Version))
 	}
 	send(w, status, jsonType, written.Data)
 }
@@ -115,6 +115,14 @@ func (s *server) replace(c change) (product.Written, error) {
 		return product.Written{}, err
 	}
 	return s.Service.Replace(c.Context(), c.id, in, c.pre)
+}
+
+func (s *server) putBySKU(c change) (product.Written, error) {
+	in, err := product.ParseInput(c.body)
+	if err != nil {
+		return product.Written{}, err
+	}
+	return s.Service.Put(c.Context(), pathText(c.Request, "sku"), in, c.pre)
 }
 
 func (s *server) patch(c change) (product.Written, error) {

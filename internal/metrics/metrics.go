@@ -3,7 +3,6 @@
 package metrics
 
 import (
-	"context"
 	"net/http"
 	"strconv"
 	"time"
@@ -14,8 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/postgres"
-	"example.com/shelflife/internal/product"
+	"example.com/shelflife/pg"
 )
 
 const namespace = "shelflife"
@@ -43,15 +41,15 @@ func New() *Metrics {
 		registry:  registry,
 		requests:  counter("http_requests_total", "Requests answered.", "method", "route", "status"),
 		latency:   histogram("http_request_seconds", "Time to answer a request.", "method", "route"),
-		reads:     counter("cache_reads_total", "Products read by id, by the tier that answered.", "tier"),
+		reads:     counter("cache_reads_total", "Products read through the cache, by the tier that answered.", "tier"),
 		loads:     counter("loads_total", "Database reads made for cache misses.", "source"),
 		fills:     counter("cache_fills_total", "Loaded rows offered to Redis.", "outcome"),
 		lockWaits: histogram("lock_wait_seconds", "Time spent waiting for a lock.", "lock"),
 		fallbacks: counter("fallbacks_total", "Steps that were skipped or gave up.", "step", "reason"),
 	}
 	// A series that starts at zero shows its first increase.
-	m.loads.WithLabelValues(string(postgres.Primary))
-	m.loads.WithLabelValues(string(postgres.Replica))
+	m.loads.WithLabelValues(string(pg.Primary))
+	m.loads.WithLabelValues(string(pg.Replica))
 	m.fills.WithLabelValues(string(cache.Refused))
 	m.fallbacks.WithLabelValues(string(cache.StepInvalidate), string(cache.Failed))
 	return m
@@ -82,49 +80,20 @@ func (m *Metrics) CacheEvent(e cache.Event) {
 }
 
 // ReplicaFallback counts a fresh read that went to the primary.
-func (m *Metrics) ReplicaFallback(reason postgres.Reason) {
+func (m *Metrics) ReplicaFallback(reason pg.Reason) {
 	m.fallbacks.WithLabelValues("replica", string(reason)).Inc()
 }
 
-// Loader counts the loads of a loader that notes its source.
-func (m *Metrics) Loader(load cache.Loader) cache.Loader {
-	return func(ctx context.Context, keys []string) ([]cache.Row, error) {
-		rows, err := load(ctx, keys)
-		if len(rows) > 0 {
-			m.loads.WithLabelValues(rows[0].Source).Inc()
-		}
-		return rows, err
-	}
+// Load counts a database read that was made for a cache.
+func (m *Metrics) Load(source pg.Source) {
+	m.loads.WithLabelValues(string(source)).Inc()
 }
 
-// Cache counts the reads of any strategy.
-func (m *Metrics) Cache(strategy product.Cache) product.Cache {
+// Reads returns what counts the products that each tier answers for.
+func (m *Metrics) Reads() func(cache.Tier) {
 	tiers := map[cache.Tier]prometheus.Counter{}
 	for _, tier := range []cache.Tier{cache.Near, cache.Redis, cache.Miss, cache.Bypass} {
 		tiers[tier] = m.reads.WithLabelValues(string(tier))
 	}
-	return countedCache{strategy, tiers}
-}
-
-type countedCache struct {
-	product.Cache
-	tiers map[cache.Tier]prometheus.Counter
-}
-
-func (c countedCache) Read(ctx context.Context, key string) (cache.Result, error) {
-	result, err := c.Cache.Read(ctx, key)
-	if err == nil {
-		c.tiers[result.Tier].Inc()
-	}
-	return result, err
-}
-
-func (c countedCache) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
-	results, err := c.Cache.ReadMany(ctx, keys)
-	if err == nil {
-		for _, result := range results {
-			c.tiers[result.Tier].Inc()
-		}
-	}
-	return results, err
+	return func(tier cache.Tier) { tiers[tier].Inc() }
 }

@@ -1,7 +1,5 @@
 package product
 
-import "example.com/shelflife/internal/cache"
-
 // State is as much of a product as decides where readers find it. Its Version is 0 if there is no product.
 type State struct {
 	ID, Version         int64
@@ -14,10 +12,19 @@ func (p Product) state() State {
 	return State{ID: p.ID, Version: p.Version, SKU: p.SKU, Name: p.Name, Category: p.Category, PriceMinor: p.PriceMinor, Active: p.Active}
 }
 
+// shelf is the category in whose pages and count the product is. It is empty if there is none.
+func (s State) shelf() string {
+	if !s.Active {
+		return ""
+	}
+	return s.Category
+}
+
 // Change is what the cache must hear about one product.
 type Change struct {
 	before, after State
 	unchanged     bool
+	bySKU         bool    // the write found it by its SKU, so a read must too
 	product       Product // the whole of after, if the write has it at hand
 }
 
@@ -40,15 +47,4 @@ func changedTo(before State, after Product) Change {
 	c := Changed(before, after.state())
 	c.product = after
 	return c
-}
-
-// Row returns the product's key, and the version that no later read may fall behind.
-func (c Change) Row() cache.Row {
-	if c.after.Version == 0 {
-		return cache.Row{Key: Key(c.after.ID), Version: cache.Absent}
-	}
-	if row, err := c.product.row(); c.product.exists() && err == nil {
-		return row
-	}
-	return cache.Row{Key: Key(c.after.ID), Version: c.after.Version}
 }

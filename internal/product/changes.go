@@ -12,12 +12,12 @@ func ChangeSource(url string) pg.SlotSource {
 		NotesTable: "relay_state", // shared with the first release
 		OwnTriggers: map[string][]string{"products": {
 			"raise_version", "step_over_ids", "note_last_id", "restore_last_id",
-			"search_insert", "search_update", "search_delete", "search_truncate",
+			"search_insert", "search_update", "search_delete", "search_truncate", "announce",
 		}},
 	}
 }
 
-// ChangeTable leads from a row in the log to its product's key. The first release may hold
+// ChangeTable is Caches.Table for a classic strategy. The first release may hold
 // the slot, and takes every row in it for a product, so the catalog must follow no other table.
 func ChangeTable() cdc.Table {
 	return cdc.Table{Name: "products", Columns: []string{"id"}, Version: "version"}

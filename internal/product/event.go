@@ -44,5 +44,6 @@ func FromEvent(event []byte) (cache.Row, error) {
 		return cache.Row{}, err
 	}
 	p.CreatedAt, p.UpdatedAt = p.CreatedAt.UTC(), p.UpdatedAt.UTC()
-	return p.row()
+	data, err := p.Encode()
+	return cache.Row{Key: Key(p.ID), Version: p.Version, Data: data}, err
 }

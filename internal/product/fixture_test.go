@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack/stacktest"
@@ -57,11 +57,10 @@ func newCatalog(t *testing.T) *catalog {
 	t.Cleanup(c.db.Close)
 
 	c.store = product.NewStore(c.db)
-	guarded, err := cache.New(servers.Redis.Nodes()[0].Client(), c.store.Loader(c.db.Fresh),
-		cache.Options{Prefix: name, RedisTimeout: 10 * time.Second})
+	hub, err := shelflife.New(servers.Redis.Nodes()[0].Client(), shelflife.Options{Prefix: name, RedisTimeout: 10 * time.Second})
 	stacktest.OK(t, err)
-	t.Cleanup(guarded.Close)
-	c.Service = product.NewService(c.store, guarded)
+	t.Cleanup(hub.Close)
+	c.Service = product.Define(hub, c.store, "1", nil).Service()
 	return c
 }
 
@@ -87,7 +86,7 @@ func (c *catalog) get(t *testing.T, id int64) product.Product {
 	t.Helper()
 	result, err := c.Get(t.Context(), id)
 	stacktest.OK(t, err)
-	p, err := product.Decode(result.Data)
+	p, err := product.Decode([]byte(result.Value.JSON))
 	stacktest.OK(t, err)
 	return p
 }
@@ -109,10 +108,10 @@ func (c *catalog) list(t *testing.T, q product.Query) (products []product.Produc
 	t.Helper()
 	page, err := c.List(t.Context(), q)
 	stacktest.OK(t, err)
-	for _, item := range page.Items {
-		p, err := product.Decode(item)
+	for _, item := range page.Value.Items {
+		p, err := product.Decode([]byte(item))
 		stacktest.OK(t, err)
 		products = append(products, p)
 	}
-	return products, page.NextCursor
+	return products, page.Value.NextCursor
 }

@@ -7,15 +7,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"example.com/shelflife/internal/cache"
 )
 
 // Format numbers the encoding of a cached product. Raise it whenever the JSON of Product
 // changes, so that instances of a rolling deploy never serve each other's bytes.
 const Format = 1
 
-// Decode reads a product back from the Data of a cache.Row.
+// Decode reads a product back from its JSON.
 func Decode(data []byte) (Product, error) {
 	var p Product
 	if err := json.Unmarshal(data, &p, verbatim()); err != nil {
@@ -24,14 +22,19 @@ func Decode(data []byte) (Product, error) {
 	return p, nil
 }
 
-// row encodes the product. It is the only encoder, so the bytes of a version are the same
-// whether they come from a write, the primary or the replica.
-func (p Product) row() (cache.Row, error) {
+// Encode is the only encoder, so the bytes of a version are the same whether they come
+// from a write, the primary or the replica. Rendered relies on the order of their members.
+func (p Product) Encode() ([]byte, error) {
 	data, err := json.Marshal(p, verbatim())
 	if err != nil {
-		return cache.Row{}, unfit(fmt.Sprintf("product %d has a value that JSON cannot hold", p.ID), err)
+		return nil, unfit(fmt.Sprintf("product %d has a value that JSON cannot hold", p.ID), err)
 	}
-	return cache.Row{Key: Key(p.ID), Version: p.Version, Data: data}, nil
+	return data, nil
+}
+
+func (p Product) render() (Rendered, error) {
+	data, err := p.Encode()
+	return Rendered{Version: p.Version, JSON: string(data)}, err
 }
 
 // verbatim passes stored attributes through as they are. Raw SQL can store JSON that the API
@@ -46,19 +49,19 @@ func verbatim() json.Options {
 
 // written is the answer to a write that left p.
 func (p Product) written() (Written, error) {
-	row, err := p.row()
-	return Written{ID: p.ID, Version: p.Version, Data: row.Data}, err
+	data, err := p.Encode()
+	return Written{ID: p.ID, Version: p.Version, Data: data}, err
 }
 
 // writtenAll is the answer to a write that left several products.
 func writtenAll(products []Product) (Written, error) {
 	items := make([][]byte, len(products))
 	for i, p := range products {
-		row, err := p.row()
+		data, err := p.Encode()
 		if err != nil {
 			return Written{}, err
 		}
-		items[i] = row.Data
+		items[i] = data
 	}
 	return Written{Data: slices.Concat([]byte(`{"items":[`), bytes.Join(items, []byte(",")), []byte(`]}`))}, nil
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/pg"
 )
 
 // The size of a page.
@@ -33,9 +33,8 @@ type Query struct {
 
 // Page is one page of products.
 type Page struct {
-	Items      [][]byte // the JSON of each
+	Items      []string // the JSON of each
 	NextCursor string   // empty on the last page
-	Source     postgres.Source
 }
 
 // Faults returns the rules that the query breaks, under the names of its HTTP parameters.
@@ -69,13 +68,13 @@ func (q Query) Faults() FieldErrors {
 }
 
 // List reads a page on the server that route picks.
-func (s *Store) List(ctx context.Context, route postgres.Route, q Query) (Page, error) {
+func (s *Store) List(ctx context.Context, route pg.Route, q Query) (Page, pg.Source, error) {
 	if faults := q.Faults(); faults != nil {
-		return Page{}, faults.Err(Malformed)
+		return Page{}, "", faults.Err(Malformed)
 	}
 	order, _ := parseOrder(q.Sort)
 	after, _ := order.parseCursor(q.Cursor)
-	limit := int(*cmp.Or(q.Limit, new(int64(DefaultLimit))))
+	limit := q.limit()
 
 	where := q.filters()
 	if after != nil {
@@ -94,27 +93,34 @@ func (s *Store) List(ctx context.Context, route postgres.Route, q Query) (Page, 
 	// as it would for a prepared statement.
 	products, source, err := query(ctx, route, sql, append(params{pgx.QueryExecModeCacheDescribe}, where.args...))
 	if err != nil {
-		return Page{}, fmt.Errorf("list products: %w", err)
+		return Page{}, source, fmt.Errorf("list products: %w", err)
 	}
 
-	page := Page{Source: source}
+	var page Page
 	if len(products) > limit {
 		products = products[:limit]
 		if page.NextCursor, err = order.cursorAt(products[limit-1]); err != nil {
-			return Page{}, err
+			return Page{}, source, err
 		}
 	}
 	for _, p := range products {
-		row, err := p.row()
+		rendered, err := p.render()
 		if err != nil {
-			return Page{}, err
+			return Page{}, source, err
 		}
-		page.Items = append(page.Items, row.Data)
+		page.Items = append(page.Items, rendered.JSON)
 	}
-	return page, nil
+	return page, source, nil
 }
 
-const categoryKey = "text_key(category)"
+func (q Query) limit() int { return int(*cmp.Or(q.Limit, new(int64(DefaultLimit)))) }
+
+const (
+	categoryKey = "text_key(category)"
+	// With a plain =, the planner could drop the category from the order, and walk all products
+	// by price in the hope that this category's are spread evenly among them.
+	inCategory = categoryKey + " = ANY (ARRAY[text_key(%s)])"
+)
 
 func (q Query) filters() *conditions {
 	where := &conditions{sql: "true"}
@@ -122,9 +128,7 @@ func (q Query) filters() *conditions {
 		where.and("id = (SELECT id FROM products"+firstWithSKU("%[1]s")+")", params{strings.TrimSpace(*q.SKU)})
 	}
 	if q.Category != nil {
-		// With a plain =, the planner could drop the category from the order, and walk all products
-		// by price in the hope that this category's are spread evenly among them.
-		where.and(categoryKey+" = ANY (ARRAY[text_key(%s)])", params{strings.TrimSpace(*q.Category)})
+		where.and(inCategory, params{strings.TrimSpace(*q.Category)})
 	}
 	if q.Active != nil {
 		where.and("active = %s", params{*q.Active})

@@ -183,7 +183,7 @@ func TestListsUseTheirIndexes(t *testing.T) {
 		ANALYZE products, product_search`)
 	var plan string
 	list := func(q product.Query) product.Page {
-		page, err := c.store.List(t.Context(), func(ctx context.Context, read func(context.Context, postgres.Querier) error) (postgres.Source, error) {
+		page, _, err := c.store.List(t.Context(), func(ctx context.Context, read func(context.Context, postgres.Querier) error) (postgres.Source, error) {
 			return postgres.Primary, read(ctx, explaining{Querier: c.db.Primary, plan: &plan})
 		}, q)
 		stacktest.OK(t, err)

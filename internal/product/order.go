@@ -35,6 +35,8 @@ func parseOrder(sort string) (order, bool) {
 	return order{name: sort, key: key, descending: descending}, ok
 }
 
+func (o order) field() string { return strings.TrimPrefix(o.name, "-") }
+
 func (o order) sql() string {
 	if o.descending {
 		return o.key + " DESC, id DESC"

@@ -61,12 +61,12 @@ func TestListsReadLittleOfACatalogWhoseOrdersGoTogether(t *testing.T) {
 		ANALYZE products, product_search`)
 	list := func(q product.Query) (skus []string, next string, plan node) {
 		var runs []struct{ Plan node }
-		page, err := c.store.List(t.Context(), func(ctx context.Context, read func(context.Context, postgres.Querier) error) (postgres.Source, error) {
+		page, _, err := c.store.List(t.Context(), func(ctx context.Context, read func(context.Context, postgres.Querier) error) (postgres.Source, error) {
 			return postgres.Primary, read(ctx, analyzing{Querier: c.db.Primary, runs: &runs})
 		}, q)
 		stacktest.OK(t, err)
 		for _, item := range page.Items {
-			p, err := product.Decode(item)
+			p, err := product.Decode([]byte(item))
 			stacktest.OK(t, err)
 			skus = append(skus, p.SKU)
 		}

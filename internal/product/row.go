@@ -117,12 +117,18 @@ func (r Row) Over(stored *Product) (Fields, FieldErrors) {
 		}
 	}
 	if stored != nil {
-		f.SKU = old.SKU
-		if compact := old.Attributes.Clone(); compact.Format(verbatim()) == nil && bytes.Equal(compact, f.Attributes) {
-			f.Attributes = old.Attributes // Raw SQL may have stored them with spaces.
-		}
+		return f.spelledLike(old), nil
 	}
 	return f.tidy(old), nil
+}
+
+// spelledLike returns f for the product that its SKU has found, with nothing changed that is only spelled otherwise.
+func (f Fields) spelledLike(stored Fields) Fields {
+	f.SKU = stored.SKU
+	if compact := stored.Attributes.Clone(); compact.Format(verbatim()) == nil && bytes.Equal(compact, f.Attributes) {
+		f.Attributes = stored.Attributes // Raw SQL may have stored them with spaces.
+	}
+	return f.tidy(stored)
 }
 
 // A LineError says what is wrong at one place of a file.

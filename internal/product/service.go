@@ -2,59 +2,81 @@ package product
 
 import (
 	"context"
+	"slices"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife"
 )
 
-// Cache is a strategy for keeping products in Redis. Keys come from Key.
-type Cache interface {
-	// Read returns the row with this key. One that does not exist is not an error.
-	Read(ctx context.Context, key string) (cache.Result, error)
-	// ReadMany returns one result for each key, in order.
-	ReadMany(ctx context.Context, keys []string) ([]cache.Result, error)
-	// Write runs commit and sees to the rows that it returns, also when it fails. key names the
-	// row to lock, and is empty for a create. deferred says that Redis has not heard of it yet.
-	Write(ctx context.Context, key string, commit cache.Commit) (deferred bool, err error)
-}
+// Item is a product's JSON, and how the read came by it.
+type Item = shelflife.Item[Rendered]
 
-// Service is the catalog: every read by id and every write goes through its cache.
+// Service is the catalog: every write, and every read but a list, goes through its caches.
 // Refusals are of type *Error.
 type Service struct {
-	store *Store
-	cache Cache
-	turns turns
+	// OnRead, if set, hears which tier answered for each product.
+	OnRead func(shelflife.Tier)
+
+	store    *Store
+	products keeper
+	caches   *Caches // nil under a classic strategy, which keeps only products
+	turns    turns
 }
 
-// NewService joins a store to a cache that loads from it.
-func NewService(store *Store, c Cache) *Service {
-	return &Service{store: store, cache: c}
+// A keeper caches products by id, and hears of every write.
+type keeper interface {
+	read(ctx context.Context, id int64) (Item, error)
+	readMany(ctx context.Context, ids []int64) ([]Item, error)
+	// write runs commit and sees to the changes that it returns, also with an error.
+	// lock is the id of the product whose write lock to hold, or 0.
+	write(ctx context.Context, lock int64, commit func(context.Context) ([]Change, error)) (deferred bool, err error)
 }
 
-// Get returns a product as its JSON. With NotFound, the result still says who answered.
-func (s *Service) Get(ctx context.Context, id int64) (cache.Result, error) {
-	result, err := s.cache.Read(ctx, Key(id))
-	if err == nil && !result.Found() {
-		return result, notFound(ref{id: id})
+// Get returns a product. With NotFound, the item still says who answered.
+func (s *Service) Get(ctx context.Context, id int64) (Item, error) {
+	item, err := s.products.read(ctx, id)
+	if err != nil {
+		return item, explain(err)
 	}
-	return result, explain(err)
+	s.count(item)
+	return found(item, ref{id: id})
 }
 
-// GetMany returns one result for each id, in order, whether Found or not.
-func (s *Service) GetMany(ctx context.Context, ids []int64) ([]cache.Result, error) {
-	results, err := s.cache.ReadMany(ctx, keys(ids))
-	return results, explain(err)
+// GetMany returns one item for each id, in order, whether Found or not.
+func (s *Service) GetMany(ctx context.Context, ids []int64) ([]Item, error) {
+	items, err := s.products.readMany(ctx, ids)
+	for _, item := range items {
+		s.count(item)
+	}
+	return items, explain(err)
 }
 
 // List returns a page that is at least as new as the call.
-func (s *Service) List(ctx context.Context, q Query) (Page, error) {
-	page, err := s.store.List(ctx, s.store.db.Lists.Fresh, q)
-	return page, explain(err)
+func (s *Service) List(ctx context.Context, q Query) (shelflife.Item[Page], error) {
+	return s.fresh().List(ctx, q)
 }
 
-func keys(ids []int64) []string {
-	all := make([]string, len(ids))
-	for i, id := range ids {
-		all[i] = Key(id)
+func (s *Service) count(item Item) {
+	if s.OnRead != nil {
+		s.OnRead(item.Tier)
 	}
-	return all
+}
+
+func found(item Item, r ref) (Item, error) {
+	if !item.Found {
+		return item, notFound(r)
+	}
+	return item, nil
+}
+
+// Costliest returns the read that went furthest for its answer. It speaks for all.
+func Costliest(reads ...Item) Item {
+	tiers := []shelflife.Tier{shelflife.Near, shelflife.Redis, shelflife.Miss, shelflife.Bypass}
+	return slices.MaxFunc(reads, func(a, b Item) int {
+		return slices.Index(tiers, a.Tier) - slices.Index(tiers, b.Tier)
+	})
+}
+
+// answer returns value as if it had come the way that another did.
+func answer[V, W any](value V, as shelflife.Item[W]) shelflife.Item[V] {
+	return shelflife.Item[V]{Value: value, Found: as.Found, Tier: as.Tier, Stored: as.Stored, Collapsed: as.Collapsed, Source: as.Source}
 }

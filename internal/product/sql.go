@@ -4,17 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
-	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/pg"
 )
 
 // Store keeps products in Postgres.
 type Store struct {
+	// OnLoad, if set, hears which server answered each read for a cache.
+	OnLoad func(pg.Source)
+
 	db *postgres.DB
 }
 
@@ -62,55 +64,52 @@ func (r ref) find() (string, params) {
 	return selectByID, params{r.id}
 }
 
-// Loader returns a loader that reads all its keys in one query, on the server that route picks.
-// It gives one row for each key, in order.
-func (s *Store) Loader(route postgres.Route) cache.Loader {
-	return func(ctx context.Context, keys []string) ([]cache.Row, error) {
-		ids := make([]int64, len(keys))
-		for i, key := range keys {
-			ids[i], _ = strconv.ParseInt(key, 10, 64) // a key that is no id finds nothing
+// byID reads the products that exist of these, in one query.
+func (s *Store) byID(ctx context.Context, route pg.Route, ids []int64) (map[int64]Rendered, pg.Source, error) {
+	// Postgres keeps a plan for the single id, but plans an array anew on each call.
+	sql, args := selectByIDs, params{ids}
+	if len(ids) == 1 {
+		sql, args = selectByID, params{ids[0]}
+	}
+	products, source, err := query(ctx, route, sql, args)
+	if err != nil {
+		return nil, source, fmt.Errorf("load products: %w", err)
+	}
+	found := make(map[int64]Rendered, len(products))
+	for _, p := range products {
+		if found[p.ID], err = p.render(); err != nil {
+			return nil, source, err
 		}
-		// Postgres keeps a plan for the single id, but plans an array anew on each call.
-		sql, args := selectByIDs, params{ids}
-		if len(ids) == 1 {
-			sql, args = selectByID, params{ids[0]}
-		}
-		products, source, err := query(ctx, route, sql, args)
-		if err != nil {
-			return nil, fmt.Errorf("load products: %w", err)
-		}
+	}
+	return found, source, nil
+}
 
-		found := make(map[string]cache.Row, len(products))
-		for _, p := range products {
-			if found[Key(p.ID)], err = p.row(); err != nil {
-				return nil, err
-			}
+// counted is route, for the reads that OnLoad hears of.
+func (s *Store) counted(route pg.Route) pg.Route {
+	return func(ctx context.Context, read func(context.Context, pg.Querier) error) (pg.Source, error) {
+		source, err := route(ctx, read)
+		if err == nil && s.OnLoad != nil {
+			s.OnLoad(source)
 		}
-		rows := make([]cache.Row, len(keys))
-		for i, key := range keys {
-			row, ok := found[key]
-			if !ok {
-				row = cache.Row{Key: key, Version: cache.Absent}
-			}
-			row.Source = string(source)
-			rows[i] = row
-		}
-		return rows, nil
+		return source, err
 	}
 }
 
 // params are the arguments of a statement, as pgx takes them.
 type params = []any
 
-func query(ctx context.Context, route postgres.Route, sql string, args params) ([]Product, postgres.Source, error) {
-	var products []Product
-	source, err := route(ctx, func(ctx context.Context, q postgres.Querier) error {
+func query(ctx context.Context, route pg.Route, sql string, args params) ([]Product, pg.Source, error) {
+	return collect(ctx, route, scanProduct, sql, args...)
+}
+
+func collect[T any](ctx context.Context, route pg.Route, scan pgx.RowToFunc[T], sql string, args ...any) (all []T, source pg.Source, err error) {
+	source, err = route(ctx, func(ctx context.Context, q pg.Querier) error {
 		rows, err := q.Query(ctx, sql, args...)
 		if err != nil {
 			return err
 		}
-		products, err = pgx.CollectRows(rows, scanProduct)
+		all, err = pgx.CollectRows(rows, scan)
 		return err
 	})
-	return products, source, err
+	return all, source, err
 }

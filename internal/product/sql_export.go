@@ -46,9 +46,3 @@ func (s *Store) Export(ctx context.Context, visit func(Product) error) error {
 	})
 	return cmp.Or(visitErr, explain(err))
 }
-
-// Encode returns the product as a read gives it.
-func (p Product) Encode() ([]byte, error) {
-	row, err := p.row()
-	return row.Data, err
-}

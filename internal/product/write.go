@@ -3,8 +3,7 @@ package product
 import (
 	"context"
 	"fmt"
-
-	"example.com/shelflife/internal/cache"
+	"slices"
 )
 
 // Precondition judges the product that a write has locked, and says why the write must not
@@ -132,6 +131,7 @@ func (s *Service) write(ctx context.Context, refs []ref, work step) (Written, er
 	if len(refs) == 1 {
 		lock = refs[0].id
 	}
+	bySKU := slices.ContainsFunc(refs, func(r ref) bool { return r.sku != "" })
 	var written Written
 	var deferred bool
 	err := s.turns.run(ctx, refs, func(endTurn func(error)) (err error) {
@@ -141,6 +141,9 @@ func (s *Service) write(ctx context.Context, refs []ref, work step) (Written, er
 				return err
 			})
 			endTurn(err) // The next writer need not wait for this one's invalidation.
+			for i := range changes {
+				changes[i].bySKU = bySKU
+			}
 			return changes, err
 		})
 		return err
@@ -156,18 +159,7 @@ func (s *Service) write(ctx context.Context, refs []ref, work step) (Written, er
 // commit runs transaction, and tells the cache of the changes that it returns, also with an error.
 // lock is the id of the product whose write lock to hold, or 0.
 func (s *Service) commit(ctx context.Context, lock int64, transaction func(context.Context) ([]Change, error)) (deferred bool, err error) {
-	key := ""
-	if lock != 0 {
-		key = Key(lock)
-	}
-	deferred, err = s.cache.Write(ctx, key, func(ctx context.Context) ([]cache.Row, error) {
-		changes, err := transaction(ctx)
-		rows := make([]cache.Row, len(changes))
-		for i, c := range changes {
-			rows[i] = c.Row()
-		}
-		return rows, err
-	})
+	deferred, err = s.products.write(ctx, lock, transaction)
 	return deferred, explain(err)
 }
 

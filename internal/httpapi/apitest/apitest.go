@@ -110,7 +110,7 @@ func (c *Client) validate(method, path string, answer rig.Response) error {
 	if err != nil {
 		return err
 	}
-	plain.URL.Path = "/" + strings.Trim(plain.URL.Path, "/")
+	plain.URL.Path, plain.URL.RawPath = "/"+strings.Trim(plain.URL.EscapedPath(), "/"), ""
 	head := method == http.MethodHead
 	if head {
 		plain.Method = http.MethodGet

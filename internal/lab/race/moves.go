@@ -38,7 +38,7 @@ func (r *run) readProduct(id int64, on *instance, holdAt point) *actor {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		a.hit = result.Tier == cache.Redis || result.Tier == cache.Near
-		got := r.boxOf(result.Version, result.Data)
+		got := r.boxOf(result.Value.Version, []byte(result.Value.JSON))
 		kind, words := Acts, "[answers "+versionName(got.Version)+"]"+provenance(got, result)
 		switch {
 		case got.behind(promised):
@@ -56,7 +56,7 @@ func (r *run) readProduct(id int64, on *instance, holdAt point) *actor {
 	})
 }
 
-func provenance(got Box, result cache.Result) (words string) {
+func provenance(got Box, result product.Item) (words string) {
 	if got.Holds == Row {
 		words = " (" + got.Price + ")"
 	}

@@ -11,7 +11,6 @@ import (
 	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/pattern"
-	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 )
 
@@ -22,6 +21,9 @@ func CheckStrategy(name string, allowMistakes bool) error {
 
 // checkStrategy comes before the strategy is recorded, so that a refused start changes nothing.
 func (c Config) checkStrategy() error {
+	if c.CacheStrategy == Guarded {
+		return nil
+	}
 	p, err := pattern.Find(c.CacheStrategy)
 	if err != nil {
 		return fmt.Errorf("CACHE_STRATEGY: %w", err)
@@ -32,10 +34,8 @@ func (c Config) checkStrategy() error {
 	)
 }
 
-func (a *App) openStrategy(ctx context.Context) (product.Cache, error) {
-	if a.config.OpenCache != nil {
-		return a.config.OpenCache(a.catalog)
-	}
+// openClassic is openStrategy for the patterns that are there to be compared.
+func (a *App) openClassic(ctx context.Context) (*product.Service, error) {
 	p, err := pattern.Find(a.config.CacheStrategy)
 	if err != nil {
 		return nil, err
@@ -47,16 +47,12 @@ func (a *App) openStrategy(ctx context.Context) (product.Cache, error) {
 	strategy, err := p.Open(pattern.Env{
 		Redis:  a.catalog.Redis,
 		DB:     a.catalog.DB,
-		Loader: func(route postgres.Route) cache.Loader { return a.metrics.Loader(a.catalog.Store.Loader(route)) },
+		Loader: a.catalog.Store.Loader,
 		Options: pattern.Options{Options: cache.Options{
 			Prefix:       a.catalog.Prefix,
 			Format:       a.catalog.format(),
 			TTL:          a.config.CacheTTL,
 			NearTTL:      a.config.NearCacheTTL,
-			NearBytes:    a.config.NearCacheBytes,
-			TrustJournal: true,
-			Upgrading:    a.tenant.Upgrading,
-			RefreshAhead: true,
 			WriteWait:    a.config.WriteWait,
 			RebuildWait:  a.config.RebuildWait,
 			RedisTimeout: a.config.RedisTimeout,
@@ -68,15 +64,20 @@ func (a *App) openStrategy(ctx context.Context) (product.Cache, error) {
 		return nil, err
 	}
 	a.onClose(strategy.Close)
+	service := product.NewService(a.catalog.Store, strategy)
 	if sink, ok := strategy.(cdc.Sink); ok {
-		return strategy, a.feedSink(ctx, sink)
+		return service, a.feedSink(ctx, sink)
 	}
-	return strategy, nil
+	return service, nil
 }
 
-// format holds the generation, so that no strategy serves what an earlier run left in Redis.
-func (c *Catalog) format() string {
-	return fmt.Sprintf("%d.%d", product.Format, c.Generation)
+// needsRelay reports whether a strategy's writers leave the cache to the relay.
+func needsRelay(strategy string) bool {
+	if strategy == Guarded {
+		return false
+	}
+	p, err := pattern.Find(strategy)
+	return err == nil && p.NeedsRelay
 }
 
 // cacheObserver counts every event, and logs enough of the failures to name their cause.

@@ -1,0 +1,74 @@
+package product
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// How many products a listing holds. Most readers stay in the short one, which is cheap to load again.
+const (
+	shallowListing = 250
+	deepListing    = 5000
+)
+
+// listingKey has no cursor and no limit, so a category has twelve keys whatever clients make up.
+type listingKey struct {
+	Category, Sort string
+	Depth          int
+}
+
+// A listing is the first active products of a category, in one order. It is
+// a string of entries, so that readers of the near cache can share one.
+type listing string
+
+// A listed is a product's id, and a hash of the value that it was sorted by.
+type listed [16]byte
+
+func listedAs(id int64, sortedBy string) (entry listed) {
+	binary.BigEndian.PutUint64(entry[:], uint64(id))
+	binary.BigEndian.PutUint64(entry[8:], xxhash.Sum64String(sortedBy))
+	return entry
+}
+
+// entry is how a listing in this order has a product with this name and price.
+func (o order) entry(id int64, name string, price int64) listed {
+	switch {
+	case o.key == byPrice:
+		return listedAs(id, strconv.FormatInt(price, 10))
+	case o.key == byID:
+		return listedAs(id, "")
+	case len(name) > sortedName:
+		return listedAs(id, fmt.Sprintf("%.*s", sortedName, name))
+	default:
+		return listedAs(id, name)
+	}
+}
+
+func (l listing) len() int { return len(l) / len(listed{}) }
+
+func (l listing) entry(i int) (entry listed) {
+	copy(entry[:], l[i*len(entry):])
+	return entry
+}
+
+func (l listing) id(i int) int64 {
+	entry := l.entry(i)
+	return int64(binary.BigEndian.Uint64(entry[:]))
+}
+
+// after returns what follows a cursor. It reports false unless the cursor's product is listed where the cursor says.
+func (l listing) after(o order, c *cursor) (rest listing, placed bool) {
+	if c == nil || l == "" {
+		return l, true
+	}
+	last := o.entry(c.ID, c.Name, c.Price)
+	for i := range l.len() {
+		if l.entry(i) == last {
+			return l[(i+1)*len(last):], true
+		}
+	}
+	return "", false
+}

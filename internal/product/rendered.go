@@ -1,0 +1,75 @@
+package product
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Rendered is a product as clients get it. It cannot be changed, so readers of the near cache share one.
+type Rendered struct {
+	Version int64
+	JSON    string
+}
+
+// renderedCodec stores the JSON alone, as the first release does.
+type renderedCodec struct{}
+
+func (renderedCodec) Encode(r Rendered) ([]byte, error) { return []byte(r.JSON), nil }
+
+func (renderedCodec) Decode(data []byte) (r Rendered, err error) {
+	r.JSON = string(data)
+	last := unread(r.JSON[max(strings.LastIndex(r.JSON, `,"version":`), 0):]) // An attribute may have that name too.
+	if r.Version = last.integer(`,"version":`, `,"created_at":`); r.Version == 0 {
+		return r, errors.New("it is not a product's JSON")
+	}
+	return r, nil
+}
+
+// ID returns the product's id.
+func (r Rendered) ID() int64 {
+	m := unread(r.JSON)
+	return m.integer(`{"id":`, `,"sku":`)
+}
+
+// state reads where the product belongs. A page does so for each of its products, which rules out parsing them.
+func (r Rendered) state() State {
+	m := unread(r.JSON)
+	return State{
+		Version:    r.Version,
+		ID:         m.integer(`{"id":`, `,"sku":`),
+		SKU:        m.text(`,"sku":`, `,"name":`),
+		Name:       m.text(`,"name":`, `,"description":`),
+		Category:   m.text(`,"category":`, `,"price_minor":`),
+		PriceMinor: m.integer(`,"price_minor":`, `,"currency":`),
+		Active:     m.cut(`,"active":`, `,"images":`) == "true",
+	}
+}
+
+// unread is the rest of what Product.Encode wrote. Its members have a fixed order, and no
+// text can pass for a member's name, since the quotes in a text are escaped.
+type unread string
+
+// cut returns the value between two names, and moves on to the second.
+func (m *unread) cut(name, next string) string {
+	_, rest, _ := strings.Cut(string(*m), name)
+	value, _, _ := strings.Cut(rest, next)
+	*m = unread(rest[len(value):])
+	return value
+}
+
+func (m *unread) integer(name, next string) int64 {
+	n, _ := strconv.ParseInt(m.cut(name, next), 10, 64)
+	return n
+}
+
+func (m *unread) text(name, next string) string {
+	quoted := m.cut(name, next)
+	if !strings.Contains(quoted, `\`) {
+		return strings.Trim(quoted, `"`)
+	}
+	text, _ := jsontext.AppendUnquote(nil, quoted)
+	return string(text)
+}

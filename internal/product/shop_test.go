@@ -1,0 +1,154 @@
+package product_test
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"example.com/shelflife"
+	"example.com/shelflife/internal/app/apptest"
+	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/pg"
+)
+
+// shop is a catalog with two shelves, and a reader and a writer that share only the servers.
+// Until follow is called, raw SQL stands for a writer that has committed and not yet invalidated.
+type shop struct {
+	*testkit.World
+
+	reader, writer *instance
+	upgrading      atomic.Bool
+}
+
+type instance struct {
+	*product.Service
+
+	hub    *shelflife.Hub
+	caches *product.Caches
+	store  *product.Store
+	loads  atomic.Int64
+}
+
+func newShop(t *testing.T) *shop {
+	t.Helper()
+	s := &shop{World: apptest.Migrate(testkit.New(t))}
+	s.Exec(`INSERT INTO products (sku, name, category, price_minor, stock, currency) VALUES
+		('A', 'Apron', 'kitchen', 300, 9, 'USD'), ('B', 'Bowl', 'kitchen', 100, 9, 'USD'), ('C', 'Cup', 'kitchen', 200, 9, 'USD'),
+		('D', 'Dibber', 'garden', 500, 9, 'USD'), ('E', 'Edger', 'garden', 400, 9, 'USD')`)
+	s.reader, s.writer = s.open(shelflife.Options{}), s.open(shelflife.Options{})
+	return s
+}
+
+func (s *shop) open(opts shelflife.Options) *instance {
+	s.Helper()
+	db, err := postgres.Open(s.Context(), postgres.Options{PrimaryURL: s.PrimaryURL})
+	s.OK(err)
+	s.Cleanup(db.Close)
+	opts.Prefix, opts.Upgrading, opts.Logger = s.ID, s.upgrading.Load, slog.New(slog.NewTextHandler(s.Output(), nil))
+	opts.ShortTTL, opts.RedisTimeout, opts.RebuildWait = time.Minute, time.Minute, time.Minute
+	in := &instance{store: product.NewStore(db)}
+	in.store.OnLoad = func(pg.Source) { in.loads.Add(1) }
+	in.hub, err = shelflife.New(s.DialRedis(), opts)
+	s.OK(err)
+	s.Cleanup(in.hub.Close)
+	in.caches = product.Define(in.hub, in.store, "1", s.upgrading.Load)
+	in.Service = in.caches.Service()
+	return in
+}
+
+// follow starts the relay, and returns what waits until no instance can serve what it has invalidated.
+func (s *shop) follow() (await func()) {
+	s.Helper()
+	_, err := s.writer.hub.Follow(s.Context(), product.ChangeSource(s.PrimaryURL), s.writer.caches.Table())
+	s.OK(err)
+	return func() {
+		s.Helper()
+		s.AwaitRelayed()
+		s.OK(s.writer.hub.Invalidate(s.Context()))
+	}
+}
+
+func (s *shop) wrote(written product.Written, err error) product.Written {
+	s.Helper()
+	s.OK(err)
+	return written
+}
+
+// A sight is one answer of a storefront's read.
+type sight struct {
+	what, body string
+	tier       shelflife.Tier
+}
+
+// look reads every SKU, the menu, and every page of two in every order.
+func (s *shop) look(service *product.Service) (sights []sight) {
+	s.Helper()
+	for _, sku := range []string{"A", "B", "C", "D", "E", "F", "G"} {
+		item, err := service.GetBySKU(s.Context(), sku)
+		if product.CodeOf(err) != product.NotFound {
+			s.OK(err)
+		}
+		sights = append(sights, sight{"the SKU " + sku, item.Value.JSON, item.Tier})
+	}
+	menu, err := service.Categories(s.Context())
+	s.OK(err)
+	sights = append(sights, sight{"the menu", menu.Value, menu.Tier})
+	for _, category := range []string{"kitchen", "garden", "attic"} {
+		for _, sort := range []string{"id", "name", "-name", "price"} {
+			sights = append(sights, s.walk(service, product.CategoryQuery{Category: category, Sort: sort, Limit: new(int64(2))})...)
+		}
+	}
+	return sights
+}
+
+func (s *shop) walk(service *product.Service, q product.CategoryQuery) (pages []sight) {
+	s.Helper()
+	for more := true; more; more = q.Cursor != "" {
+		page, err := service.CategoryPage(s.Context(), q)
+		s.OK(err)
+		pages = append(pages, sight{fmt.Sprintf("page %d of %s by %s", len(pages)+1, q.Category, cmp.Or(q.Sort, "id")), fmt.Sprint(page.Value), page.Tier})
+		q.Cursor = page.Value.NextCursor
+	}
+	return pages
+}
+
+// truth is the service with no cache for a storefront's reads.
+func (s *shop) truth() *product.Service { return product.NewService(s.reader.store, nil) }
+
+func (s *shop) wantSame(when string, got, want []sight) {
+	s.Helper()
+	for i := range max(len(got), len(want)) {
+		if i >= min(len(got), len(want)) {
+			s.Fatalf("wrong read %s: %d answers, want %d", when, len(got), len(want))
+		} else if got[i].body != want[i].body {
+			s.Fatalf("wrong read %s: %s is\n%.2000s\nwant\n%.2000s", when, got[i].what, got[i].body, want[i].body)
+		}
+	}
+}
+
+// wantRight checks the reader's answers. None may owe its truth to the check for a mismatch, which
+// would hide a missing invalidation. It then warms the reader's memory for the next change.
+func (s *shop) wantRight(when string) {
+	s.Helper()
+	got := s.look(s.reader.Service)
+	s.wantSame(when, got, s.look(s.truth()))
+	if i := slices.IndexFunc(got, func(got sight) bool { return got.tier == shelflife.Bypass }); i >= 0 {
+		s.Fatalf("wrong read %s: the entry of %s was left stale", when, got[i].what)
+	}
+	s.wantWarm(when)
+}
+
+func (s *shop) wantWarm(when string) {
+	s.Helper()
+	for _, got := range s.look(s.reader.Service) {
+		if got.tier != shelflife.Near && got.tier != shelflife.Redis {
+			s.Fatalf("%s, %s is not cached: %s", when, got.what, got.tier)
+		}
+	}
+}

@@ -1,0 +1,319 @@
+package product_test
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"example.com/shelflife"
+	"example.com/shelflife/internal/catalogfile"
+	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/stack/stacktest"
+)
+
+func (s *shop) parse(body string) product.Input {
+	s.Helper()
+	in, err := product.ParsePatch([]byte(body))
+	s.OK(err)
+	return in
+}
+
+func (s *shop) patch(id int64, body string) {
+	s.Helper()
+	s.wrote(s.writer.Patch(s.Context(), id, s.parse(body), nil))
+}
+
+func (s *shop) put(sku, body string) product.Written {
+	s.Helper()
+	return s.wrote(s.writer.Put(s.Context(), sku, s.parse(body), nil))
+}
+
+func (s *shop) importCSV(rows string) product.Imported {
+	s.Helper()
+	file, err := catalogfile.Open(strings.NewReader("sku,name,category,price\n"+rows), catalogfile.Options{Currency: "USD"})
+	s.OK(err)
+	defer file.Close()
+	counts, err := s.writer.Import(s.Context(), file, product.ImportOptions{})
+	s.OK(err)
+	return counts
+}
+
+const fork = `"name":"Fork","category":"kitchen","price_minor":150,"currency":"USD"`
+
+func TestStorefrontIsRightAfterEachWrite(t *testing.T) {
+	t.Parallel()
+	s, ctx := newShop(t), t.Context()
+	s.wantRight("at first")
+	for _, step := range []struct {
+		name  string
+		write func()
+	}{
+		{"a create", func() { s.wrote(s.writer.Create(ctx, s.parse(`{"sku":"F",`+fork+`}`), "")) }},
+		{"a change of price", func() { s.patch(1, `{"price_minor":50}`) }},
+		{"a change of name", func() { s.patch(3, `{"name":"Amphora"}`) }},
+		{"a move", func() { s.patch(2, `{"category":"garden"}`) }},
+		{"a move to a new category", func() { s.patch(4, `{"category":"attic"}`) }},
+		{"a move out of all categories", func() { s.patch(4, `{"category":null}`) }},
+		{"active turned off", func() { s.patch(3, `{"active":false}`) }},
+		{"active turned on", func() { s.patch(3, `{"active":true}`) }},
+		{"a renamed SKU", func() { s.patch(1, `{"sku":"G"}`) }},
+		{"a SKU that passes to another product", func() { s.patch(5, `{"sku":"A"}`) }},
+		{"a replacement", func() { s.wrote(s.writer.Replace(ctx, 4, s.parse(`{"sku":"D",`+fork+`}`), nil)) }},
+		{"a delete", func() { s.wrote(s.writer.Delete(ctx, 2, nil)) }},
+		{"a create by SKU", func() { s.put("B", `{`+fork+`}`) }},
+		{"a replacement by SKU", func() { s.put("A", `{`+fork+`}`) }},
+		{"a basket", func() {
+			s.wrote(s.writer.AdjustBasket(ctx, []product.Adjustment{{SKU: new("C"), Delta: -1}, {ID: new(int64(1)), Delta: -1}}, ""))
+		}},
+		{"an import that creates", func() { s.importCSV("E,Easel,attic,9.00\n") }},
+		{"an import that moves and reprices", func() { s.importCSV("A,Fork,garden,1.50\nB,Fork,kitchen,0.01\n") }},
+	} {
+		step.write()
+		s.wantRight("after " + step.name)
+	}
+}
+
+func TestStorefrontHealsAfterRawSQL(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	await := s.follow()
+	s.wantRight("at first")
+	for _, sql := range []string{
+		`INSERT INTO products (sku, name, category, price_minor, currency) VALUES (E'F\u200B', 'Fork', ' kitchen', 150, 'USD')`,
+		`UPDATE products SET price_minor = 50 WHERE id = 1; UPDATE products SET name = 'Amphora' WHERE id = 3`,
+		`UPDATE products SET category = 'attic' WHERE id = 2`,
+		`SET session_replication_role = replica; UPDATE products SET active = false WHERE id = 3`,
+		`UPDATE products SET sku = 'G' WHERE id = 1; UPDATE products SET sku = 'A' WHERE id = 5`,
+		`BEGIN; SAVEPOINT s; DELETE FROM products WHERE id = 4; ROLLBACK TO s; DELETE FROM products WHERE id = 5; COMMIT`,
+	} {
+		s.Exec(sql)
+		await()
+		s.wantRight("after " + sql)
+	}
+
+	s.Exec(`UPDATE products SET stock = 1, description = 'By hand'`)
+	await()
+	s.wantOnlyProductsLoaded("raw SQL on the stock", 1, 2, 3, 4, 6)
+}
+
+// wantOnlyProductsLoaded reads these products again, after which all else must be cached and right.
+func (s *shop) wantOnlyProductsLoaded(after string, ids ...int64) {
+	s.Helper()
+	_, err := s.reader.GetMany(s.Context(), ids)
+	s.OK(err)
+	s.wantWarm("after " + after)
+	s.wantRight("after " + after)
+}
+
+func TestSaleLeavesTheListsCached(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.wantRight("at first")
+	s.wrote(s.writer.AdjustStock(t.Context(), 1, -1, nil, ""))
+	s.wrote(s.writer.AdjustBasket(t.Context(), []product.Adjustment{{ID: new(int64(2)), Delta: -1}}, ""))
+	s.patch(3, `{"description":"Glazed"}`)
+	s.wantOnlyProductsLoaded("sales and a new description", 1, 2, 3)
+
+	s.patch(1, `{"price_minor":1}`)
+	before := s.reader.loads.Load()
+	for _, q := range []product.CategoryQuery{{Category: "kitchen"}, {Category: "kitchen", Sort: "name"}, {Category: "garden", Sort: "price"}} {
+		s.walk(s.reader.Service, q)
+	}
+	if loads := s.reader.loads.Load() - before; loads != 1 {
+		t.Errorf("after a change of price the other orders took %d loads, want only the product's", loads)
+	}
+}
+
+// One writer moves a product and is slow to invalidate. Another sells one, and so ends only the product's entry.
+func TestProductThatHasMovedIsNotServedInItsOldPlace(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	bySKU := func(service *product.Service) []sight { return s.look(service)[:5] }
+	kitchenBy := func(sort string) func(*product.Service) []sight {
+		return func(service *product.Service) []sight {
+			return s.walk(service, product.CategoryQuery{Category: "kitchen", Sort: sort})
+		}
+	}
+	for _, step := range []struct {
+		id   int64
+		sql  string
+		read func(*product.Service) []sight
+	}{
+		{1, `UPDATE products SET sku = 'Z'`, bySKU},
+		{1, `UPDATE products SET price_minor = 1`, kitchenBy("price")},
+		{1, `UPDATE products SET name = 'Zester'`, kitchenBy("name")},
+		{1, `UPDATE products SET category = 'garden'`, kitchenBy("id")},
+		{2, `UPDATE products SET active = false`, kitchenBy("id")},
+		{3, `DELETE FROM products`, kitchenBy("id")},
+		{4, `DELETE FROM products`, bySKU},
+	} {
+		s.OK(s.writer.hub.Purge(t.Context()))
+		s.wantRight("before " + step.sql)
+		s.Exec(step.sql+` WHERE id = $1`, step.id)
+		if _, err := s.writer.AdjustStock(t.Context(), step.id, -1, nil, ""); product.CodeOf(err) != product.NotFound {
+			s.OK(err)
+		}
+		s.wantSame("after "+step.sql, step.read(s.reader.Service), step.read(s.truth()))
+	}
+}
+
+func TestRetryInvalidatesForAWriterThatDied(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	const create = `INSERT INTO products (sku, name, category, price_minor, currency) VALUES ($1, 'Fork', 'kitchen', 150, 'USD')`
+	s.wantRight("at first")
+	s.Exec(create, "F")
+	if written := s.put("F", `{`+fork+`}`); written.Created || written.Version != 1 {
+		t.Fatalf("a PUT that changes nothing gave %+v", written)
+	}
+	s.wantRight("after a PUT that was sent again")
+
+	s.Exec(create, "G")
+	s.Exec(`UPDATE products SET price_minor = 1 WHERE sku = 'A'`)
+	const rows = "G,Fork,kitchen,1.50\nA,Apron,kitchen,0.01\n"
+	if counts := s.importCSV(rows); counts.Unchanged != 2 {
+		t.Fatalf("an import that changes nothing gave %s", counts)
+	}
+	s.wantRight("after an import that was run again")
+
+	s.importCSV(rows)
+	s.put("F", `{`+fork+`}`)
+	items, err := s.reader.GetMany(t.Context(), []int64{1, 6, 7})
+	if s.OK(err); product.Costliest(items...).Tier == shelflife.Miss {
+		t.Error("a write that changed nothing dropped an entry that was right")
+	}
+}
+
+func TestWriteBySKUIsSeenByThatSKU(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.wantRight("at first")
+	s.Exec(`UPDATE products SET sku = 'F' WHERE id = 1`)
+	s.wrote(s.writer.AdjustBasket(t.Context(), []product.Adjustment{{SKU: new("F"), Delta: -1}}, ""))
+	if _, err := s.reader.GetBySKU(t.Context(), "F"); err != nil {
+		t.Errorf("wrong read after a sale by that SKU: %v", err)
+	}
+}
+
+func TestStorefrontIsRightBesideTheFirstRelease(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.wantRight("at first")
+	s.upgrading.Store(true)
+	s.Exec(`INSERT INTO products (sku, name, category, price_minor, currency) VALUES ('F', 'Fork', 'kitchen', 150, 'USD')`)
+	s.OK(s.writer.hub.Invalidate(t.Context(), s.writer.caches.Products.Key(6))) // all that it does
+	s.wantSame("after its create", s.look(s.reader.Service), s.look(s.truth()))
+}
+
+func TestTwinSKUsAreToldApartBySpelling(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.Exec(`UPDATE products SET sku = E'B\u200B' WHERE id = 1`)
+	for range 2 {
+		for sku, want := range map[string]int64{"B": 2, "B\u200b": 1, "\ufeffB": 1, " C\u200b": 3} {
+			if item, err := s.reader.GetBySKU(t.Context(), sku); err != nil || item.Value.ID() != want {
+				t.Errorf("%q gave %s (%v), want product %d", sku, item.Value.JSON, err, want)
+			}
+		}
+	}
+}
+
+func TestLongCategoryIsCachedAsDeepAsItsListings(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.Exec(`ALTER TABLE products DISABLE TRIGGER search_insert;
+		INSERT INTO products (sku, name, category, price_minor, currency) SELECT i, 'Nail', 'shed', i % 7, 'USD' FROM generate_series(1, 5100) AS i;
+		INSERT INTO products (sku, name, category, price_minor, currency) SELECT -i, repeat('é"', 128) || i, 'loft', 1, 'USD' FROM generate_series(1, 250) AS i`)
+	for q, cached := range map[product.CategoryQuery]int{
+		{Category: "shed", Sort: "-price", Limit: new(int64(100))}: 49,
+		{Category: "loft", Sort: "name", Limit: new(int64(50))}:    5,
+	} {
+		got := s.walk(s.reader.Service, q)
+		s.wantSame("of a long category", got, s.walk(s.truth(), q))
+		if n := len(slices.DeleteFunc(got, func(page sight) bool { return page.tier == shelflife.Bypass })); n != cached {
+			t.Errorf("%d pages of %s went through the cache, want %d", n, q.Category, cached)
+		}
+	}
+}
+
+func TestMadeUpRequestsLeaveLittleInRedis(t *testing.T) {
+	t.Parallel()
+	s, ctx := newShop(t), t.Context()
+	redis := s.DialRedis()
+	// lasting are the keys that outlive "not found".
+	lasting := func() (keys []string) {
+		for _, key := range redis.Keys(ctx, s.ID+":{*}").Val() {
+			if redis.TTL(ctx, key).Val().Minutes() > 1 {
+				keys = append(keys, key)
+			}
+		}
+		slices.Sort(keys)
+		return keys
+	}
+	s.wantRight("at first")
+	before, entries := lasting(), len(redis.Keys(ctx, s.ID+":{*}").Val())
+
+	for i := range int64(50) {
+		cursor := base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"s":"price","i":%d,"p":%d}`, i%5, i*10))
+		q := product.CategoryQuery{Category: "kitchen" + strings.Repeat("\u200b", int(i)), Sort: "price", Cursor: cursor, Limit: new(i + 1)}
+		s.wantSame("at a made-up cursor", s.walk(s.reader.Service, q), s.walk(s.truth(), q))
+	}
+	if now := len(redis.Keys(ctx, s.ID+":{*}").Val()); now != entries {
+		t.Errorf("made-up cursors, limits and spellings took Redis from %d entries to %d", entries, now)
+	}
+	for i := range 20 {
+		_, err := s.reader.GetBySKU(ctx, fmt.Sprint("made up ", i))
+		wantCode(t, err, product.NotFound)
+		s.walk(s.reader.Service, product.CategoryQuery{Category: fmt.Sprint("made up ", i)})
+	}
+	if now := lasting(); len(before) == 0 || !slices.Equal(now, before) {
+		t.Errorf("made-up SKUs and categories took the lasting keys from\n%q\nto\n%q", before, now)
+	}
+}
+
+func TestStampedeOnTheMenuReadsTheDatabaseOnce(t *testing.T) {
+	t.Parallel()
+	const readers = 500
+	s := newShop(t)
+	type readerKey struct{}
+	var missed atomic.Int64
+	trace := func(ctx context.Context, step shelflife.Step) (context.Context, func()) {
+		return ctx, func() {
+			if first, ok := ctx.Value(readerKey{}).(*sync.Once); ok && step == "lookup" {
+				first.Do(func() { missed.Add(1) })
+			}
+		}
+	}
+	instances := []*instance{s.open(shelflife.Options{Trace: trace}), s.open(shelflife.Options{Trace: trace})}
+
+	release := s.Lock("LOCK products")
+	var all sync.WaitGroup
+	for i := range readers {
+		all.Go(func() {
+			menu, err := instances[i%2].Categories(context.WithValue(t.Context(), readerKey{}, new(sync.Once)))
+			if want := `{"items":[{"name":"garden","products":2},{"name":"kitchen","products":3}]}`; err != nil || menu.Value != want {
+				t.Errorf("got %s (%v), want %s", menu.Value, err, want)
+			}
+		})
+	}
+	stacktest.Eventually(t, "all to miss, and a load to wait", func() bool { return missed.Load() == readers && s.Blocked() > 0 })
+	release()
+	all.Wait()
+	if loads := instances[0].loads.Load() + instances[1].loads.Load(); loads != 1 {
+		t.Errorf("the database was read %d times", loads)
+	}
+}
+
+func TestSessionWritesOnAfterAColumnIsRetyped(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.Exec(`UPDATE products SET price_minor = 1;
+		ALTER TABLE products ALTER price_minor TYPE numeric(12, 2), ALTER category TYPE varchar(99);
+		UPDATE products SET price_minor = 10 - id`)
+	s.wantRight("with other types")
+}

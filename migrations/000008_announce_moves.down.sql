@@ -1,0 +1,1 @@
+DROP FUNCTION products_announce CASCADE;
