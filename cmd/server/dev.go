@@ -62,7 +62,8 @@ func (c *devCmd) Run(ctx context.Context, logs *slog.HandlerOptions) (err error)
 		return err
 	}
 	// The data may be the first release's, but no instance of that outlives its private servers.
-	if err := withCatalog(ctx, config.Servers, func(catalog *app.Catalog) error { return finishUpgrade(ctx, catalog) }); err != nil {
+	lasting := context.WithoutCancel(ctx) // It serves already, so a signal now is for Wait.
+	if err := withCatalog(lasting, config.Servers, func(catalog *app.Catalog) error { return finishUpgrade(lasting, catalog) }); err != nil {
 		return errors.Join(err, instance.Close())
 	}
 	c.welcome(instance.URL, envFile)

@@ -63,7 +63,8 @@ func (o Options) isCopy(ctx context.Context, here record, rivals, unsigned bool)
 		}
 		return false, errShared(prefix)
 	}
-	if o.Prefix != "" || !unsigned || !here.upgrading || here.cachedEra == here.era {
+	inherited := here.cachedEra == "" || here.upgrading && here.cachedEra != here.era
+	if o.Prefix != "" || !unsigned || !inherited {
 		return false, nil
 	}
 	// The first release signs nothing, so a catalog that it has left may be a copy of one that it

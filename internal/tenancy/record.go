@@ -26,6 +26,8 @@ const queryTimeout = 5 * time.Second
 type record struct {
 	id        string
 	upgrading bool
+	// intruded says that the upgrade is finished, and yet the first release is connected.
+	intruded  bool
 	era       string
 	cachedEra string // empty until this release has run
 	// place names this database in this run of its server. No copy has the same.
@@ -41,10 +43,10 @@ func readRecord(ctx context.Context, db *postgres.DB) (record, error) {
 	err := transact(ctx, db, func(ctx context.Context, tx *pg.Transaction) error {
 		tx.Queue(`SELECT catalog_enter_era()`)
 		return tx.QueryRow(ctx, `
-			SELECT id, upgrading, era::text, coalesce(cached_era::text, ''),
+			SELECT id, upgrading, NOT upgrading AND `+firstReleaseHereSQL+`, era::text, coalesce(cached_era::text, ''),
 			       concat_ws('/', extract(epoch FROM pg_postmaster_start_time()), current_database(), tableoid),
 			       pg_snapshot_xmax(pg_current_snapshot())::text::bigint
-			FROM catalog`).Scan(&r.id, &r.upgrading, &r.era, &r.cachedEra, &r.place, &r.progress)
+			FROM catalog`).Scan(&r.id, &r.upgrading, &r.intruded, &r.era, &r.cachedEra, &r.place, &r.progress)
 	})
 	return r, explainOldSchema(err)
 }

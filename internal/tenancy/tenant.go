@@ -34,8 +34,10 @@ type Tenant struct {
 func settle(ctx context.Context, opts Options, here record, stale bool) (*Tenant, error) {
 	t := &Tenant{Prefix: Prefix(opts.Prefix, here.id), opts: opts, started: here.asked, arrived: here.asked, purgeOwed: make(chan struct{}, 1)}
 	t.note(here)
-	if stale && t.purge(ctx) != nil {
-		t.owePurge()
+	if stale {
+		if t.purge(ctx) != nil {
+			t.owePurge()
+		}
 	} else if here.cachedEra == "" {
 		if err := t.recordCached(ctx, here.era); err != nil {
 			return nil, err
@@ -87,6 +89,9 @@ func (t *Tenant) poll(ctx context.Context) error {
 		t.arrived = here.asked
 	}
 	t.note(here)
+	if here.intruded && exec(ctx, t.opts.DB, reopenSQL) == nil {
+		t.opts.Logger.Error("the first release was started without `server upgrade undo`, so reads may have been stale: the catalog is upgrading again")
+	}
 	if here.era != before.era {
 		t.owePurge() // Even if another instance has purged, this one may have read the old primary since.
 	}
@@ -100,7 +105,7 @@ func (t *Tenant) poll(ctx context.Context) error {
 func (t *Tenant) note(here record) {
 	t.latest.Store(&here)
 	var until time.Duration
-	if !here.upgrading {
+	if !here.upgrading && !here.intruded {
 		until = here.asked.Sub(t.started) + finishedFor
 	}
 	t.finishedUntil.Store(int64(until))

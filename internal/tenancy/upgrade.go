@@ -15,6 +15,8 @@ import (
 // finishedFor is how long an instance believes "finished" after it asked.
 const finishedFor = 5 * time.Second
 
+const reopenSQL = `UPDATE catalog SET upgrading = true`
+
 // Upgrading reports whether instances of the first release may be running: the catalog says so,
 // or has not lately said otherwise.
 func (t *Tenant) Upgrading() bool { return int64(time.Since(t.started)) >= t.finishedUntil.Load() }
@@ -57,7 +59,7 @@ func FinishUpgrade(ctx context.Context, db *postgres.DB, client redis.UniversalC
 // cut off from the database.
 func UndoUpgrade(ctx context.Context, db *postgres.DB) error {
 	// It waits even if the state was set already, as by a run that was interrupted.
-	if err := exec(ctx, db, `UPDATE catalog SET upgrading = true`); err != nil {
+	if err := exec(ctx, db, reopenSQL); err != nil {
 		return explainOldSchema(err)
 	}
 	return sleep(ctx, finishedFor+finishedFor/10)

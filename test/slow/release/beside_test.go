@@ -14,14 +14,14 @@ import (
 
 const streaming, standby = `"relay":"streaming"`, `"relay":"standby"`
 
-var load = testkit.Load{Products: 12, Quiet: 4, Pace: 2 * time.Millisecond}
+var load = testkit.Load{Products: 12, Quiet: 4, Pace: 5 * time.Millisecond}
 
 // serveReleased starts the first instance of a catalog that the release makes.
-func (w world) serveReleased() *testkit.Process {
+func (w world) serveReleased(flags ...string) *testkit.Process {
 	w.Helper()
-	first := w.serve(released)
+	first := w.serve(released, flags...)
 	first.AwaitReadiness(streaming)
-	w.AddProducts(1, load.Products)
+	w.AddProducts(1, load.Products+1)
 	w.AwaitRelayed()
 	return first
 }
