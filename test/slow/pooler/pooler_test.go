@@ -42,6 +42,22 @@ func TestMigrationsNeedASession(t *testing.T) {
 	stacktest.OK(t, migrations.Up(t.Context(), byTransaction)) // There is nothing left to do.
 }
 
+func TestWithoutADirectURLOnlyTheRelayIsMissing(t *testing.T) {
+	t.Parallel()
+	w := apptest.Migrate(testkit.New(t))
+	w.AddProducts(1, 12)
+	config := apptest.ConfigOf(w)
+	config.DatabaseURL, config.Relay = pooled(t, w.Primary, stack.TransactionMode, w.PrimaryURL), true
+	c := apitest.New(t, apptest.Start(t, config).URL, "")
+	w.StartTraffic(testkit.Load{Products: 12}, c.Client).Finish(testkit.NoExcuse, c.Client)
+
+	// From 1.23, PgBouncer passes on a replication connection in any mode.
+	stacktest.Eventually(t, "the relay to stream, or to say what it needs", func() bool {
+		readiness := c.Get(t, "/readyz").Want(200).Body
+		return strings.Contains(readiness, "direct URL") || strings.Contains(readiness, `"relay":"streaming"`)
+	})
+}
+
 func TestServiceWorksInTransactionMode(t *testing.T) {
 	t.Parallel()
 	w := testkit.New(t)
@@ -66,14 +82,15 @@ func TestServiceWorksInTransactionMode(t *testing.T) {
 	b.AwaitBody(t, "/products/1", `"price_minor":7,`)
 	traffic.Finish(testkit.NoExcuse, a.Client, b.Client)
 
-	// A new client of the pooler is lent one of the sessions that the service has used.
+	// A new client of the pooler is lent one of the sessions that the service has used. The pooler
+	// resets the name, and each transaction its isolation level.
 	conn, err := pgx.Connect(t.Context(), config.DatabaseURL+"&default_query_exec_mode=exec")
 	w.OK(err)
 	defer conn.Close(t.Context())
 	var left string
 	w.OK(conn.QueryRow(t.Context(), `SELECT concat(
 		(SELECT string_agg(statement, '; ') FROM pg_prepared_statements),
-		(SELECT string_agg(name, ', ') FROM pg_settings WHERE source = 'session' AND name <> 'application_name'))`).Scan(&left))
+		(SELECT string_agg(name, ', ') FROM pg_settings WHERE source = 'session' AND name <> ALL ('{application_name, transaction_isolation}')))`).Scan(&left))
 	if left != "" {
 		t.Errorf("the session holds %s", left)
 	}
