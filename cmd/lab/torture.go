@@ -2,25 +2,37 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"runtime/debug"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/lab/torture"
+	"example.com/shelflife/internal/stack"
 )
 
 const linearizableMode = "linearizable"
 
+var topologies = map[string]stack.Topology{"single": stack.Single, "sentinel": stack.Sentinel, "cluster": stack.Cluster}
+
 type tortureCmd struct {
-	Strategy   string        `default:"guarded" help:"The caching strategy to test."`
-	Mode       string        `default:"default" enum:"default,linearizable,both" help:"default has the near cache and a replica. linearizable has neither, and adds that check. both is linearizable for every fourth seed."`
-	NearTTL    time.Duration `default:"10ms" help:"The near TTL in the default mode. Raise it on a machine so busy that a request outlasts it."`
-	Seed       uint64        `default:"1" help:"Chooses the faults, their order and their lengths."`
-	Seeds      uint64        `default:"1" help:"How many runs to make, with consecutive seeds. The report adds them up."`
-	Duration   time.Duration `placeholder:"DURATION" help:"The length of each run, such as 2m. By default it lasts until every fault has had a round."`
-	Operations int           `placeholder:"N" help:"Go on until each run has had this many requests answered."`
+	Strategy    string        `default:"guarded" help:"The caching strategy to test."`
+	Mode        string        `default:"default" enum:"default,linearizable,both" help:"default has the near cache and a replica. linearizable has neither, and adds that check. both is linearizable for every fourth seed."`
+	NearTTL     time.Duration `default:"2ms" help:"The near TTL in the default mode. Raise it on a machine so busy that a request outlasts it."`
+	Redis       string        `default:"single" enum:"single,sentinel,cluster" help:"single, sentinel or cluster."`
+	UpgradeFrom string        `placeholder:"COMMIT" help:"Serve beside this release, finish the upgrade and undo it, by turns. It needs Go, and a clone to run in."`
+	Faults      []string      `placeholder:"NAME" help:"Make only these faults."`
+	Seed        uint64        `default:"1" help:"Chooses the faults, their order and their lengths."`
+	Seeds       uint64        `default:"1" help:"How many runs to make, with consecutive seeds. The report adds them up."`
+	Duration    time.Duration `placeholder:"DURATION" help:"The length of each run, such as 2m. By default it lasts until every fault has had a round."`
+	Operations  int           `placeholder:"N" help:"Go on until each run has had this many requests answered."`
+	Total       string        `placeholder:"FILE" help:"Add the report to the one in this file, and print the sum. So a campaign can be run in pieces."`
 }
 
 func (c *tortureCmd) Validate() error {
@@ -31,24 +43,43 @@ func (c *tortureCmd) Validate() error {
 }
 
 func (c *tortureCmd) Run(ctx context.Context) error {
-	total := torture.NewReport()
-	var err error
+	debug.SetGCPercent(400) // A round's history is all alive until it is judged.
+	total, err := c.readTotal()
+	if err != nil {
+		return err
+	}
+	var upgrade *torture.Upgrade
+	if c.UpgradeFrom != "" {
+		dir, err := os.MkdirTemp("", "shelflife-upgrade-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		fmt.Fprintln(os.Stderr, "building the servers of", c.UpgradeFrom, "and of this checkout")
+		if upgrade, err = torture.BuildUpgrade(ctx, c.UpgradeFrom, dir); err != nil {
+			return err
+		}
+	}
+
 	for i := uint64(0); i < c.Seeds && err == nil; i++ {
-		err = c.runSeed(ctx, c.Seed+i, total)
+		err = c.runSeed(ctx, c.Seed+i, upgrade, total)
 	}
 	if total.Rounds > 0 {
 		fmt.Printf("\nin all: %s\n%s\n", total.Summary(), total)
+		err = errors.Join(err, c.writeTotal(total))
 	}
-	if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		return errors.New("interrupted")
-	}
-	if err == nil {
+	case err == nil && len(total.Violations) > 0:
+		return fmt.Errorf("an earlier run in %s: %w", c.Total, torture.ErrViolation)
+	case err == nil:
 		fmt.Println("PASS: no violation")
 	}
 	return err
 }
 
-func (c *tortureCmd) runSeed(ctx context.Context, seed uint64, total *torture.Report) error {
+func (c *tortureCmd) runSeed(ctx context.Context, seed uint64, upgrade *torture.Upgrade, total *torture.Report) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -58,18 +89,47 @@ func (c *tortureCmd) runSeed(ctx context.Context, seed uint64, total *torture.Re
 		mode = linearizableMode
 	}
 	run := fmt.Sprintf("--strategy %s --mode %s --seed %d", c.Strategy, mode, seed)
-	fmt.Print(run, ": ")
+	sometimes := rate.Sometimes{Interval: 5 * time.Second}
 	report, err := torture.Run(ctx, torture.Options{
 		Instance: []string{self, "torture-instance"},
-		Strategy: c.Strategy, Linearizable: mode == linearizableMode, NearTTL: c.NearTTL,
-		Seed: seed, Duration: c.Duration, Operations: c.Operations,
+		Strategy: c.Strategy, Linearizable: mode == linearizableMode, NearTTL: c.NearTTL, Redis: topologies[c.Redis], Upgrade: upgrade,
+		Faults: c.Faults, Seed: seed, Duration: c.Duration, Operations: c.Operations,
+		Progress: func(report *torture.Report) {
+			sometimes.Do(func() { fmt.Fprintf(os.Stderr, "seed %d so far: %s\n", seed, report.Summary()) })
+		},
 	})
-	fmt.Println(report.Summary())
+	fmt.Printf("%s: %s\n", run, report.Summary())
 	total.Add(report)
 	if err != nil {
 		return fmt.Errorf("%s: %w", run, err)
 	}
 	return nil
+}
+
+func (c *tortureCmd) readTotal() (*torture.Report, error) {
+	total := torture.NewReport()
+	saved, err := os.ReadFile(c.Total)
+	if errors.Is(err, fs.ErrNotExist) {
+		return total, c.writeTotal(total) // A path that cannot be written fails now, and not after the run.
+	}
+	if err == nil {
+		err = json.Unmarshal(saved, total)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--total must name a new file, or one that an earlier run wrote: %w", err)
+	}
+	return total, nil
+}
+
+func (c *tortureCmd) writeTotal(total *torture.Report) error {
+	if c.Total == "" {
+		return nil
+	}
+	text, err := json.MarshalIndent(total, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(c.Total, text, 0o666)
 }
 
 // tortureInstanceCmd is one of a run's server processes, so that the lab needs no other program.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 
 	"github.com/go-json-experiment/json"
 
@@ -12,91 +11,165 @@ import (
 	"example.com/shelflife/internal/testkit/rig"
 )
 
-// An answer is a response, to be turned into the operations that it shows.
-type answer struct{ rig.Response }
-
 // An item is as much of a product as the checks need.
 type item struct {
-	ID      int64  `json:"id"`
-	Version int64  `json:"version"`
-	Price   int64  `json:"price_minor"`
-	Name    string `json:"name"`
+	ID       int64  `json:"id"`
+	Version  int64  `json:"version"`
+	Price    int64  `json:"price_minor"`
+	Stock    int64  `json:"stock"`
+	Name     string `json:"name"`
+	SKU      string `json:"sku"`
+	Category string `json:"category"`
+	Active   bool   `json:"active"`
+	// Products is the count, where the item is a category.
+	Products int `json:"products"`
 }
 
 // nameAt ties a product's name to its price, so that a body made of two writes shows.
-func nameAt(price int64) string { return "Priced at " + strconv.FormatInt(price, 10) }
+func nameAt(price int64) string { return fmt.Sprintf("Priced at %06d", price) }
 
-// seenBy returns op as a sighting of the item.
-func (it item) seenBy(op history.Op) history.Op {
-	op.Row = history.Row{ID: it.ID, Version: it.Version, Price: it.Price}
-	if it.Name != nameAt(it.Price) {
-		op.Flaw = fmt.Sprintf("the name %q was not written with the price %d", it.Name, it.Price)
-	}
-	return op
+func (it *item) row() history.Row {
+	return history.Row{ID: it.ID, Version: it.Version, Price: it.Price, Stock: it.Stock, SKU: it.SKU, Category: it.Category, Active: it.Active}
 }
 
-func missed(op history.Op, id int64) history.Op {
-	op.Row = history.Row{ID: id, Version: history.Absent}
-	return op
-}
-
-func (a answer) flawed(op history.Op) history.Op {
-	op.Flaw = fmt.Sprintf("the answer does not fit the request: status %d, ETag %s, %.300s", a.Status, a.Header.Get("Etag"), a.Body)
-	return op
-}
-
-// product reads an answer that should be op's product, with its version as the ETag.
-func (a answer) product(op history.Op) history.Op {
-	var it item
-	if a.Status >= http.StatusMultipleChoices || json.Unmarshal([]byte(a.Body), &it) != nil ||
-		op.ID != 0 && it.ID != op.ID || a.Version() != it.Version {
-		return a.flawed(op)
-	}
-	return it.seenBy(op)
-}
-
-type page struct {
+// A body is any that the routes give: one item, or several.
+type body struct {
+	item
 	Items      []item  `json:"items"`
 	Missing    []int64 `json:"missing"`
 	NextCursor string  `json:"next_cursor"`
+
+	sound bool
 }
 
-// batch reads an answer that should account for each of the sorted ids, and no others.
-func (a answer) batch(op history.Op, ids []int64) []history.Op {
-	var p page
-	err := json.Unmarshal([]byte(a.Body), &p)
-	var ops []history.Op
-	for _, id := range p.Missing {
-		ops = append(ops, missed(op, id))
+// A reader parses each distinct body once. Most answers repeat an earlier one, and parsing would cost more than serving.
+type reader struct {
+	bodies map[string]*body
+	// byETag is the body that each path and ETag stood for.
+	byETag map[[2]string]*body
+}
+
+func newReader() reader { return reader{map[string]*body{}, map[[2]string]*body{}} }
+
+// An answer is a response, to be turned into the operations that it shows.
+type answer struct {
+	rig.Response
+	*body
+	reader
+}
+
+func (r reader) parse(got rig.Response) answer {
+	if got.Status >= http.StatusMultipleChoices { // A problem has the request's id, so it never repeats.
+		return answer{got, &body{}, r}
 	}
-	answered := p.Missing
-	for _, it := range p.Items {
-		ops, answered = append(ops, it.seenBy(op)), append(answered, it.ID)
+	b := r.bodies[got.Body]
+	if b == nil {
+		b = &body{}
+		b.sound = json.Unmarshal([]byte(got.Body), b) == nil && !slices.ContainsFunc(append(b.Items, b.item), func(it item) bool {
+			return it.ID != 0 && it.Name != nameAt(it.Price)
+		})
+		r.bodies[got.Body] = b
 	}
-	if slices.Sort(answered); err != nil || !slices.Equal(answered, ids) {
-		return []history.Op{a.flawed(op)}
+	return answer{got, b, r}
+}
+
+func (a answer) flawed(op history.Op, path string) history.Op {
+	op.Flaw = fmt.Sprintf("the answer does not fit %s: status %d, ETag %s, %.2000s", path, a.Status, a.Header.Get("Etag"), a.Body)
+	return op
+}
+
+// shows appends what the answer to q says of each product. op has the request's kind and times.
+func (a answer) shows(ops []history.Op, op history.Op, q question, categories []string) []history.Op {
+	if !a.fits(q) {
+		return append(ops, a.flawed(op, q.path))
+	}
+	note := func(row history.Row, view *history.View) {
+		op.Row, op.View = row, view
+		ops = append(ops, op)
+	}
+	if q.kind == history.Count {
+		for _, category := range categories {
+			view := &history.View{Filter: history.Filter{Category: category}}
+			if i := slices.IndexFunc(a.Items, func(it item) bool { return it.Name == category }); i >= 0 {
+				view.Size = a.Items[i].Products
+			}
+			note(history.Row{}, view)
+		}
+		return ops
+	}
+
+	items, missing := a.Items, a.Missing
+	if a.ID != 0 {
+		items = []item{a.item}
+	} else if a.Status == http.StatusNotFound {
+		missing = q.ids
+	}
+	for _, id := range missing {
+		note(history.Row{ID: id, Version: history.Absent}, nil)
+	}
+	for i := range items {
+		note(items[i].row(), nil)
+	}
+	if q.ids == nil {
+		view := &history.View{Filter: q.filter, Size: len(items), Shown: idsOf(items)}
+		if a.NextCursor != "" {
+			view.Through = view.Key(items[len(items)-1].row())
+		}
+		note(history.Row{}, view)
 	}
 	return ops
 }
 
-// list reads a page of the newest products. One that is known, and belongs on
-// the page but is not there, has been seen as absent.
-func (a answer) list(op history.Op, known []int64) []history.Op {
-	var p page
-	if a.Status != http.StatusOK || json.Unmarshal([]byte(a.Body), &p) != nil {
-		return []history.Op{a.flawed(op)}
+// fits reports whether the answer agrees with itself and with the question, whatever has been written.
+func (a answer) fits(q question) bool {
+	if a.Status == http.StatusNotFound {
+		return q.kind == history.Get || q.kind == history.Profile || q.kind == history.BySKU
 	}
-	var ops []history.Op
-	var lowest int64
-	for _, it := range p.Items {
-		if ops = append(ops, it.seenBy(op)); p.NextCursor != "" {
-			lowest = it.ID
+	if !a.sound {
+		return false
+	}
+	switch q.kind {
+	case history.Get:
+		return a.ID == q.ids[0] && a.Response.Version() == a.item.Version
+	case history.Profile:
+		return a.ID == q.ids[0]
+	case history.Batch:
+		return slices.Equal(slices.Sorted(slices.Values(append(idsOf(a.Items), a.Missing...))), q.ids)
+	case history.BySKU:
+		return q.filter.Holds(a.row()) && a.keepsETag(q.path)
+	case history.Page:
+		return a.inOrder(q.filter) && a.keepsETag(q.path)
+	case history.List:
+		return a.inOrder(q.filter)
+	default:
+		return a.keepsETag(q.path)
+	}
+}
+
+func (a answer) inOrder(filter history.Filter) bool {
+	for i := range a.Items {
+		row := a.Items[i].row()
+		if !filter.Holds(row) {
+			return false
 		}
+		filter.After = filter.Key(row)
 	}
-	for _, id := range known {
-		if id > lowest && !slices.ContainsFunc(p.Items, func(it item) bool { return it.ID == id }) {
-			ops = append(ops, missed(op, id))
-		}
+	return a.NextCursor == "" || len(a.Items) > 0
+}
+
+// keepsETag reports false if there is no ETag, or it has stood for another body.
+func (a answer) keepsETag(path string) bool {
+	key := [2]string{path, a.Header.Get("Etag")}
+	if a.byETag[key] == nil {
+		a.byETag[key] = a.body
 	}
-	return ops
+	return key[1] != "" && a.byETag[key] == a.body
+}
+
+func idsOf(items []item) []int64 {
+	ids := make([]int64, len(items))
+	for i := range items {
+		ids[i] = items[i].ID
+	}
+	return ids
 }

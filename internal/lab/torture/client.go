@@ -2,7 +2,6 @@ package torture
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -14,27 +13,48 @@ import (
 // retryPause keeps a client from spinning on an instance that cannot answer.
 const retryPause = 20 * time.Millisecond
 
-var errNotSent = errors.New("the instance is down")
-
-// A client sends one request at a time to one instance, and notes what it sees.
+// A client has one connection to one service of one instance, and notes what it sees.
 type client struct {
-	round    *round
-	instance *instance
-	conn     *rig.Conn
+	round      *round
+	instance   *instance
+	ofProfiles bool
 
+	conn *rig.Conn
+	// released says that the connection leads to a release, which has only the first routes.
+	released bool
+
+	reader
+	// nextPage is where the last page said to go on, if it did.
+	nextPage *question
+	notes
+}
+
+// notes is what clients have seen.
+type notes struct {
 	ops                  []history.Op
 	operations, failures history.Counts
+	// deferred has one Op for each answer that said so.
+	deferred []history.Op
 }
 
-func (r *round) newClient(in *instance) *client {
-	return &client{round: r, instance: in, operations: history.Counts{}, failures: history.Counts{}}
+func newNotes() notes { return notes{operations: history.Counts{}, failures: history.Counts{}} }
+
+func (r *round) newClient(in *instance, ofProfiles bool) *client {
+	return &client{round: r, instance: in, ofProfiles: ofProfiles, reader: newReader(), notes: newNotes()}
 }
 
-// repeat acts until ctx ends, with the pauses that act asks for. It never abandons a request.
-func (c *client) repeat(ctx context.Context, act func(*client) (pause time.Duration)) {
+// An act is one step of a client's life. It says how long to rest.
+type act func(*client) (pause time.Duration)
+
+// repeat acts until ctx ends. It never abandons a request.
+func (c *client) repeat(ctx context.Context, act act) {
 	defer c.close()
 	for ctx.Err() == nil {
-		if pause := act(c); pause > 0 {
+		pause := retryPause
+		if c.connected() {
+			pause = act(c)
+		}
+		if pause > 0 {
 			sleep(ctx, pause)
 		}
 	}
@@ -43,42 +63,51 @@ func (c *client) repeat(ctx context.Context, act func(*client) (pause time.Durat
 // close hands the client's notes to the round.
 func (c *client) close() {
 	c.hangUp()
-	c.round.keep(c.ops...)
-	c.round.mu.Lock()
-	defer c.round.mu.Unlock()
-	c.round.operations.Add(c.operations)
-	c.round.failures.Add(c.failures)
+	c.round.keep(c.notes)
 }
 
-// send times one request. No answer and an answer of 5xx are both errors.
-func (c *client) send(op *history.Op, method, path, body string) (answer, error) {
-	if c.conn == nil && !c.dial() {
-		return answer{}, errNotSent
-	}
-	op.Instance, op.Start = c.instance.number, c.round.now()
-	got, err := c.conn.Do(method, path, body)
-	op.End = c.round.now()
-
-	switch {
-	case err != nil:
-		c.hangUp()
-		c.failures["no answer"]++
-		return answer{}, err
-	case got.Status >= http.StatusInternalServerError:
-		err := fmt.Errorf("status %d", got.Status)
-		c.failures[err.Error()]++
-		return answer{}, err
-	}
-	c.operations[string(op.Kind)]++
-	op.CacheStatus = got.CacheStatus()
-	return answer{got}, nil
-}
-
-func (c *client) dial() bool {
-	if instance := c.instance.client.Load(); instance != nil {
-		c.conn, _ = instance.Dial() // It may have been killed since.
+// connected dials if it must. Only a client that is connected may send.
+func (c *client) connected() bool {
+	if offered := c.instance.services.Load(); c.conn == nil && offered != nil {
+		service := offered.catalog
+		if c.ofProfiles {
+			service = offered.profiles
+		}
+		if c.released = offered.profiles == nil; service != nil {
+			c.conn, _ = service.Dial() // It may have been killed since.
+		}
 	}
 	return c.conn != nil
+}
+
+// send sends the queued requests, and returns what each of their Ops begins as.
+func (c *client) send() history.Op {
+	op := history.Op{Instance: c.instance.number, Start: c.round.now()}
+	if c.conn.Flush() != nil {
+		c.hangUp()
+	}
+	return op
+}
+
+// receive reads the next answer, and completes op. It reports false for no answer, and for a 5xx.
+func (c *client) receive(op *history.Op) (got rig.Response, answered bool) {
+	if c.conn != nil {
+		var err error
+		if got, err = c.conn.Answer(); err != nil {
+			c.hangUp()
+		}
+	}
+	op.End = c.round.now()
+	switch {
+	case c.conn == nil:
+		c.failures["no answer"]++
+	case got.Status >= http.StatusInternalServerError:
+		c.failures[fmt.Sprint("status ", got.Status)]++
+	default:
+		c.operations[string(op.Kind)]++
+		op.CacheStatus, answered = got.CacheStatus(), true
+	}
+	return got, answered
 }
 
 func (c *client) hangUp() {

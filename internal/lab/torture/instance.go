@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"regexp"
 	"sync/atomic"
 	"syscall"
 
@@ -14,8 +15,8 @@ import (
 	"example.com/shelflife/internal/testkit/rig"
 )
 
-// Serve is the life of an instance's process. It prints its URL, and serves
-// until its standard input closes, which happens however the run ends.
+// Serve is the life of an instance's process. It prints its URLs, and serves the catalog and
+// the profiles until its standard input closes, which happens however the run ends.
 func Serve(ctx context.Context, config app.Config) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -26,24 +27,33 @@ func Serve(ctx context.Context, config app.Config) error {
 
 	config.AllowMistakes = true
 	config.Logger = slog.New(slog.DiscardHandler)
+	profilesURL, err := serveProfiles(ctx, config)
+	if err != nil {
+		return err
+	}
 	served, err := app.Start(ctx, config)
 	if err != nil {
 		return err
 	}
-	fmt.Println("listening on", served.URL)
+	fmt.Printf("profiles on %s\nlistening on %s\n", profilesURL, served.URL)
 	return served.Wait(ctx)
 }
 
-// An instance is a process that runs Serve.
+var profilesOn = regexp.MustCompile(`profiles on (\S+)`)
+
+// An instance is a process that runs Serve, or a released server.
 type instance struct {
 	number       int
 	command, env []string
 	links        map[server]*rig.Proxy
 
-	// client is nil while the instance is down, as its old port may be someone else's by now.
-	client  atomic.Pointer[rig.Client]
-	process *rig.Process
+	// services is nil while the instance is down, as its old ports may be someone else's by now.
+	services atomic.Pointer[services]
+	process  *rig.Process
 }
+
+// services is where an instance listens. A release has no profiles.
+type services struct{ catalog, profiles *rig.Client }
 
 // connect puts a link in front of a server, and names it in an environment variable.
 func (in *instance) connect(to server, variable, serverURL string) error {
@@ -72,18 +82,21 @@ func (in *instance) start(ctx context.Context) error {
 		in.kill()
 		return fmt.Errorf("instance %d did not start: %w", in.number, err)
 	}
-	client := rig.NewClient(url, "")
-	in.client.Store(client)
+	offered := &services{catalog: rig.NewClient(url, "")}
+	if match := profilesOn.FindStringSubmatch(process.Log.String()); match != nil {
+		offered.profiles = rig.NewClient(match[1], "")
+	}
+	in.services.Store(offered)
 	go func() {
 		<-process.Exited()
-		in.client.CompareAndSwap(client, nil)
+		in.services.CompareAndSwap(offered, nil)
 	}()
 	return nil
 }
 
 func (in *instance) kill() {
 	if in.process != nil {
-		in.client.Store(nil)
+		in.services.Store(nil)
 		in.process.Kill()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/shelflife/internal/testkit/rig"
@@ -22,7 +23,7 @@ const (
 type strike struct {
 	fault
 
-	victim      int // an index among the instances
+	victim      int // an index among the instances, or among a Cluster's masters
 	direction   rig.Direction
 	latency     time.Duration
 	after, hold time.Duration
@@ -33,6 +34,14 @@ type plan []strike
 
 // solo reports whether nothing but the service itself can mend what the fault breaks.
 func (p plan) solo() bool { return len(p) == 1 }
+
+func (p plan) String() string {
+	names := make([]string, len(p))
+	for i, s := range p {
+		names[i] = s.name
+	}
+	return cmp.Or(strings.Join(names, " + "), "no fault")
+}
 
 // A nemesis plans the rounds, from its seed alone. It deals the faults like
 // cards, one to a round, so that each has its turn, and mixes several in between.
@@ -67,7 +76,7 @@ func (n *nemesis) mix() plan {
 	for _, f := range n.shuffled() {
 		s := n.aim(f)
 		s.after = n.between(0, shortestHold)
-		if len(mixed) < mixSize && !slices.ContainsFunc(mixed, s.clashes) {
+		if len(mixed) < mixSize && !f.alone && !slices.ContainsFunc(mixed, s.clashes) {
 			mixed = append(mixed, s)
 		}
 	}
@@ -80,8 +89,8 @@ func (n *nemesis) aim(f fault) strike {
 		fault:     f,
 		victim:    n.random.IntN(instances),
 		direction: []rig.Direction{rig.Requests, rig.Replies}[n.random.IntN(2)],
-		// Around the near TTL, well past it, and around the Redis timeout.
-		latency: time.Duration([]int{10, 40, 150}[n.random.IntN(3)]) * time.Millisecond,
+		// A little past the near TTL, well past it, and around the Redis timeout.
+		latency: time.Duration([]int{5, 40, 150}[n.random.IntN(3)]) * time.Millisecond,
 		hold:    n.between(shortestHold, longestUsualHold),
 	}
 	if n.random.IntN(longHoldOdds) == 0 {

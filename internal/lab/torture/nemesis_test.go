@@ -8,7 +8,7 @@ import (
 
 // firstDeal returns the plans until each fault has had its round.
 func firstDeal(seed uint64) (plans []plan) {
-	for n := newNemesis(seed, catalogOfFaults(true)); !n.dealtAll(); {
+	for n := newNemesis(seed, catalogOfFaults(Options{})); !n.dealtAll(); {
 		plans = append(plans, n.next())
 	}
 	return plans
@@ -31,7 +31,7 @@ func TestTheSeedFixesThePlans(t *testing.T) {
 
 func TestEachFaultHasARoundToItself(t *testing.T) {
 	plans := firstDeal(1)
-	for _, f := range catalogOfFaults(true) {
+	for _, f := range catalogOfFaults(Options{}) {
 		if !slices.ContainsFunc(plans, func(p plan) bool { return p.solo() && p[0].name == f.name }) {
 			t.Errorf("%s has none", f.name)
 		}

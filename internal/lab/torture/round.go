@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -12,48 +13,64 @@ import (
 	"example.com/shelflife/internal/lab/torture/history"
 )
 
-const (
-	readersEach, writersEach = 6, 2 // per instance, so that a frozen one holds up only its own
+// calm is the time under full load before the faults, and after a mixture of them.
+const calm = 100 * time.Millisecond
 
-	// calm is the time under full load before the faults, and after a mixture of them.
-	calm = 100 * time.Millisecond
-	// healWithin is what "right again within seconds" is held to. The TTL is ten minutes.
-	healWithin = 10 * time.Second
-)
+// crew is the clients of each instance. They are its own, so that a frozen one holds up no others.
+var crew = []struct {
+	ofProfiles, writes bool
+	act                act
+}{
+	{act: readInBursts(1)}, {act: readInBursts(16)}, {act: readInBursts(16)},
+	{writes: true, act: (*client).write}, {writes: true, act: (*client).write},
+	{ofProfiles: true, act: readInBursts(4)},
+	{ofProfiles: true, writes: true, act: (*client).write},
+}
 
 // A round is a spell of load and faults on products of its own, and then the wait for the cache to be right.
 type round struct {
 	cluster *cluster
 	number  int
 	start   time.Time
-	shelf   *shelf
+
+	products, profiles shelf
+	categories         []string
+	lastMark           atomic.Int64
 
 	plan    plan
 	healing time.Duration
 
-	mu                   sync.Mutex
-	history              history.Round
-	operations, failures history.Counts
+	mu      sync.Mutex
+	history history.Round
+	notes   []notes
 }
 
-func newRound(c *cluster, opts Options, number int) *round {
+func newRound(c *cluster, number int) *round {
 	return &round{
 		cluster: c, number: number, start: time.Now(),
-		shelf:      &shelf{category: fmt.Sprint("round-", number)},
-		history:    history.Round{Instances: instances, Linearizable: opts.Linearizable},
-		operations: history.Counts{}, failures: history.Counts{},
+		categories: []string{fmt.Sprint("cups-", number), fmt.Sprint("pots-", number)},
+		history:    history.Round{Linearizable: c.opts.Linearizable},
 	}
 }
 
 func (r *round) now() time.Duration { return time.Since(r.start) }
 
-func (r *round) keep(ops ...history.Op) {
+// newMark returns a number that no other write of the round has.
+func (r *round) newMark() int64 { return r.lastMark.Add(1) }
+
+func (r *round) newSKU(mark int64) string      { return fmt.Sprintf("R%d-%d", r.number, mark) }
+func (r *round) newProfileID(mark int64) int64 { return -(int64(r.number)*1_000_000 + mark) }
+func (r *round) category() string              { return pick(r.categories) }
+
+func isProfile(id int64) bool { return id < 0 }
+
+func (r *round) keep(seen notes) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.history.Ops = append(r.history.Ops, ops...)
+	r.notes = append(r.notes, seen)
 }
 
-// play fills in the round's history.
+// play fills in the round's history and notes.
 func (r *round) play(ctx context.Context, p plan) error {
 	r.plan = p
 	reading, stopReading := context.WithCancel(ctx)
@@ -62,11 +79,12 @@ func (r *round) play(ctx context.Context, p plan) error {
 	defer readers.Wait()
 	defer stopReading()
 	for _, in := range r.cluster.instances {
-		for range readersEach {
-			readers.Go(func() { r.newClient(in).repeat(reading, (*client).read) })
-		}
-		for range writersEach {
-			writers.Go(func() { r.newClient(in).repeat(writing, (*client).write) })
+		for _, member := range crew {
+			group, until := &readers, reading
+			if member.writes {
+				group, until = &writers, writing
+			}
+			group.Go(func() { r.newClient(in, member.ofProfiles).repeat(until, member.act) })
 		}
 	}
 
@@ -77,14 +95,14 @@ func (r *round) play(ctx context.Context, p plan) error {
 	if err := errors.Join(err, r.cluster.crashes()); err != nil {
 		return err
 	}
-	return errors.Join(r.settle(ctx), ctx.Err())
+	return errors.Join(r.settle(ctx, func() { stopReading(); readers.Wait() }), ctx.Err())
 }
 
 // strikeAll follows the plan, once there are products to harm.
 func (r *round) strikeAll(ctx context.Context, stopWriting func()) error {
-	for len(r.shelf.known()) < busyProducts && sleep(ctx, retryPause) {
+	for min(len(r.products.known()), len(r.profiles.known())) < busyProducts && sleep(ctx, retryPause) {
 		if r.now() > patience {
-			return errors.New("the instances create no products")
+			return errors.New("the instances create no products, or no profiles")
 		}
 	}
 	var strikes errgroup.Group
@@ -110,11 +128,11 @@ func (r *round) strike(ctx context.Context, s strike, stopWriting func()) error 
 	inflicting, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	fault := history.Fault{Name: s.name, Start: r.now()}
-	if s.server == "" {
-		fault.Name += fmt.Sprint(" on instance ", a.instance.number)
+	if s.server == "" && !s.alone {
+		fault.Instance = a.instance.number
 	}
 	if err := s.inflict(inflicting, a); err != nil {
-		return fmt.Errorf("%s: %w", fault.Name, err)
+		return fmt.Errorf("%s: %w", s.name, err)
 	}
 	fault.End = r.now()
 
@@ -122,47 +140,4 @@ func (r *round) strike(ctx context.Context, s strike, stopWriting func()) error 
 	defer r.mu.Unlock()
 	r.history.Faults = append(r.history.Faults, fault)
 	return nil
-}
-
-// settle waits until every instance gives every product's last commit, and
-// then reads them all once more, for the convergence check. It only reads.
-func (r *round) settle(ctx context.Context) (err error) {
-	began := time.Now()
-	asking, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if r.history.Commits, r.history.Rows, err = r.cluster.database.takeLedger(asking, r.shelf.category); err != nil {
-		return fmt.Errorf("read the ledger: %w", err)
-	}
-	last := map[int64]int64{}
-	for _, commit := range r.history.Commits {
-		last[commit.ID] = max(last[commit.ID], commit.Version)
-	}
-
-	r.sweep(ctx, last, func(read history.Op) bool { return read.Version == last[read.ID] })
-	r.healing = time.Since(began)
-	time.Sleep(r.cluster.nearTTL) // A copy taken just before the healing may be served for that long.
-	r.history.Settled = r.now()
-	r.sweep(ctx, last, func(history.Op) bool { return true })
-	return nil
-}
-
-// sweep reads each product on each instance until an answer that came through the cache will do, or healWithin is up.
-func (r *round) sweep(ctx context.Context, versions map[int64]int64, willDo func(history.Op) bool) {
-	ctx, cancel := context.WithTimeout(ctx, healWithin)
-	defer cancel()
-	var sweepers sync.WaitGroup
-	for _, in := range r.cluster.instances {
-		sweepers.Go(func() {
-			c := r.newClient(in)
-			defer c.close()
-			for id := range versions {
-				for {
-					if read, ok := c.get(id); ok && !read.Bypassed() && willDo(read) || !sleep(ctx, retryPause) {
-						break
-					}
-				}
-			}
-		})
-	}
-	sweepers.Wait()
 }

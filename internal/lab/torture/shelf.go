@@ -4,30 +4,42 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
-	"sync/atomic"
 )
 
 // busyProducts is small, so that reads and writes of one product overlap all the time.
 const busyProducts = 6
 
-// A shelf is the products of one round. Busy ones are written and read; retired
+// A shelf is the products of one round, or its profiles. Busy ones are written and read; retired
 // ones are only read, so that a stale entry stays in view. The id 0 means none.
 type shelf struct {
-	category  string
-	lastPrice atomic.Int64
-
 	mu sync.Mutex
 	// all is in the order of creation, and retired in the order of retirement.
 	all, busy, retired []int64
+	// skus is what the answers last said, and freed those that products have given up. They guide the load, not the checks.
+	skus  map[int64]string
+	freed []string
 }
 
-// newPrice returns a price that no other write of the round has.
-func (s *shelf) newPrice() int64 { return s.lastPrice.Add(1) }
-
-func (s *shelf) add(id int64) {
+// add notes a product that a write has shown.
+func (s *shelf) add(id int64, sku string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.all, s.busy = append(s.all, id), append(s.busy, id)
+	if s.skus == nil {
+		s.skus = map[int64]string{}
+	}
+	if old, known := s.skus[id]; !known {
+		s.all, s.busy = append(s.all, id), append(s.busy, id)
+	} else if old != sku {
+		s.freed = append(s.freed, old)
+	}
+	s.skus[id] = sku
+}
+
+// free offers a deleted product's SKU to others.
+func (s *shelf) free(id int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.freed = append(s.freed, s.skus[id])
 }
 
 func (s *shelf) known() []int64 {
@@ -54,10 +66,20 @@ func (s *shelf) toRead() int64 {
 	case n < 6 && len(s.busy) > 0:
 		return pick(s.busy)
 	case n < 8 && len(s.retired) > 0:
-		return pick(s.retired[max(0, len(s.retired)-3):])
+		return pick(latest(s.retired))
 	default:
 		return pick(s.all)
 	}
+}
+
+// skuOf returns a product's SKU or, with these odds, one that was lately freed.
+func (s *shelf) skuOf(id int64, freedOdds int) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.freed) > 0 && oneIn(freedOdds) {
+		return pick(latest(s.freed))
+	}
+	return s.skus[id]
 }
 
 // retire ends a product's writes. Of several callers, one gets true.
@@ -71,9 +93,11 @@ func (s *shelf) retire(id int64) bool {
 	return i >= 0
 }
 
-func pick(ids []int64) int64 {
-	if len(ids) == 0 {
-		return 0
+func latest[T int64 | string](all []T) []T { return all[max(0, len(all)-3):] }
+
+func pick[T any](all []T) (one T) {
+	if len(all) == 0 {
+		return one
 	}
-	return ids[rand.N(len(ids))]
+	return all[rand.N(len(all))]
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/app"
+	"example.com/shelflife/internal/lab/torture/history"
+	"example.com/shelflife/internal/stack"
 )
 
 // Options describes a run.
@@ -23,12 +25,20 @@ type Options struct {
 	Linearizable bool
 	// NearTTL is the instances' near TTL otherwise.
 	NearTTL time.Duration
+	Redis   stack.Topology
+	// Upgrade, if set, has an older release create the catalog, and serve beside today's until the upgrade is finished.
+	Upgrade *Upgrade
+
+	// Faults names the faults to make. By default they are all that the servers allow.
+	Faults []string
 	// Seed fixes the faults, their order and their lengths. The interleaving is the machine's.
 	Seed uint64
 	// Duration is when the last round may begin. Zero means once each fault has had a round to itself.
 	Duration time.Duration
 	// Operations makes the run go on until that many requests have been answered.
 	Operations int
+	// Progress is called after each round, with the report so far.
+	Progress func(*Report)
 }
 
 // ErrViolation is wrapped by the error of a run that saw a promise broken.
@@ -37,9 +47,9 @@ var ErrViolation = errors.New("a promise was broken")
 // Run stops at the first round that breaks a promise. It also fails if it saw
 // too little to prove anything. The report is valid whatever the error.
 func Run(ctx context.Context, opts Options) (report *Report, err error) {
-	faults := catalogOfFaults(!opts.Linearizable)
+	faults, err := chooseFaults(opts)
 	report = newReport(faults)
-	if err := app.CheckStrategy(opts.Strategy, true); err != nil {
+	if err := errors.Join(err, app.CheckStrategy(opts.Strategy, true)); err != nil {
 		return report, err
 	}
 	c, err := startCluster(ctx, opts)
@@ -49,20 +59,31 @@ func Run(ctx context.Context, opts Options) (report *Report, err error) {
 	defer func() { err = errors.Join(err, c.close()) }()
 
 	nemesis := newNemesis(opts.Seed, faults)
-	for start := time.Now(); !report.reaches(opts, nemesis.dealtAll()); report.Elapsed = time.Since(start) {
-		r := newRound(c, opts, report.Rounds+1)
+	for start := time.Now(); !report.reaches(opts, nemesis.dealtAll()); opts.Progress(report) {
+		r := newRound(c, report.Rounds+1)
 		if err := r.play(ctx, nemesis.next()); err != nil {
-			return report, fmt.Errorf("round %d: %w", r.number, err)
+			return report, fmt.Errorf("round %d, of %s: %w", r.number, r.plan, err)
 		}
-		if report.record(r); len(report.Violations) > 0 {
-			report.Elapsed = time.Since(start)
+		report.record(r)
+		if report.Elapsed = time.Since(start); len(report.Violations) > 0 {
 			return report, fmt.Errorf("round %d: %w", r.number, ErrViolation)
 		}
 	}
-	if err := report.Coverage.Sufficient(); err != nil {
+	if err := report.Coverage.Sufficient(opts.mustCover()...); err != nil {
 		return report, fmt.Errorf("the run proves too little, so make it longer:\n%w", err)
 	}
 	return report, nil
+}
+
+// cachesViews reports whether reads by SKU, pages and counts go through the cache. The classic strategies keep only products.
+func (o Options) cachesViews() bool { return o.Strategy == "guarded" }
+
+func (o Options) mustCover() []string {
+	sorts := []string{history.Get.Hits(), string(history.Get), history.Batch.Hits(), string(history.List), history.Profile.Hits()}
+	if o.cachesViews() {
+		sorts = append(sorts, history.BySKU.Hits(), history.Page.Hits(), history.Count.Hits())
+	}
+	return sorts
 }
 
 // sleep reports false if ctx ended first.
@@ -72,5 +93,14 @@ func sleep(ctx context.Context, d time.Duration) bool {
 		return true
 	case <-ctx.Done():
 		return false
+	}
+}
+
+// insist repeats try until it succeeds, or ctx ends.
+func insist(ctx context.Context, try func() error) error {
+	for {
+		if err := try(); err == nil || !sleep(ctx, retryPause) {
+			return err
+		}
 	}
 }

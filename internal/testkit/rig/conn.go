@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// A Conn is one of a Client's connections, for one request at a time. It does as little as it can:
+// A Conn is one of a Client's connections, for one goroutine. It does as little as it can:
 // net/http would cost more than the server's whole answer, and would hide a failure by sending again.
 type Conn struct {
 	net.Conn
@@ -23,6 +23,7 @@ type Conn struct {
 	replies *bufio.Reader
 	renewed time.Time // when the deadline was set
 
+	queued []byte
 	buffer []byte
 	header http.Header
 	values []string
@@ -46,6 +47,11 @@ func (c *Conn) Do(method, path, body string) (Response, error) {
 	if err := c.Ask(method, path, body); err != nil {
 		return Response{}, err
 	}
+	return c.Answer()
+}
+
+// Answer reads the answer to the oldest request that has had none.
+func (c *Conn) Answer() (Response, error) {
 	status, err := c.readHead()
 	if err != nil {
 		return Response{}, err
@@ -59,15 +65,25 @@ func (c *Conn) Do(method, path, body string) (Response, error) {
 
 // Ask sends a request and reads nothing, as a client that stalls does.
 func (c *Conn) Ask(method, path, body string) error {
+	c.Queue(method, path, body)
+	return c.Flush()
+}
+
+// Queue adds a request to those that Flush sends in one packet.
+func (c *Conn) Queue(method, path, body string) {
+	for _, part := range [...]string{method, " ", path, " HTTP/1.1\r\n", c.common, "Content-Length: ", strconv.Itoa(len(body)), "\r\n\r\n", body} {
+		c.queued = append(c.queued, part...)
+	}
+}
+
+// Flush sends the queued requests.
+func (c *Conn) Flush() error {
 	if time.Since(c.renewed) > time.Second {
 		c.renewed = time.Now()
 		_ = c.SetDeadline(c.renewed.Add(patience)) // If this fails, so does the write.
 	}
-	c.buffer = c.buffer[:0]
-	for _, part := range [...]string{method, " ", path, " HTTP/1.1\r\n", c.common, "Content-Length: ", strconv.Itoa(len(body)), "\r\n\r\n", body} {
-		c.buffer = append(c.buffer, part...)
-	}
-	_, err := c.Write(c.buffer)
+	_, err := c.Write(c.queued)
+	c.queued = c.queued[:0]
 	return err
 }
 

@@ -51,6 +51,17 @@ func Build(ctx context.Context, dir, pkg, binary string, flags ...string) error 
 	return nil
 }
 
+// Unpack writes a commit of the git repository that checkout is in to dir, which must exist.
+func Unpack(ctx context.Context, checkout, commit, dir string) error {
+	const script = `cd "$(git rev-parse --show-toplevel)"; git archive -o "$1/source.tar" --end-of-options "$2"; tar -xf "$1/source.tar" -C "$1"`
+	cmd := exec.CommandContext(ctx, "sh", "-ec", script, "sh", dir, commit)
+	cmd.Dir = checkout
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("unpack %s, which takes a clone with its history (git fetch --unshallow): %w\n%s", commit, err, output)
+	}
+	return nil
+}
+
 var listening = regexp.MustCompile(`listening.*(http://127\.0\.0\.1:\d+)\D`)
 
 // Listening waits until the process prints that it is listening, and returns the URL on that line.

@@ -6,6 +6,7 @@ package torture_test
 import (
 	"bytes"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,31 +14,56 @@ import (
 	"example.com/shelflife/internal/testkit"
 )
 
-func TestTorture(t *testing.T) {
-	// Without the race detector, which would leave a fraction of the load.
-	lab := testkit.Build(t, ".", "example.com/shelflife/cmd/lab")
+const stale = `VIOLATION of (read-after-write|convergence)`
 
-	// A run ends at a count of rounds and operations, not at a time, so a busy machine makes it longer, not thinner.
+// buildLab leaves out the race detector, which would leave a fraction of the load.
+func buildLab(t *testing.T, flags ...string) string {
+	t.Helper()
+	return testkit.Build(t, ".", "example.com/shelflife/cmd/lab", flags...)
+}
+
+// torture wants a run to pass or fail, and to print something. A run ends at a count of rounds
+// and operations, not at a time, so a busy machine makes it longer, not thinner.
+func torture(t *testing.T, lab, flags string, passes bool, prints string) {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), lab, strings.Fields("torture "+flags)...).CombinedOutput()
+	t.Logf("lab torture %s\n%s", flags, bytes.TrimSpace(out))
+	if passed := err == nil; passed != passes {
+		t.Errorf("passed: %t, want %t (%v)", passed, passes, err)
+	}
+	if !regexp.MustCompile("(?s)" + prints).Match(out) {
+		t.Errorf("the output does not match %s", prints)
+	}
+}
+
+func TestTorture(t *testing.T) {
+	t.Parallel()
+	lab := buildLab(t)
+	const failovers = " --faults kill-redis-master,freeze-redis-master,evict,flush,drop-journal,trim-journal --operations 20000"
 	for _, run := range []struct {
 		name, flags string
 		passes      bool
 		prints      string
 	}{
-		{"guarded", "--operations 20000", true, `(?s)\nread-after-write +covered [1-9].*PASS`},
-		{"guarded is linearizable", "--operations 20000 --mode linearizable --seed 2", true, `(?s)\nlinearizable +covered [1-9].*PASS`},
-		{"cache-aside is caught", "--strategy cache-aside", false, `VIOLATION of (read-after-write|convergence)`},
-		{"versioned is caught", "--strategy versioned", false, `VIOLATION of (read-after-write|convergence)`},
+		{"every fault", "--operations 20000", true, `so far: .*\ndeferred [1-9][^\n]*cut-redis.*\nread-after-write +covered [1-9].*PASS`},
+		{"upgrade", "--upgrade-from 0baa143 --faults upgrade-or-undo,stall-relay --operations 40000 --seed 2", true, `\nupgrade-or-undo +[1-9].*PASS`},
+		{"cluster", "--redis cluster" + failovers, true, `Redis rolled back [1-9].*PASS`},
+		{"sentinel", "--redis sentinel" + failovers, true, `Redis rolled back [1-9].*PASS`},
+		{"linearizable", "--mode linearizable --faults evict,stutter-instance,delay-redis,overload --operations 20000", true, `status 503.*\nlinearizable +covered [1-9].*PASS`},
+		{"cache-aside is caught", "--strategy cache-aside", false, stale},
+		{"versioned is caught", "--strategy versioned --faults pause-replay,evict,flush,stutter-instance,raw-sql", false, stale},
+		{"a fault that the servers do not allow", "--redis cluster --faults cut-redis", false, `no fault "cut-redis": choose among .*kill-redis-master`},
 	} {
 		t.Run(run.name, func(t *testing.T) {
 			t.Parallel()
-			out, err := exec.CommandContext(t.Context(), lab, strings.Fields("torture "+run.flags)...).CombinedOutput()
-			t.Logf("lab torture %s\n%s", run.flags, bytes.TrimSpace(out))
-			if passed := err == nil; passed != run.passes {
-				t.Errorf("passed: %t, want %t (%v)", passed, run.passes, err)
-			}
-			if !regexp.MustCompile(run.prints).Match(out) {
-				t.Errorf("the output does not match %s", run.prints)
-			}
+			torture(t, lab, run.flags, run.passes, run.prints)
 		})
 	}
+
+	t.Run("pieces add up", func(t *testing.T) {
+		t.Parallel()
+		piece := "--operations 10000 --total " + filepath.Join(t.TempDir(), "total.json")
+		torture(t, lab, piece+" --faults flush", true, "PASS")
+		torture(t, lab, piece+" --faults drop-locks --seed 2", true, `\nflush +[1-9]`)
+	})
 }

@@ -24,16 +24,14 @@ type Violation struct {
 	Check   Check
 	ID      int64
 	Summary string
-	Witness []Op
+	Witness []*Op
 }
 
 // A product is one product's share of a round.
 type product struct {
 	id int64
 	// writes are those that committed, in the order of their versions.
-	writes   []Op
-	refusals []Op
-	reads    []Op
+	writes, refusals, reads []*Op
 }
 
 type judge struct {
@@ -47,21 +45,35 @@ type judge struct {
 // coverage. It returns the first violation of each check.
 func (r *Round) Judge(coverage Coverage) []Violation {
 	j := &judge{Round: r, coverage: coverage}
-	products := j.byProduct()
-	for _, id := range slices.Sorted(maps.Keys(products)) {
-		p := products[id]
+	products, views := j.byProduct()
+	written := slices.DeleteFunc(slices.Clone(products), func(p *product) bool { return p.writes == nil })
+	for _, read := range views {
+		if read.Kind == Count {
+			j.checkCount(read, written)
+		} else {
+			noteOmissions(read, written)
+		}
+	}
+	for _, p := range products {
+		slices.SortFunc(p.reads, byStart)
+		if j.checkValues(p); p.writes == nil {
+			continue
+		}
 		j.checkTable(p)
-		j.checkValues(p)
 		j.checkReadAfterWrite(p)
 		if r.Linearizable {
 			j.checkLinearizable(p, porcupinePatience)
 		}
 		j.checkConvergence(p)
 	}
+	for _, request := range r.Unconfirmed {
+		j.violate(Convergence, 0, request+" was not answered through the cache again")
+	}
 	return j.violations
 }
 
-func (j *judge) byProduct() map[int64]*product {
+// byProduct returns the products in the order of their ids, and the reads that are of no one product.
+func (j *judge) byProduct() (_ []*product, views []*Op) {
 	products := map[int64]*product{}
 	of := func(id int64) *product {
 		if products[id] == nil {
@@ -69,12 +81,15 @@ func (j *judge) byProduct() map[int64]*product {
 		}
 		return products[id]
 	}
-	var writes []Op
-	for _, op := range j.Ops {
+	var writes []*Op
+	for i := range j.Ops {
+		op := &j.Ops[i]
 		if op.Flaw != "" {
 			j.violate(GenuineValues, op.ID, op.Flaw, op)
 		}
 		switch {
+		case op.View != nil:
+			views = append(views, op)
 		case op.isRead():
 			of(op.ID).reads = append(of(op.ID).reads, op)
 		case op.Refused:
@@ -87,19 +102,18 @@ func (j *judge) byProduct() map[int64]*product {
 		of(write.ID).writes = append(of(write.ID).writes, write)
 	}
 	for _, p := range products {
-		slices.SortFunc(p.writes, func(a, b Op) int { return cmp.Compare(a.Version, b.Version) })
-		slices.SortFunc(p.reads, byStart)
+		slices.SortFunc(p.writes, func(a, b *Op) int { return cmp.Compare(a.Version, b.Version) })
 	}
-	return products
+	return slices.SortedFunc(maps.Values(products), func(a, b *product) int { return cmp.Compare(a.id, b.id) }), views
 }
 
-func (j *judge) violate(check Check, id int64, summary string, witness ...Op) {
+func (j *judge) violate(check Check, id int64, summary string, witness ...*Op) {
 	if !slices.ContainsFunc(j.violations, func(v Violation) bool { return v.Check == check }) {
 		j.violations = append(j.violations, Violation{Check: check, ID: id, Summary: summary, Witness: witness})
 	}
 }
 
-func byStart(a, b Op) int { return cmp.Compare(a.Start, b.Start) }
+func byStart(a, b *Op) int { return cmp.Compare(a.Start, b.Start) }
 
 func state(version int64) string {
 	if version == unborn || version == Absent {

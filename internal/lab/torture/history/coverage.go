@@ -8,11 +8,11 @@ import (
 	"strings"
 )
 
-const (
-	cacheHit = "get (cache hit)"
-	// minCovered is the fewest operations that a check must cover for a run to count.
-	minCovered = 50
-)
+// minCovered is the fewest operations that a check must cover for a run to count.
+const minCovered = 50
+
+// Hits names the reads of this kind that a cache answered, which read-after-write counts apart.
+func (k Kind) Hits() string { return string(k) + " (cache hit)" }
 
 // Coverage says how much each check has seen.
 type Coverage map[Check]*Tally
@@ -42,9 +42,10 @@ func (c Coverage) Add(other Coverage) {
 }
 
 // Sufficient reports each way in which the checks saw too little to prove anything.
-func (c Coverage) Sufficient() error {
+// sorts are the reads that read-after-write must have covered: kinds, or their Hits.
+func (c Coverage) Sufficient(sorts ...string) error {
 	var errs []error
-	for _, sort := range []string{cacheHit, string(Get), string(Batch), string(List)} {
+	for _, sort := range sorts {
 		if n := c.of(ReadAfterWrite).Covered[sort]; n < minCovered {
 			errs = append(errs, fmt.Errorf("%s covered %d reads by %s, and needs %d", ReadAfterWrite, n, sort, minCovered))
 		}

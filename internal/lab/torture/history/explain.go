@@ -15,7 +15,13 @@ const contextOps = 8
 // Explain returns the short history that shows v, and the round's faults up to then.
 func (r *Round) Explain(v Violation) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "VIOLATION of %s, product %d: %s\n", v.Check, v.ID, v.Summary)
+	fmt.Fprint(&b, "VIOLATION of ", v.Check)
+	if v.ID > 0 {
+		fmt.Fprint(&b, ", product ", v.ID)
+	} else if v.ID < 0 {
+		fmt.Fprint(&b, ", profile ", v.ID)
+	}
+	fmt.Fprintf(&b, ": %s\n", v.Summary)
 	from, to := time.Duration(0), never
 	if len(v.Witness) > 0 {
 		from, to = v.Witness[0].Start, v.Witness[len(v.Witness)-1].End
@@ -40,6 +46,9 @@ func (r *Round) Explain(v Violation) string {
 		if fault.End < from {
 			when = "earlier"
 		}
+		if fault.Instance != 0 {
+			fault.Name += fmt.Sprint(" on instance ", fault.Instance)
+		}
 		fmt.Fprintf(&b, "  fault %s: %s, from %s to %s ms\n", when, fault.Name, ms(fault.Start), ms(fault.End))
 	}
 	if len(faults) == 0 {
@@ -50,27 +59,33 @@ func (r *Round) Explain(v Violation) string {
 
 // context picks the operations nearest to the witnesses that can have changed
 // the product or its entry: the writes, and the reads that stored.
-func (r *Round) context(v Violation, from, to time.Duration) []Op {
-	var ops []Op
-	for _, op := range r.Ops {
-		shown := slices.ContainsFunc(v.Witness, func(w Op) bool { return w.Start == op.Start && w.Instance == op.Instance })
+func (r *Round) context(v Violation, from, to time.Duration) []*Op {
+	var ops []*Op
+	for i := range r.Ops {
+		op := &r.Ops[i]
+		shown := slices.ContainsFunc(v.Witness, func(w *Op) bool { return w.Start == op.Start && w.Instance == op.Instance })
 		if op.ID == v.ID && op.Start <= to && !shown && (!op.isRead() || strings.Contains(op.CacheStatus, "stored")) {
 			ops = append(ops, op)
 		}
 	}
-	slices.SortFunc(ops, func(a, b Op) int { return cmp.Compare((a.End - from).Abs(), (b.End - from).Abs()) })
+	slices.SortFunc(ops, func(a, b *Op) int { return cmp.Compare((a.End - from).Abs(), (b.End - from).Abs()) })
 	return ops[:min(len(ops), contextOps)]
 }
 
-func (o Op) answer() string {
+func (o *Op) answer() string {
 	answer := fmt.Sprintf("v%d, price %d", o.Version, o.Price)
+	if o.SKU != "" {
+		answer += fmt.Sprintf(", SKU %s, in %s, active %t", o.SKU, o.Category, o.Active)
+	}
 	switch {
+	case o.View != nil:
+		answer = o.View.String()
 	case o.Refused, o.isRead() && (o.Version == Absent || o.Version == unborn):
 		answer = "not found"
 	case o.Kind == Delete:
 		answer = "deleted"
 	case o.Version == 0:
-		answer = fmt.Sprint("price ", o.Price)
+		answer = fmt.Sprint("mark ", o.Mark)
 	}
 	return fmt.Sprintf("%s (%s)", answer, cmp.Or(string(o.Outcome), strings.TrimPrefix(o.CacheStatus, "shelflife; ")))
 }

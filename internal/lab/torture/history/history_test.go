@@ -39,7 +39,7 @@ func list(start, end int, version int64) Op {
 
 func write(start, end int, version int64, outcome Outcome) Op {
 	return with(get(start, end, version), func(o *Op) {
-		o.Kind, o.Outcome, o.CacheStatus = Update, outcome, ""
+		o.Kind, o.Mark, o.Outcome, o.CacheStatus = Update, o.Price, outcome, ""
 		switch version {
 		case 1:
 			o.Kind = Create
@@ -57,6 +57,25 @@ func refusal(start, end int) Op {
 	return with(acked(start, end, 99), func(o *Op) { o.Version, o.Refused = 0, true })
 }
 
+// shelved makes a write leave the product on sale in the kitchen. Other writes take it out of there.
+func shelved(op Op) Op {
+	return with(op, func(o *Op) { o.SKU, o.Category, o.Active = "cup", "kitchen", true })
+}
+
+// view is a read of the kitchen, which shows no product of ours.
+func view(kind Kind, start, end, size int) Op {
+	return with(get(start, end, 0), func(o *Op) {
+		o.Kind, o.Row, o.View = kind, Row{}, &View{Filter: Filter{Category: "kitchen"}, Size: size}
+	})
+}
+
+func imported(r *Round) { r.Ops[0].Kind, r.Ops[0].Row = Import, Row{} }
+
+func basketWithProduct8(r *Round) {
+	r.Ops[0].Kind = Basket
+	r.Ops = slices.Insert(r.Ops, 0, with(r.Ops[0], func(o *Op) { o.ID = 8 }))
+}
+
 func with(op Op, change func(*Op)) Op {
 	change(&op)
 	return op
@@ -65,24 +84,26 @@ func with(op Op, change func(*Op)) Op {
 // roundOf returns a round in which every write committed, and a last read finds the cache right.
 // Unless ops has a create, one is acknowledged at 1 ms.
 func roundOf(ops ...Op) *Round {
-	r := &Round{Instances: 1, Settled: settled * time.Millisecond, Ops: slices.Clone(ops)}
+	r := &Round{Settled: settled * time.Millisecond, Ops: slices.Clone(ops)}
 	if !slices.ContainsFunc(ops, func(o Op) bool { return o.Kind == Create }) {
 		r.Ops = append(r.Ops, acked(0, 1, 1))
 	}
-	var last int64
+	var last Row
 	for i, op := range r.Ops {
 		if op.isRead() || op.Refused {
 			continue
 		}
-		r.Commits, last = append(r.Commits, op.Row), max(last, op.Version)
+		if r.Commits = append(r.Commits, Commit{op.Row, op.Mark}); op.Version > last.Version {
+			last = op.Row
+		}
 		if op.Outcome == Unanswered && op.Kind != Delete {
 			r.Ops[i].Version = 0
 		}
 	}
-	if last != Absent {
-		r.Rows = []Row{rowAt(last)}
+	if last.Version != Absent {
+		r.Table = Table{7: last}
 	}
-	r.Ops = append(r.Ops, get(settled, settled+1, last))
+	r.Ops = append(r.Ops, with(get(settled, settled+1, 0), func(o *Op) { o.Row = last }))
 	return r
 }
 
@@ -103,10 +124,10 @@ func postgresHas(versions ...int64) func(*Round) {
 	return func(r *Round) {
 		r.Commits = nil
 		for _, version := range versions {
-			r.Commits = append(r.Commits, rowAt(version))
+			r.Commits = append(r.Commits, Commit{rowAt(version), rowAt(version).Price})
 		}
 		last := versions[len(versions)-1]
-		r.Rows = []Row{rowAt(last)}
+		r.Table = Table{7: rowAt(last)}
 		endingWith(get(settled, settled+1, last))(r)
 	}
 }
@@ -155,13 +176,35 @@ func TestJudge(t *testing.T) {
 		{"nor a deferred one", roundOf(write(10, 20, 2, Deferred)).but(postgresHas(1)), NoLostWrite},
 		{"an answer with the wrong version", roundOf(acked(10, 20, 2)).but(func(r *Round) { r.Ops[0].Version = 3 }), NoLostWrite},
 		{"a write applied twice", roundOf(acked(10, 20, 2)).but(postgresHas(1, 2, 2)), NoLostWrite},
-		{"a table that went back", roundOf(acked(10, 20, 2)).but(func(r *Round) { r.Rows = []Row{rowAt(1)} }), NoLostWrite},
+		{"a table that went back", roundOf(acked(10, 20, 2)).but(func(r *Round) { r.Table = Table{7: rowAt(1)} }), NoLostWrite},
+
+		{"an import's row, of which the answer says nothing", roundOf(acked(10, 20, 2)).but(imported), fine},
+		{"old after an import", roundOf(acked(10, 20, 2), get(21, 22, 1)).but(imported), ReadAfterWrite},
+		{"an import's row that vanished", roundOf(acked(10, 20, 2)).but(imported).but(postgresHas(1)), NoLostWrite},
+		{"a basket that vanished whole", roundOf(write(10, 20, 2, Unanswered)).but(basketWithProduct8).but(postgresHas(1)), fine},
+		{"half a basket", roundOf(write(10, 20, 2, Unanswered)).but(basketWithProduct8), NoLostWrite},
+
+		{"off the page during its move there", roundOf(shelved(acked(10, 20, 2)), view(Page, 15, 25, 0)), fine},
+		{"off the page after it", roundOf(shelved(acked(10, 20, 2)), view(Page, 21, 22, 0)), ReadAfterWrite},
+		{"off the page during its move away", roundOf(shelved(acked(10, 20, 2)), acked(30, 40, 3), view(Page, 21, 30, 0)), fine},
+		{"off the page before its move away", roundOf(shelved(acked(10, 20, 2)), acked(30, 40, 3), view(Page, 21, 29, 0)), ReadAfterWrite},
+		{"past the end of the page", roundOf(shelved(acked(10, 20, 2)), with(view(Page, 21, 22, 0), func(o *Op) { o.View.Through = 6 })), fine},
+		{"before its start", roundOf(shelved(acked(10, 20, 2)), with(view(Page, 21, 22, 0), func(o *Op) { o.View.After = 7 })), fine},
+		{"a sale does not stand in for a deferred move", roundOf(shelved(write(10, 20, 2, Deferred)), shelved(acked(30, 40, 3)), view(Page, 41, 42, 0)), fine},
+		{"but binds a list", roundOf(shelved(write(10, 20, 2, Unanswered)), shelved(acked(30, 40, 3)), view(List, 41, 42, 0)), ReadAfterWrite},
+		{"a deferred move never shows", roundOf(shelved(write(10, 20, 2, Deferred)), view(Page, settled, settled, 0)), Convergence},
+		{"not found by its new SKU", roundOf(shelved(acked(10, 20, 2)), with(view(BySKU, 21, 22, 0), func(o *Op) { o.View.SKU = "cup" })), ReadAfterWrite},
+		{"not found by another", roundOf(shelved(acked(10, 20, 2)), with(view(BySKU, 21, 22, 0), func(o *Op) { o.View.SKU = "mug" })), fine},
+		{"counted or not during a move", roundOf(shelved(acked(10, 20, 2)), view(Count, 15, 16, 0), view(Count, 15, 16, 1)), fine},
+		{"counted before it", roundOf(shelved(acked(10, 20, 2)), view(Count, 5, 6, 1)), ReadAfterWrite},
+		{"not counted after it", roundOf(shelved(acked(10, 20, 2)), view(Count, 21, 22, 0)), ReadAfterWrite},
+		{"counted after it has left", roundOf(shelved(acked(10, 20, 2)), acked(30, 40, 3), view(Count, 41, 42, 1)), ReadAfterWrite},
+		{"a deferred move is never counted", roundOf(shelved(write(10, 20, 2, Deferred)), view(Count, settled, settled, 0)), Convergence},
 
 		{"a deferred write never shows", roundOf(write(10, 20, 2, Deferred)).but(endingWith(get(settled, settled, 1))), Convergence},
 		{"an unanswered delete never shows", roundOf(write(10, 20, Absent, Unanswered)).but(endingWith(get(settled, settled, 1))), Convergence},
 		{"a rollback is never mended", roundOf(acked(30, 40, 2)).but(savedAt20KilledAt50).but(endingWith(get(settled, settled, 1))), Convergence},
-		{"right only without Redis", roundOf().but(endingWith(bypass(settled, settled, 1))), Convergence},
-		{"an instance never answers", roundOf().but(func(r *Round) { r.Instances = 2 }), Convergence},
+		{"an instance never answers", roundOf().but(func(r *Round) { r.Unconfirmed = []string{"GET /products/7"} }), Convergence},
 
 		{"new then old, where that is allowed", roundOf(acked(10, 90, 2), get(20, 21, 2), get(30, 31, 1)), fine},
 		{"new then old", roundOf(acked(10, 90, 2), get(20, 21, 2), get(30, 31, 1)).but(linearizable), Linearizable},
@@ -195,7 +238,8 @@ func TestUndecidedIsAViolation(t *testing.T) {
 	}
 	r := roundOf(append(ops, get(40, 41, 2), get(50, 51, 1))...)
 	j := &judge{Round: r, coverage: Coverage{}}
-	j.checkLinearizable(j.byProduct()[7], time.Millisecond)
+	products, _ := j.byProduct()
+	j.checkLinearizable(products[0], time.Millisecond)
 	if len(j.violations) != 1 || !strings.Contains(j.violations[0].Summary, string(porcupine.Unknown)) {
 		t.Fatalf("got %+v", j.violations)
 	}
@@ -219,7 +263,7 @@ func TestThinCoverageIsNotSufficient(t *testing.T) {
 			roundOf(append(reads, write(10, 20, 2, outcome))...).Judge(one)
 			total.Add(one)
 		}
-		return total.Sufficient()
+		return total.Sufficient(Get.Hits(), string(Get), string(List))
 	}
 	early := []Op{get(5, 6, 1), bypass(5, 6, 1), batch(5, 6, 1), list(5, 6, 1)}
 	withLate := slices.Concat(early, slices.Repeat([]Op{get(30, 31, 2)}, 5))
@@ -242,9 +286,9 @@ func TestExplain(t *testing.T) {
 	stored := with(get(15, 25, 1), func(o *Op) { o.CacheStatus = "shelflife; fwd=miss; stored" })
 	r := roundOf(get(3, 4, 1), acked(10, 20, 2), stored, get(30, 31, 1))
 	r.Faults = []Fault{
-		{"flush", 0, 5 * time.Millisecond},
-		{"pause-replay", 8 * time.Millisecond, 90 * time.Millisecond},
-		{"evict", 40 * time.Millisecond, 90 * time.Millisecond},
+		{"flush", 0, 0, 5 * time.Millisecond},
+		{"delay-redis", 2, 8 * time.Millisecond, 90 * time.Millisecond},
+		{"evict", 0, 40 * time.Millisecond, 90 * time.Millisecond},
 	}
 	const want = `VIOLATION of read-after-write, product 7: a read returned v1, though it began 10.00 ms after the answer to the update (v2)
    from ms  to ms  instance  request  answer
@@ -253,7 +297,7 @@ func TestExplain(t *testing.T) {
    15.00    25.00  1         get      v1, price 100 (fwd=miss; stored)
 >  30.00    31.00  1         get      v1, price 100 (hit; detail=redis)
   fault earlier: flush, from 0.00 to 5.00 ms
-  fault active: pause-replay, from 8.00 to 90.00 ms
+  fault active: delay-redis on instance 2, from 8.00 to 90.00 ms
 `
 	if got := r.Explain(r.Judge(Coverage{})[0]); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)

@@ -18,7 +18,7 @@ const (
 
 // A step finds a product at one version and leaves it at another: the same one, if it is a read.
 type step struct {
-	op       Op
+	op       *Op
 	from, to int64
 	// end is op.End, or never for a write that may go on taking effect after its answer.
 	end time.Duration
@@ -51,7 +51,7 @@ func (j *judge) steps(p *product) []step {
 	tally := j.coverage.of(Linearizable)
 	for _, read := range slices.Concat(p.reads, p.refusals) {
 		switch {
-		case read.Kind == List:
+		case read.Kind != Get && read.Kind != Batch && !read.Refused: // The promise is for reads by id.
 		case read.Refused && read.Outcome != Acknowledged:
 			tally.Excused[string(read.Outcome)]++
 		case read.Start <= acknowledged:
@@ -84,11 +84,11 @@ func linearize(steps []step, patience time.Duration) porcupine.CheckResult {
 
 // inversion explains an illegal history by a pair: one operation had left the
 // product at some version before another began, which found it at an older one.
-func inversion(steps []step) []Op {
+func inversion(steps []step) []*Op {
 	for _, later := range steps {
 		for _, earlier := range steps {
 			if earlier.end < later.op.Start && earlier.to > later.from {
-				return []Op{earlier.op, later.op}
+				return []*Op{earlier.op, later.op}
 			}
 		}
 	}

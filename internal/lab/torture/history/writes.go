@@ -6,21 +6,27 @@ import (
 )
 
 // committed pairs the requests with Postgres's commits. It returns the writes that
-// took effect, each with its id and version, whether or not its client learned them.
-func (j *judge) committed(requests []Op) []Op {
+// took effect, each with the state that it left, whether or not its client learned that.
+func (j *judge) committed(requests []*Op) (writes []*Op) {
 	tally := j.coverage.of(NoLostWrite)
 	unclaimed := slices.Clone(j.Commits)
-	var writes []Op
+	baskets := map[int64]bool{} // whether each committed, by mark
 	for _, write := range requests {
 		i := slices.IndexFunc(unclaimed, write.made)
 		if write.Outcome != Unanswered {
 			tally.Covered[string(write.Kind)]++
-			if i < 0 || unclaimed[i] != write.Row {
+			if i < 0 || write.Version != 0 && unclaimed[i].Row != write.Row {
 				j.violate(NoLostWrite, write.ID, "Postgres has no commit that matches this answer", write)
 			}
 		}
+		if write.Kind == Basket {
+			if others, seen := baskets[write.Mark]; seen && others != (i >= 0) {
+				j.violate(NoLostWrite, write.ID, "only a part of a basket was committed", write)
+			}
+			baskets[write.Mark] = i >= 0
+		}
 		if i >= 0 {
-			write.Row = unclaimed[i]
+			write.Row = unclaimed[i].Row
 			writes = append(writes, write)
 			unclaimed = slices.Delete(unclaimed, i, i+1)
 		}
@@ -33,23 +39,16 @@ func (j *judge) committed(requests []Op) []Op {
 }
 
 // made relies on the load sending one delete at most for each product.
-func (o Op) made(commit Row) bool {
+func (o *Op) made(commit Commit) bool {
 	if o.Kind == Delete {
 		return commit.ID == o.ID && commit.Version == Absent
 	}
-	return commit.Price == o.Price && (o.ID == 0 || commit.ID == o.ID)
+	return commit.Mark == o.Mark && (o.ID == 0 || commit.ID == o.ID)
 }
 
 // checkTable requires the table to end with the product's last commit.
 func (j *judge) checkTable(p *product) {
-	if len(p.writes) == 0 {
-		return
-	}
-	row := Row{ID: p.id, Version: Absent}
-	if i := slices.IndexFunc(j.Rows, func(r Row) bool { return r.ID == p.id }); i >= 0 {
-		row = j.Rows[i]
-	}
-	if last := p.writes[len(p.writes)-1]; row != last.Row {
+	if row, last := j.Table.row(p.id), p.writes[len(p.writes)-1]; row != last.Row {
 		j.violate(NoLostWrite, p.id, fmt.Sprintf("the table ends with %s at price %d, not with the last write", state(row.Version), row.Price), last)
 	}
 }

@@ -1,0 +1,93 @@
+package torture
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"example.com/shelflife/internal/lab/torture/history"
+	"example.com/shelflife/internal/testkit/rig"
+)
+
+func killInstance(ctx context.Context, a *attack) error {
+	a.instance.kill()
+	a.wait()
+	return a.restart(ctx)
+}
+
+// killWithBacklog loses the invalidations that an instance has deferred. Only the relay can make up for them.
+func killWithBacklog(ctx context.Context, a *attack) error {
+	link := a.instance.links[redisServer]
+	link.Cut(rig.Requests)
+	a.wait()
+	a.instance.kill()
+	link.Mend(rig.Requests)
+	return a.restart(ctx)
+}
+
+// restart keeps trying, as an instance needs the primary, which another fault may have stopped.
+func (a *attack) restart(ctx context.Context) error {
+	return insist(ctx, func() error { return a.instance.start(ctx) })
+}
+
+func freezeInstance(_ context.Context, a *attack) error {
+	return a.between(a.instance.freeze, a.instance.thaw)
+}
+
+// stutterInstance freezes it briefly and often, to catch readers between their load and their fill.
+func stutterInstance(_ context.Context, a *attack) error {
+	return a.every(15*time.Millisecond, func() error {
+		err := a.instance.freeze()
+		time.Sleep(50 * time.Millisecond)
+		return errors.Join(err, a.instance.thaw())
+	})
+}
+
+// overload sends an instance several times the work that it lets wait for the database.
+func overload(_ context.Context, a *attack) error {
+	var flood sync.WaitGroup
+	lasting := a.lasting()
+	for range 6 * maxWaiting {
+		flood.Go(func() { a.newClient(a.instance, false).repeat(lasting, (*client).flood) })
+	}
+	flood.Wait()
+	return nil
+}
+
+// flood makes a request that no cache can answer.
+func (c *client) flood() (pause time.Duration) {
+	switch madeUp := history.Absent - 1 - rand.N[int64](1_000_000); {
+	case oneIn(50):
+		c.write()
+	case oneIn(4):
+		c.ask(c.round.firstPage(history.List, c.round.category()))
+	case oneIn(4) && !c.released:
+		c.ask(bySKU(c.round.newSKU(madeUp)))
+	default:
+		c.ask(byID(madeUp))
+	}
+	return 0
+}
+
+func cutLink(to server) func(context.Context, *attack) error {
+	return func(_ context.Context, a *attack) error {
+		link := a.instance.links[to]
+		link.Cut(a.direction)
+		a.wait()
+		link.Mend(a.direction)
+		return nil
+	}
+}
+
+// delayLink holds back each packet for between none and twice the strike's latency.
+func delayLink(to server) func(context.Context, *attack) error {
+	return func(_ context.Context, a *attack) error {
+		link := a.instance.links[to]
+		link.Delay(a.direction, 0, 2*a.latency)
+		a.wait()
+		link.Delay(a.direction, 0, 0)
+		return nil
+	}
+}
