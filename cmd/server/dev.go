@@ -57,6 +57,11 @@ func (c *devCmd) Run(ctx context.Context, logs *slog.HandlerOptions) (err error)
 	if err := writeEnv(envFile, config.Servers); err != nil {
 		return err
 	}
+	flush, err := trace(ctx, &config)
+	if err != nil {
+		return err
+	}
+	defer flush()
 	instance, err := app.Start(ctx, config)
 	if err != nil {
 		return err

@@ -17,6 +17,11 @@ type serveCmd struct {
 
 func (c *serveCmd) Run(ctx context.Context, logs *slog.HandlerOptions) error {
 	c.Logger = slog.New(slog.NewJSONHandler(os.Stderr, logs))
+	flush, err := trace(ctx, &c.Config)
+	if err != nil {
+		return err
+	}
+	defer flush()
 	instance, err := app.Start(ctx, c.Config)
 	if err != nil {
 		return err

@@ -23,6 +23,8 @@ import (
 type App struct {
 	// URL is where it listens.
 	URL string
+	// AdminURL is where it serves metrics and profiles, if ADMIN_ADDR is set.
+	AdminURL string
 
 	config  Config
 	log     *slog.Logger
@@ -54,7 +56,10 @@ func Start(ctx context.Context, config Config) (*App, error) {
 		metrics: metrics.New(),
 		failed:  make(chan error, 2),
 	}
-	service, err := a.openService(ctx)
+	var service *product.Service
+	if err = a.serveAdmin(ctx); err == nil {
+		service, err = a.openService(ctx)
+	}
 	if err != nil {
 		a.release()
 		return nil, errors.Join(err, listener.Close())

@@ -33,6 +33,7 @@ func (a *App) openStrategy(ctx context.Context) (*product.Service, error) {
 		Upgrading:    a.tenant.Upgrading,
 		Logger:       a.log,
 		Observe:      a.metrics.CacheEvent,
+		Trace:        a.config.traceStep(),
 	})
 	if err != nil {
 		return nil, err

@@ -39,7 +39,11 @@ func OpenCatalog(ctx context.Context, servers Servers, onFallback func(postgres.
 	if err != nil {
 		return nil, fmt.Errorf("check REDIS_URL: %w", err)
 	}
-	db, err := postgres.Open(ctx, postgres.Options{PrimaryURL: servers.DatabaseURL, ReplicaURL: servers.DatabaseReplicaURL, OnFallback: onFallback})
+	tracer, err := servers.traceClients(client)
+	if err != nil {
+		return nil, errors.Join(err, client.Close())
+	}
+	db, err := postgres.Open(ctx, postgres.Options{PrimaryURL: servers.DatabaseURL, ReplicaURL: servers.DatabaseReplicaURL, OnFallback: onFallback, Tracer: tracer})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("check DATABASE_URL and DATABASE_REPLICA_URL: %w", err), client.Close())
 	}

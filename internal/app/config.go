@@ -43,6 +43,9 @@ type Servers struct {
 	RedisCAFile        string        `env:"REDIS_CA_FILE" name:"redis-ca-file" placeholder:"FILE" help:"The authorities to trust for rediss, if not the system's."`
 	RedisTimeout       time.Duration `env:"REDIS_TIMEOUT" default:"200ms" help:"How long a call to Redis may take before the request goes on without it."`
 	CachePrefix        string        `env:"CACHE_PREFIX" placeholder:"PREFIX" help:"Starts every Redis key, and names the relay's slot. By default it comes from the database, and a copy of that gets its own."`
+
+	// Tracer, if set, traces each request, and the calls to these servers that it makes.
+	Tracer Tracer `kong:"-"`
 }
 
 // Settings says how an instance behaves.
@@ -60,6 +63,8 @@ type Settings struct {
 	Relay          bool          `env:"RELAY" default:"true" negatable:"" help:"Heal the cache from the primary's log."`
 	Migrate        bool          `env:"MIGRATE" default:"true" negatable:"" help:"Bring the schema up to date at start."`
 	Seed           bool          `env:"SEED" default:"${seed=false}" negatable:"" help:"Add the sample products, once."`
+
+	Operations `embed:""`
 }
 
 // maxWriteWait keeps a write well inside the server's timeouts.
@@ -87,6 +92,7 @@ func (s Servers) Check() error {
 func (s Settings) Check() error {
 	return errors.Join(
 		s.checkListenAddr(),
+		s.checkOperations(),
 		require(s.APIToken == strings.TrimSpace(s.APIToken), "API_TOKEN starts or ends with white space, which no client can send"),
 		require(s.CacheTTL >= time.Millisecond, "CACHE_TTL must be 1ms or more"),
 		require(s.NearCacheTTL >= 0, "NEAR_CACHE_TTL must not be negative: 0 turns the near cache off"),
@@ -105,7 +111,7 @@ func (s Settings) checkListenAddr() error {
 	if err != nil {
 		return fmt.Errorf("LISTEN_ADDR must be host:port, such as 127.0.0.1:8080: %w", err)
 	}
-	if s.APIToken == "" && !addr.IP.IsLoopback() {
+	if s.APIToken == "" && list(s.APITokens) == nil && !addr.IP.IsLoopback() {
 		return fmt.Errorf("LISTEN_ADDR %q is open to the network: set API_TOKEN, or listen on 127.0.0.1", s.ListenAddr)
 	}
 	return nil

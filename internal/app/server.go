@@ -17,15 +17,14 @@ import (
 const drainTimeout = 20 * time.Second
 
 func (a *App) serve(listener net.Listener, service *product.Service) {
-	api := httpapi.New(httpapi.Options{
+	api := httpapi.New(a.operated(httpapi.Options{
 		Service:    service,
 		Token:      a.config.APIToken,
 		MaxWaiting: a.config.MaxWaiting,
 		Logger:     a.log,
 		Observe:    a.metrics.Request,
-		Metrics:    a.metrics.Handler(),
 		Ready:      a.unlessLeaving(a.readiness),
-	})
+	}))
 	a.server = &http.Server{
 		Handler:           a.partWhenLeaving(api),
 		ReadHeaderTimeout: 5 * time.Second,

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"example.com/shelflife/internal/timing"
 )
 
 const (
@@ -75,7 +77,9 @@ func (ts *turns) run(ctx context.Context, refs []ref, write func(endTurn func(er
 	lines := ts.join(refs)
 	defer ts.leave(lines)
 	for {
+		waited := timing.Begin(ctx, "turn")
 		stalled, err := takeTurns(ctx, lines)
+		waited()
 		switch {
 		case err != nil:
 			return err
@@ -86,8 +90,10 @@ func (ts *turns) run(ctx context.Context, refs []ref, write func(endTurn func(er
 		case min(time.Since(arrived), time.Since(stalled.since)) >= lockWait:
 			return stalled.err
 		default:
+			waited := timing.Begin(ctx, "locked")
 			select {
 			case <-time.After(time.Until(stalled.nextTry)):
+				waited()
 			case <-ctx.Done():
 				return context.Cause(ctx)
 			}
