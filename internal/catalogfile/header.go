@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"example.com/shelflife/internal/product"
 )
 
@@ -71,7 +73,9 @@ func (f *File) readCSV(head string) error {
 
 var titleNoise = strings.NewReplacer(" ", "", "_", "", "-", "", "\t", "")
 
-func squash(title string) string { return titleNoise.Replace(strings.ToLower(product.TextKey(title))) }
+func squash(title string) string {
+	return titleNoise.Replace(strings.ToLower(norm.NFKC.String(product.TextKey(title))))
+}
 
 // locate finds the column of each role, and returns one of them that the header has twice, or -1.
 func (s *sheet) locate(l layout, mapped map[string]string) (twice int) {

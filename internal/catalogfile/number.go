@@ -66,8 +66,18 @@ func isSignOf(sign, code string) bool {
 		(sign == norm.NFKC.String(fmt.Sprint(currency.NarrowSymbol(unit))) || sign == fmt.Sprint(currency.Symbol(unit)))
 }
 
+var (
+	// negativeCount is in any notation that a spreadsheet has for one.
+	negativeCount = regexp.MustCompile(`^(?:'?[-−]\d[\d.,]*|\d[\d.,]*-|\(\d[\d.,]*\))$`)
+	// withZeroDecimal is how pandas and the like write back a column of whole numbers that has a gap.
+	withZeroDecimal = regexp.MustCompile(`^(-?\d+)[.,]00?$`)
+)
+
+// whole returns 1 for 1.0, and other text as it is.
+func whole(word string) string { return withZeroDecimal.ReplaceAllString(word, "$1") }
+
 func parseCount(text string) (int64, error) {
-	if strings.HasPrefix(text, "-") {
+	if negativeCount.MatchString(text) {
 		return 0, fmt.Errorf("must not be negative, and is %.40q", text)
 	}
 	return scale(norm.NFKC.String(text), 0, false, "it must be a whole number")

@@ -108,7 +108,7 @@ func (s *sheet) row(line int, v values) product.Row {
 }
 
 func parseFlag(word string) (bool, error) {
-	switch strings.ToLower(word) {
+	switch strings.ToLower(whole(word)) {
 	case "true", "t", "yes", "y", "1", "on", "active", "wahr", "ja", "vrai", "oui", "verdadero", "sí":
 		return true, nil
 	case "false", "f", "no", "n", "0", "off", "inactive", "falsch", "nein", "faux", "non", "falso":

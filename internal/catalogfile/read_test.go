@@ -80,6 +80,8 @@ func TestFilesAsPeopleSaveThemReadAsTheCleanOne(t *testing.T) {
 		"empty columns":       {text: with("active\n", "active,,\n", "true\n", "true,,\n")},
 		"the header again":    {text: with("true\n", "true\nsku,name,description,price,stock,active\n")},
 		"flags":               {text: with("true", "Yes", "false", "FALSE")},
+		"flags as numbers":    {text: with("true", "1.0", "false", "0.0")},
+		"a full-width header": {text: with("sku", "ＳＫＵ", "stock", "ｓｔｏｃｋ")},
 		"a bare quote":        {text: with(`"27"" screen"`, `27" screen`)},
 		"formatted numbers":   {text: with("1234.50", "\"€1,234.500\"", "0.99", "0.99\u00a0EUR", ",5,", ",5.0,")},
 		"a formula for zeros": {text: with("007", `="007"`)},
@@ -187,6 +189,16 @@ func TestShopsExports(t *testing.T) {
 		file, err := catalogfile.Open(strings.NewReader(string(text)), pounds)
 		if err != nil || file.Format != name || !slices.Equal(file.Unused, tc.unused) || file.Close() != nil {
 			t.Errorf("%s opens as %+v, %v", name, file, err)
+		}
+	}
+}
+
+func TestAShopsExportThatWentThroughASpreadsheet(t *testing.T) {
+	const header, want = "ID,Type,Parent,SKU,Name,Published,Stock,Regular price\n", `woo-12|Throw|""||100 GBP|0|false|[]|{}`
+	for _, stock := range []string{"-2", "'-2", "-2.0", "−2", "2-", "(2)"} {
+		text := header + "11.0,variable,,,Throw,-1.0,,\n12.0,variation,id:11,,,1.0," + stock + ",1"
+		if got := read(t, strings.NewReader(text), catalogfile.Options{Currency: "GBP"}); !strings.HasSuffix(got, want) {
+			t.Errorf("with the stock %s it gives %s", stock, got)
 		}
 	}
 }

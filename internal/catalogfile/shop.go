@@ -2,7 +2,6 @@ package catalogfile
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,11 +17,9 @@ type option struct{ name, value string }
 func optionName(n int) string  { return "option name " + strconv.Itoa(n) }
 func optionValue(n int) string { return "option value " + strconv.Itoa(n) }
 
-var oversold = regexp.MustCompile(`^\s*'?-\d+\s*$`)
-
 // shopRow is row for a shop's export, which knows nothing of the attributes that were set here.
 func (s *sheet) shopRow(r record, v values, options []option) product.Row {
-	if oversold.MatchString(v["stock"]) {
+	if negativeCount.MatchString(strings.TrimSpace(v["stock"])) { // oversold
 		v["stock"] = "0"
 	}
 	if options != nil && !s.has("attributes") {

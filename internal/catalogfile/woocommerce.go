@@ -37,7 +37,7 @@ func readWooCommerce(s *sheet) (read func(record) (product.Row, bool, error), er
 	}
 	for r, err := range s.records() {
 		if err == nil && s.word(r, "parent") == "" {
-			err = cmp.Or(s.remember(s.word(r, "sku"), r), s.remember("id:"+s.word(r, "id"), r))
+			err = cmp.Or(s.remember(s.word(r, "sku"), r), s.remember("id:"+whole(s.word(r, "id")), r))
 		}
 		if err != nil {
 			return nil, err
@@ -61,7 +61,7 @@ func (s *sheet) wooProduct(r, parent record) product.Row {
 	v := s.values(r)
 	// The stock is not inherited: a parent's is shared by its variations, and each would sell all of it.
 	s.inherit(v, parent, "name", "description", "category", "images", "active")
-	v["sku"] = cmp.Or(s.word(r, "sku"), "woo-"+s.word(r, "id"))
+	v["sku"] = cmp.Or(s.word(r, "sku"), "woo-"+whole(s.word(r, "id")))
 	if summary := cmp.Or(s.word(r, "summary"), s.word(parent, "summary")); summary != "" && !filled(v["description"]) {
 		v["description"] = summary
 	}
@@ -73,7 +73,7 @@ func (s *sheet) wooProduct(r, parent record) product.Row {
 		v["category"] = strings.ReplaceAll(first, "\x00", ",")
 	}
 	for _, published := range []string{s.word(r, "active"), s.word(parent, "active")} {
-		if published = strings.TrimPrefix(published, "'"); published == "-1" || published == "0" || published == "2" { // a draft, private, pending
+		if published = whole(strings.TrimPrefix(published, "'")); published == "-1" || published == "0" || published == "2" { // a draft, private, pending
 			v["active"] = "false"
 		}
 	}

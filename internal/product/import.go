@@ -14,6 +14,9 @@ const (
 	// A batch is looked up in one query, and its new products are added in one transaction.
 	batchRows  = 1000
 	batchBytes = 4 << 20
+	// Each character of a name or a SKU costs two entries in the search index. A thousand long
+	// names would take a transaction past its timeout, on every run.
+	batchIndexed = 50_000
 )
 
 // ImportOptions say how to import. The functions may be nil.
@@ -99,7 +102,7 @@ type entry struct {
 // pass reads the file, and hands each batch to use.
 func (im *importer) pass(ctx context.Context, use func([]entry) error) error {
 	var batch []entry
-	var size int
+	var size, indexed int
 	flush := func() error {
 		err := im.assess(ctx, batch)
 		if err == nil {
@@ -108,7 +111,7 @@ func (im *importer) pass(ctx context.Context, use func([]entry) error) error {
 		if err == nil && im.Progress != nil {
 			im.Progress(im.checking, batch[len(batch)-1].Line)
 		}
-		batch, size = nil, 0
+		batch, size, indexed = nil, 0, 0
 		return err
 	}
 	for row, err := range im.file.Rows() {
@@ -116,7 +119,8 @@ func (im *importer) pass(ctx context.Context, use func([]entry) error) error {
 			return err
 		}
 		batch, size = append(batch, entry{Row: row}), size+row.Size
-		if len(batch) == batchRows || size >= batchBytes {
+		indexed += len(row.sku()) + len(*cmp.Or(row.Input.Name, new("")))
+		if len(batch) == batchRows || size >= batchBytes || indexed >= batchIndexed {
 			if err := flush(); err != nil {
 				return err
 			}
