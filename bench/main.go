@@ -47,7 +47,7 @@ func main() {
 		Serve serveCmd `cmd:"" hidden:""`
 	}
 	parsed := kong.Parse(&cli, kong.Name("bench"), kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{
-		"parts": "reads,mixed,stale,cold,writes,far,replica,overload,indexes,scale,memory",
+		"parts": "reads,mixed,stale,cold,writes,far,replica,storefront,overload,indexes,scale,memory",
 		"loads": "cold,batches,locked,lists,growth,stalled,crowd,purge,drain",
 	})
 	parsed.FatalIfErrorf(parsed.Run())
@@ -100,7 +100,8 @@ func (c *runCmd) Run(ctx context.Context) (err error) {
 	}
 	parts := map[string]func(context.Context) error{
 		"reads": b.reads, "mixed": b.mixed, "stale": b.stale, "cold": b.cold, "writes": b.writes,
-		"far": b.far, "replica": b.replica, "overload": b.overload, "indexes": b.indexes, "scale": b.scale, "memory": b.memory,
+		"far": b.far, "replica": b.replica, "storefront": b.storefront,
+		"overload": b.overload, "indexes": b.indexes, "scale": b.scale, "memory": b.memory,
 	}
 	for _, part := range c.Parts {
 		progress("measuring " + part)

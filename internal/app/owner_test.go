@@ -23,6 +23,10 @@ var (
 	probeRead   = probe{"GET", "/products/1", ""}
 	probeBatch  = probe{"GET", "/products?ids=1,2", ""}
 	probeList   = probe{"GET", "/products?sort=price", ""}
+	probePut    = probe{"PUT", "/products/by-sku/1", `{"name":"jug","price_minor":70000,"currency":"USD"}`}
+	probeSKU    = probe{"GET", "/products/by-sku/1", ""}
+	probeShelf  = probe{"GET", "/categories/mugs/products?sort=price", ""}
+	probeMenu   = probe{"GET", "/categories", ""}
 )
 
 type outcome struct {
@@ -48,10 +52,11 @@ func TestOwnersChangesGiveTrueAnswers(t *testing.T) {
 	const forcePolicies = `ALTER TABLE products ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; CREATE POLICY reads ON products FOR SELECT USING (true);`
 	const overruled = "a trigger, rule or policy"
 	updates := []probe{probePatch, probeAdjust, probeBasket}
-	writes := append([]probe{probeCreate, probeDelete}, updates...)
-	all := append([]probe{probeRead, probeBatch, probeList}, writes...)
+	writes := append([]probe{probeCreate, probePut, probeDelete}, updates...)
+	all := append([]probe{probeRead, probeBatch, probeList, probeSKU, probeShelf}, writes...)
 	unharmed := []outcome{
 		{probeRead, 200, `"price_minor":100,`}, {probeBatch, 200, `"sku":"2"`}, {probeList, 200, `"sku":"2"`},
+		{probeSKU, 200, `"sku":"1"`}, {probeShelf, 200, `"sku":"2"`}, {probeMenu, 200, `"products":2`},
 		{probeCreate, 201, `"sku":"new"`}, {probeTwin, 409, `"existing_id":1`},
 		{probeAdjust, 200, `"stock":4,`}, {probeBasket, 200, `"stock":3,`}, {probePatch, 200, `"price_minor":70000,`},
 		{probeRead, 200, `"version":6,`}, {probeDelete, 204, ""}, {probeRead, 404, ""},
@@ -82,15 +87,15 @@ func TestOwnersChangesGiveTrueAnswers(t *testing.T) {
 		"a column is narrowed":        {`ALTER TABLE products ALTER price_minor TYPE smallint`, each(409, "type", probePatch)},
 		"a column is dropped":         {`ALTER TABLE products DROP description`, each(503, "description", all...)},
 		"a column is renamed":         {`ALTER TABLE products RENAME stock TO on_hand`, each(503, "stock", all...)},
-		"the table is dropped":        {`DROP TABLE products`, each(503, "does not exist", all...)},
+		"the table is dropped":        {`DROP TABLE products`, each(503, "does not exist", append(all, probeMenu)...)},
 		"the rights are revoked":      {`REVOKE ALL ON products FROM CURRENT_USER`, each(503, "permission denied", all...)},
 		"the right to delete is gone": {`REVOKE DELETE ON products FROM CURRENT_USER`, []outcome{{probeDelete, 503, "permission denied"}, {probePatch, 200, ""}}},
 		"columns are retyped": {`ALTER TABLE products DROP CONSTRAINT products_attributes_check, DROP CONSTRAINT products_images_check,
 			ALTER price_minor TYPE numeric(12, 2), ALTER stock TYPE int, ALTER attributes TYPE jsonb,
 			ALTER description TYPE varchar(500), ALTER currency TYPE text COLLATE "und-x-icu", ALTER images TYPE varchar[] USING '{}'`, unharmed},
-		"a price has a fraction": {`ALTER TABLE products ALTER price_minor TYPE numeric USING price_minor / 3.0`, each(503, "price_minor of product", probeRead, probeList, probeAdjust)},
+		"a price has a fraction": {`ALTER TABLE products ALTER price_minor TYPE numeric USING price_minor / 3.0`, each(503, "price_minor of product", probeRead, probeList, probeSKU, probeShelf, probeAdjust)},
 		"a price is NULL": {`ALTER TABLE products ALTER price_minor DROP NOT NULL; UPDATE products SET price_minor = NULL WHERE id = 1`,
-			each(503, "price_minor of product 1", probeRead, probeList, probeAdjust)},
+			each(503, "price_minor of product 1", probeRead, probeList, probeSKU, probeShelf, probeAdjust)},
 		"optional fields are NULL": {`ALTER TABLE products ALTER description DROP NOT NULL, ALTER images DROP NOT NULL, ALTER attributes DROP NOT NULL, ALTER stock DROP NOT NULL;
 			UPDATE products SET (description, images, attributes, stock) = (NULL, NULL, NULL, NULL)`,
 			[]outcome{{probeRead, 200, `"stock":0,"active":true,"images":[],"attributes":{}`}, {probeAdjust, 409, `"available":0`}, {probePatch, 200, `"description":""`}}},
@@ -127,7 +132,7 @@ func serveAsOwner(t *testing.T) (w *testkit.World, ownerURL string, client *apit
 	client = apitest.New(t, apptest.Start(t, config).URL, "")
 	for id := 1; id <= 2; id++ {
 		path := fmt.Sprint("/products/", id)
-		client.Do(t, "POST", "/products", fmt.Sprintf(`{"sku":"%d","name":"mug","price_minor":100,"currency":"USD"}`, id)).Want(201)
+		client.Do(t, "POST", "/products", fmt.Sprintf(`{"sku":"%d","name":"mug","category":"mugs","price_minor":100,"currency":"USD"}`, id)).Want(201)
 		client.Get(t, probeBatch.path).Want(200)
 		client.Do(t, "PATCH", path, `{"stock":4}`).Want(200)
 		client.Get(t, path).Want(200)

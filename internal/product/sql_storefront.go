@@ -33,7 +33,7 @@ func (s *Store) listings(ctx context.Context, route pg.Route, keys []listingKey)
 	for _, key := range keys {
 		o, _ := parseOrder(key.Sort)
 		sortedBy := map[string]string{byID: `''`, byName: byName, byPrice: `trim_scale(price_minor::numeric)::text`}[o.key]
-		sql := fmt.Sprintf(`SELECT id::bigint, coalesce(%s, '') FROM products WHERE %s AND active ORDER BY %s LIMIT %d`,
+		sql := fmt.Sprintf(`SELECT id::bigint, coalesce(%s, '') FROM products WHERE %s AND active::boolean ORDER BY %s LIMIT %d`,
 			sortedBy, fmt.Sprintf(inCategory, "$1"), o.sqlWithin(categoryKey), key.Depth)
 		var entries []listed
 		if entries, source, err = collect(ctx, route, scanListed, sql, pgx.QueryExecModeCacheDescribe, key.Category); err != nil {
@@ -60,7 +60,7 @@ func scanListed(row pgx.CollectableRow) (listed, error) {
 // menuSQL groups twice, so that text_key runs for each spelling and not for each product.
 const menuSQL = `
 	SELECT min(btrim(spelling)) COLLATE "und-x-icu" AS name, sum(products)::bigint
-	FROM (SELECT category::text COLLATE "C" AS spelling, count(*) AS products FROM products WHERE active GROUP BY 1) AS spellings
+	FROM (SELECT category::text COLLATE "C" AS spelling, count(*) AS products FROM products WHERE active::boolean GROUP BY 1) AS spellings
 	WHERE text_key(spelling) <> '' GROUP BY text_key(spelling) ORDER BY name`
 
 func (s *Store) menu(ctx context.Context, route pg.Route) (string, pg.Source, error) {

@@ -26,6 +26,9 @@ func TestDeployment(t *testing.T) {
 	t.Run("cache status", d.cacheStatus)
 	t.Run("batch", d.batch)
 	t.Run("list", d.list)
+	t.Run("by SKU", d.bySKU)
+	t.Run("PUT by SKU", d.putBySKU)
+	t.Run("categories", d.categories)
 	t.Run("replace", d.replace)
 	t.Run("patch", d.patch)
 	t.Run("duplicate SKU", d.duplicateSKU)
@@ -49,6 +52,7 @@ func TestDeployment(t *testing.T) {
 	t.Run("concurrent patches", d.concurrentPatches)
 	t.Run("stampede", d.stampede)
 	t.Run("raw SQL", d.rawSQL)
+	t.Run("raw SQL and the storefront", d.rawSQLReachesTheStorefront)
 	t.Run("read after write", d.readAfterWrite)
 
 	t.Run("replica outage", d.replicaOutage)

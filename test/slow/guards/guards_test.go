@@ -33,7 +33,7 @@ type mutation struct {
 }
 
 func TestEachGuardIsNeeded(t *testing.T) {
-	for _, m := range slices.Concat(entryGuards, journalGuards, tagGuards, linkGuards) {
+	for _, m := range slices.Concat(entryGuards, journalGuards, tagGuards, linkGuards, catalogGuards) {
 		t.Run("without "+m.without, func(t *testing.T) {
 			t.Parallel()
 			cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1",
