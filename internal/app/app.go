@@ -81,6 +81,7 @@ func (a *App) openService(ctx context.Context) (*product.Service, error) {
 	if err := a.openCatalog(ctx); err != nil {
 		return nil, err
 	}
+	record := a.catalog.adopt(a.config.CacheStrategy)
 	a.catalog.Store.OnLoad = a.metrics.Load
 	service, err := a.openStrategy(ctx)
 	if err != nil {
@@ -91,6 +92,9 @@ func (a *App) openService(ctx context.Context) (*product.Service, error) {
 		if _, err := service.Seed(ctx); err != nil {
 			return nil, fmt.Errorf("add the sample products: %w", err)
 		}
+	}
+	if err := record(ctx); err != nil {
+		return nil, err
 	}
 	a.onClose(sweepIdempotencyKeys(context.WithoutCancel(ctx), a.catalog.Store, a.log))
 	return service, nil
@@ -127,5 +131,5 @@ func (a *App) openCatalog(ctx context.Context) (err error) {
 	}
 	a.onClose(a.tenant.Close)
 	a.catalog.Prefix = a.tenant.Prefix
-	return a.catalog.adopt(ctx, a.config.CacheStrategy)
+	return nil
 }

@@ -71,15 +71,24 @@ func (c *Catalog) Close() {
 // Slot names the relay's replication slot.
 func (c *Catalog) Slot() string { return pg.SlotName(c.Prefix) }
 
-// adopt records the strategy. A change starts a new generation, as another
-// strategy's writes have not been invalidating this one's entries.
-func (c *Catalog) adopt(ctx context.Context, strategy string) error {
+// adopt takes up a strategy, and returns what records that once nothing can refuse the start. A change
+// begins a new generation, as another strategy's writes have not been invalidating this one's entries.
+func (c *Catalog) adopt(strategy string) (record func(context.Context) error) {
 	if strategy == c.Strategy {
-		return nil
+		return func(context.Context) error { return nil }
 	}
-	return c.DB.Primary.QueryRow(ctx, `
-		UPDATE catalog SET strategy = $1, generation = generation + (strategy <> $1)::int
-		RETURNING strategy, generation`, strategy).Scan(&c.Strategy, &c.Generation)
+	c.Strategy = strategy
+	c.Generation++
+	return func(ctx context.Context) error {
+		var generation int
+		err := c.DB.Primary.QueryRow(ctx, `
+			UPDATE catalog SET strategy = $1, generation = generation + (strategy <> $1)::int
+			RETURNING generation`, strategy).Scan(&generation)
+		if err == nil && generation != c.Generation {
+			err = errors.New("another instance has just started with another CACHE_STRATEGY: give all the same")
+		}
+		return err
+	}
 }
 
 var errRedisDown = errors.New("cannot reach Redis")

@@ -10,7 +10,7 @@ import (
 	"example.com/shelflife/internal/testkit"
 )
 
-// These tests pause replay and flush Redis on the shared servers, so they do not call t.Parallel.
+// The tests that pause replay and flush Redis on the shared servers do not call t.Parallel.
 
 func TestNoReadIsOlderThanAnAcknowledgedWrite(t *testing.T) {
 	w, load := apptest.Migrate(testkit.New(t)), testkit.Load{Products: 3}
@@ -47,4 +47,21 @@ func instanceOn(w *testkit.World) *apitest.Client {
 func flushRedis(w *testkit.World) {
 	w.Helper()
 	w.OK(w.Redis.Nodes()[0].Client().FlushAll(w.Context()).Err())
+}
+
+func TestClassicStrategyAnswersAStorefrontFromTheDatabase(t *testing.T) {
+	t.Parallel()
+	config := apptest.Config(t, stacktest.Shared(t))
+	config.CacheStrategy = "cache-aside"
+	_, client := serve(t, config)
+	for _, category := range []string{"mugs", "jugs"} {
+		put := client.Do(t, "PUT", "/products/by-sku/1", `{"name":"mug","category":"`+category+`","price_minor":1,"currency":"USD"}`).Want(200)
+		for path, want := range map[string]string{
+			"/products/by-sku/1": put.Body, "/categories/" + category + "/products": put.Body, "/categories": `[{"name":"` + category + `","products":1}]`,
+		} {
+			if status := client.Get(t, path).Want(200, want).CacheStatus(); !strings.Contains(status, "fwd=bypass") {
+				t.Errorf("%s has the Cache-Status %s", path, status)
+			}
+		}
+	}
 }

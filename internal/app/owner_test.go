@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strings"
 	"testing"
@@ -79,12 +80,16 @@ func TestOwnersChangesGiveTrueAnswers(t *testing.T) {
 			CREATE RULE d AS ON DELETE TO products DO INSTEAD NOTHING`, each(409, "rule", writes...)},
 		"rules keep a log": {`CREATE TABLE log (sku text); CREATE RULE i AS ON INSERT TO products DO ALSO INSERT INTO log VALUES (NEW.sku);
 			CREATE RULE d AS ON DELETE TO products DO ALSO INSERT INTO log VALUES (OLD.sku)`, unharmed},
-		"a policy allows only reads":  {forcePolicies, each(409, "policy", writes...)},
-		"a policy forbids deletes":    {forcePolicies + `CREATE POLICY edits ON products FOR UPDATE USING (true)`, each(409, overruled, probeDelete)},
-		"a column is added":           {`ALTER TABLE products ADD COLUMN title text DEFAULT 'x', ADD COLUMN price int`, unharmed},
-		"a required column is added":  {`ALTER TABLE products ADD aisle int NOT NULL DEFAULT 1; ALTER TABLE products ALTER aisle DROP DEFAULT`, each(409, "aisle", probeCreate)},
-		"our constraint, trigger go":  {`ALTER TABLE products DROP CONSTRAINT products_sku_key; DROP TRIGGER raise_version ON products`, unharmed},
-		"a column is narrowed":        {`ALTER TABLE products ALTER price_minor TYPE smallint`, each(409, "type", probePatch)},
+		"a policy allows only reads": {forcePolicies, each(409, "policy", writes...)},
+		"a policy forbids deletes":   {forcePolicies + `CREATE POLICY edits ON products FOR UPDATE USING (true)`, each(409, overruled, probeDelete)},
+		"a column is added":          {`ALTER TABLE products ADD COLUMN title text DEFAULT 'x', ADD COLUMN price int`, unharmed},
+		"a required column is added": {`ALTER TABLE products ADD aisle int NOT NULL DEFAULT 1; ALTER TABLE products ALTER aisle DROP DEFAULT`, each(409, "aisle", probeCreate)},
+		"our constraint, trigger go": {`ALTER TABLE products DROP CONSTRAINT products_sku_key; DROP TRIGGER raise_version ON products`, unharmed},
+		"a column is narrowed": {`ALTER TABLE products ALTER price_minor TYPE smallint`, append(each(409, "type", probePatch),
+			outcome{probe{"GET", "/products?max_price=70000", ""}, 200, `"sku":"2"`},
+			outcome{probe{"GET", "/categories/mugs/products?sort=price&cursor=" + base64.RawURLEncoding.EncodeToString([]byte(`{"s":"price","i":1,"p":70000}`)), ""}, 200, `"items":[]`})},
+		"active becomes a number": {`ALTER TABLE products ALTER active DROP DEFAULT, ALTER active TYPE int USING active::int`,
+			append(each(200, `"sku":"2"`, probe{"GET", "/products?active=true", ""}, probeShelf), outcome{probeMenu, 200, `"products":2`})},
 		"a column is dropped":         {`ALTER TABLE products DROP description`, each(503, "description", all...)},
 		"a column is renamed":         {`ALTER TABLE products RENAME stock TO on_hand`, each(503, "stock", all...)},
 		"the table is dropped":        {`DROP TABLE products`, each(503, "does not exist", append(all, probeMenu)...)},

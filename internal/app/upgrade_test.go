@@ -86,6 +86,10 @@ func TestRefusedStartKeepsTheGeneration(t *testing.T) {
 	if _, err := app.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), "RELAY=true") {
 		t.Fatalf("got %v, want the advice to turn the relay on", err)
 	}
+	config.Relay, config.Migrate, config.DatabaseDirectURL = true, false, "postgres://%" // refused only by the relay
+	if _, err := app.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), "cannot parse") {
+		t.Fatalf("got %v, want the URL refused", err)
+	}
 	if got := testkit.Query[string](w, `SELECT strategy || ' ' || generation FROM catalog`); got != "guarded 1" {
 		t.Errorf("the catalog now says %s", got)
 	}

@@ -68,7 +68,7 @@ func TestWithThePrimaryDownStaleAnswersAreOptIn(t *testing.T) {
 	c.Get(t, "/products/1").Want(200)
 	c.Do(t, "POST", "/products", mug("new"), staleIsFine).Want(503)
 	c.Do(t, "DELETE", "/products/1", "").Want(503)
-	for _, path := range []string{"/products/2", "/products?ids=1,2", "/products?q=cold"} {
+	for _, path := range []string{"/products/2", "/products?ids=1,2", "/products?q=cold", "/products/by-sku/cold"} {
 		c.Get(t, path, staleIsFine).Want(200, `"sku":"cold"`).WantHeader("Cache-Status", unverified)
 		refused := c.Get(t, path).Want(503, "database is down") // so the answer above was not cached
 		if strings.Contains(refused.Body, servers.Primary.Addr()) {

@@ -122,6 +122,7 @@ const (
 	inCategory = categoryKey + " = ANY (ARRAY[text_key(%s)])"
 )
 
+// filters gives each value its own type, as the owner of the table may have given a column one that cannot hold it.
 func (q Query) filters() *conditions {
 	where := &conditions{sql: "true"}
 	if q.SKU != nil {
@@ -131,13 +132,13 @@ func (q Query) filters() *conditions {
 		where.and(inCategory, params{strings.TrimSpace(*q.Category)})
 	}
 	if q.Active != nil {
-		where.and("active = %s", params{*q.Active})
+		where.and("active::boolean = %s::boolean", params{*q.Active})
 	}
 	if q.MinPrice != nil {
-		where.and("price_minor >= %s", params{*q.MinPrice})
+		where.and("price_minor >= %s::bigint", params{*q.MinPrice})
 	}
 	if q.MaxPrice != nil {
-		where.and("price_minor <= %s", params{*q.MaxPrice})
+		where.and("price_minor <= %s::bigint", params{*q.MaxPrice})
 	}
 	return where
 }

@@ -103,15 +103,15 @@ func (o order) after(where *conditions, c *cursor) {
 	if o.descending {
 		past = " < "
 	}
-	keyset := "(" + o.key + ", id)" + past + "(%s, %s)"
+	keyset := func(keyType string) string { return "(" + o.key + ", id)" + past + "(%s::" + keyType + ", %s::bigint)" }
 	switch o.key {
 	case byID:
-		where.and("id"+past+"%s", params{c.ID})
+		where.and("id"+past+"%s::bigint", params{c.ID})
 	case byName:
-		where.and(keyset, params{c.Name, c.ID})
+		where.and(keyset("text"), params{c.Name, c.ID})
 	case byPrice:
-		where.and(keyset, params{c.Price, c.ID})
+		where.and(keyset("bigint"), params{c.Price, c.ID})
 	case byUpdatedAt:
-		where.and(keyset, params{c.UpdatedAt, c.ID})
+		where.and(keyset("timestamptz"), params{c.UpdatedAt, c.ID})
 	}
 }
