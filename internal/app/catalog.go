@@ -31,7 +31,7 @@ type Catalog struct {
 }
 
 // OpenCatalog connects to the primary. It does not contact Redis. onFallback may be nil.
-func OpenCatalog(ctx context.Context, servers Servers, onFallback func(postgres.Reason)) (*Catalog, error) {
+func OpenCatalog(ctx context.Context, servers Servers, onFallback func(pg.Reason)) (*Catalog, error) {
 	if err := servers.Check(); err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 
 	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/httpapi"
-	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/redisconn"
+	"example.com/shelflife/pg"
 )
 
 // readinessTimeout fits inside the one second that orchestrators commonly give a probe.
@@ -69,7 +69,7 @@ func redisState(err error) string {
 }
 
 func replicaState(err error) string {
-	if reason, ok := errors.AsType[postgres.Reason](err); ok {
+	if reason, ok := errors.AsType[pg.Reason](err); ok {
 		return string(reason)
 	}
 	if err != nil {
@@ -83,7 +83,7 @@ func relayProblem(err error) string {
 	switch {
 	case err == nil:
 		return "it has yet to start"
-	case postgres.Unavailable(err):
+	case pg.Unavailable(err):
 		return "a server does not answer: see the log"
 	default:
 		return err.Error()

@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/pg"
 )
 
 // Env is all that a strategy depends on. The lab steers a race by wrapping its parts.
@@ -16,7 +16,7 @@ type Env struct {
 	Redis redis.UniversalClient
 	DB    Database
 	// Loader returns the loader that reads along a route.
-	Loader func(postgres.Route) cache.Loader
+	Loader func(pg.Route) cache.Loader
 	// Copies, if set, is the map for local-copy to use.
 	Copies *Copies
 	Options
@@ -24,9 +24,9 @@ type Env struct {
 
 // Database offers the routes of a *postgres.DB.
 type Database interface {
-	Fresh(context.Context, func(context.Context, postgres.Querier) error) (postgres.Source, error)
-	OnPrimary(context.Context, func(context.Context, postgres.Querier) error) (postgres.Source, error)
-	OnReplica(context.Context, func(context.Context, postgres.Querier) error) (postgres.Source, error)
+	Fresh(context.Context, func(context.Context, pg.Querier) error) (pg.Source, error)
+	OnPrimary(context.Context, func(context.Context, pg.Querier) error) (pg.Source, error)
+	OnReplica(context.Context, func(context.Context, pg.Querier) error) (pg.Source, error)
 }
 
 // Options adds to guarded's options, of which each pattern uses those that it has a use for.
@@ -64,10 +64,10 @@ func (o Options) withDefaults() Options {
 
 // replicaLoader reads the replica however far behind it is, as the articles do.
 func (e Env) replicaLoader() cache.Loader {
-	return e.Loader(func(ctx context.Context, read func(context.Context, postgres.Querier) error) (postgres.Source, error) {
+	return e.Loader(func(ctx context.Context, read func(context.Context, pg.Querier) error) (pg.Source, error) {
 		source, err := e.DB.OnReplica(ctx, read)
-		if source == postgres.Unverified { // That name is kept for answers that a client asked to have unverified.
-			source = postgres.Replica
+		if source == pg.Unverified { // That name is kept for answers that a client asked to have unverified.
+			source = pg.Replica
 		}
 		return source, err
 	})

@@ -16,6 +16,7 @@ import (
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/redisconn"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/pg"
 )
 
 // table stands in for the database where a test is about Redis. Every key has the same row.
@@ -68,7 +69,7 @@ func openWithClock(t *testing.T, name string, client redis.UniversalClient, tb *
 	p, err := pattern.Find(name)
 	stacktest.OK(t, err)
 	strategy, err := p.Open(pattern.Env{
-		Redis: client, DB: new(postgres.DB), Loader: func(postgres.Route) cache.Loader { return tb.load },
+		Redis: client, DB: new(postgres.DB), Loader: func(pg.Route) cache.Loader { return tb.load },
 		Options: pattern.Options{Clock: clock, Options: cache.Options{
 			Prefix: rand.Text(), Format: "1",
 			ShortTTL: time.Hour, RebuildWait: time.Hour, LockWait: time.Hour, LockLease: time.Hour, RedisTimeout: time.Minute,

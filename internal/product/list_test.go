@@ -12,9 +12,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"pgregory.net/rapid"
 
-	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/pg"
 )
 
 func sorts() []string {
@@ -160,7 +160,7 @@ func TestSearchFindsEverySubstring(t *testing.T) {
 
 // explaining is a Querier that keeps the plan of its last query.
 type explaining struct {
-	postgres.Querier
+	pg.Querier
 
 	plan *string
 }
@@ -183,8 +183,8 @@ func TestListsUseTheirIndexes(t *testing.T) {
 		ANALYZE products, product_search`)
 	var plan string
 	list := func(q product.Query) product.Page {
-		page, _, err := c.store.List(t.Context(), func(ctx context.Context, read func(context.Context, postgres.Querier) error) (postgres.Source, error) {
-			return postgres.Primary, read(ctx, explaining{Querier: c.db.Primary, plan: &plan})
+		page, _, err := c.store.List(t.Context(), func(ctx context.Context, read func(context.Context, pg.Querier) error) (pg.Source, error) {
+			return pg.Primary, read(ctx, explaining{Querier: c.db.Primary, plan: &plan})
 		}, q)
 		stacktest.OK(t, err)
 		return page

@@ -8,9 +8,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/pg"
 )
 
 // A node is a step of a plan that has run.
@@ -34,7 +34,7 @@ func (n node) rowsRead(table string) (rows int) {
 
 // analyzing is a Querier that keeps what its last query did.
 type analyzing struct {
-	postgres.Querier
+	pg.Querier
 
 	runs *[]struct{ Plan node }
 }
@@ -61,8 +61,8 @@ func TestListsReadLittleOfACatalogWhoseOrdersGoTogether(t *testing.T) {
 		ANALYZE products, product_search`)
 	list := func(q product.Query) (skus []string, next string, plan node) {
 		var runs []struct{ Plan node }
-		page, _, err := c.store.List(t.Context(), func(ctx context.Context, read func(context.Context, postgres.Querier) error) (postgres.Source, error) {
-			return postgres.Primary, read(ctx, analyzing{Querier: c.db.Primary, runs: &runs})
+		page, _, err := c.store.List(t.Context(), func(ctx context.Context, read func(context.Context, pg.Querier) error) (pg.Source, error) {
+			return pg.Primary, read(ctx, analyzing{Querier: c.db.Primary, runs: &runs})
 		}, q)
 		stacktest.OK(t, err)
 		for _, item := range page.Items {

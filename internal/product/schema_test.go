@@ -14,6 +14,7 @@ import (
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/migrations"
+	"example.com/shelflife/pg"
 )
 
 func TestRawSQLKeepsVersionsIDsAndSearchRight(t *testing.T) {
@@ -118,7 +119,7 @@ func TestEverySourceGivesTheSameBytes(t *testing.T) {
 	}
 
 	stacktest.OK(t, stacktest.Shared(t).CatchUp(t.Context()))
-	for source, route := range map[postgres.Source]postgres.Route{postgres.Primary: c.db.OnPrimary, postgres.Unverified: c.db.OnReplica} {
+	for source, route := range map[pg.Source]pg.Route{pg.Primary: c.db.OnPrimary, pg.Unverified: c.db.OnReplica} {
 		stacktest.Eventually(t, "an answer from "+string(source), func() bool {
 			rows, err := c.store.Loader(route)(t.Context(), []string{"404", product.Key(written.ID)})
 			stacktest.OK(t, err)

@@ -21,6 +21,7 @@ import (
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/pg"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
@@ -86,7 +87,7 @@ func (w *world) commit(row cache.Row) {
 
 func (w *world) load(ctx context.Context, keys []string) (rows []cache.Row, err error) {
 	w.loads.Add(1)
-	source, err := w.db.Fresh(ctx, func(ctx context.Context, q postgres.Querier) error {
+	source, err := w.db.Fresh(ctx, func(ctx context.Context, q pg.Querier) error {
 		found, _ := q.Query(ctx, "SELECT key, version, data, '' FROM "+w.ID+" WHERE key = ANY ($1)", keys)
 		rows, err = pgx.CollectRows(found, pgx.RowToStructByPos[cache.Row])
 		return err

@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/pg"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 	feeOf      = `coalesce((SELECT cents FROM fees WHERE product_id = $1), 0)`
 )
 
-func (r *run) loadWithFee(route postgres.Route, load cache.Loader) cache.Loader {
+func (r *run) loadWithFee(route pg.Route, load cache.Loader) cache.Loader {
 	if !r.scenario.twoTables {
 		return load
 	}
@@ -27,7 +27,7 @@ func (r *run) loadWithFee(route postgres.Route, load cache.Loader) cache.Loader 
 			return nil, err
 		}
 		var fee int64
-		if _, err := route(ctx, func(ctx context.Context, q postgres.Querier) error {
+		if _, err := route(ctx, func(ctx context.Context, q pg.Querier) error {
 			return q.QueryRow(ctx, `SELECT `+feeOf, r.id).Scan(&fee)
 		}); err != nil {
 			return nil, err

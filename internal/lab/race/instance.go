@@ -13,6 +13,7 @@ import (
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/redisconn"
+	"example.com/shelflife/pg"
 )
 
 const (
@@ -68,7 +69,7 @@ func (r *run) openInstance(name string, via *connections, index int, strategy pa
 	}
 	opened, err := strategy.Open(pattern.Env{
 		Redis: in.redis, DB: steadyReplica{db, via.replica}, Copies: &in.copies, Options: opts,
-		Loader: func(route postgres.Route) cache.Loader {
+		Loader: func(route pg.Route) cache.Loader {
 			return in.watchLoads(r.loadWithFee(route, store.Loader(route)))
 		},
 	})
@@ -97,9 +98,9 @@ func (in *instance) actorOf(ctx context.Context) *actor {
 // steadyReplica never takes a busy replica for a dead one, which would send a read to the primary.
 type steadyReplica struct {
 	*postgres.DB
-	replica postgres.Querier
+	replica pg.Querier
 }
 
-func (s steadyReplica) OnReplica(ctx context.Context, read func(context.Context, postgres.Querier) error) (postgres.Source, error) {
-	return postgres.Replica, read(ctx, s.replica)
+func (s steadyReplica) OnReplica(ctx context.Context, read func(context.Context, pg.Querier) error) (pg.Source, error) {
+	return pg.Replica, read(ctx, s.replica)
 }

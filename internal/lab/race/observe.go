@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/pg"
 )
 
 // observeDatabase reads the row from both servers. Unless replay is paused it
@@ -33,7 +33,7 @@ func (r *run) observeDatabase() {
 	r.state.Primary, r.state.Replica = primary, replica
 }
 
-func (r *run) rowOn(server postgres.Querier) Box {
+func (r *run) rowOn(server pg.Querier) Box {
 	var version, price int64
 	err := server.QueryRow(r.ctx, `SELECT version, price_minor + `+feeOf+` FROM products WHERE id = $1`, r.id).Scan(&version, &price)
 	if errors.Is(err, pgx.ErrNoRows) {
