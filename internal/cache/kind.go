@@ -9,6 +9,9 @@ import (
 	"golang.org/x/time/rate"
 )
 
+// absentKeyBytes is about what Redis spends on an entry apart from its key.
+const absentKeyBytes = 128
+
 // Kind describes one more kind of row under a cache's prefix. Only Load is required.
 type Kind struct {
 	// Load is a Loader that also gives each row's tags.
@@ -101,6 +104,13 @@ func (c *Cache) lifetime(row Row) time.Duration {
 		return min(c.opts.ShortTTL, c.kind.TTL)
 	}
 	return c.kind.TTL - rand.N(c.kind.TTL/10)
+}
+
+// countAbsent takes a "not found" from the share. A long key counts as several.
+func (c *Cache) countAbsent(key string) {
+	for n := 0; c.absent != nil && n <= len(key); n += absentKeyBytes {
+		c.absent.Reserve()
+	}
 }
 
 // floodedByAbsent reports that "not found" has used up its share of Redis for now.

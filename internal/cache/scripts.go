@@ -87,8 +87,8 @@ func (c *Cache) fill(ctx context.Context, claim *claim, offers []offer) []Result
 	var cmds []redis.Cmder
 	fills := make([]*redis.Cmd, len(offers))
 	for i, o := range offers {
-		if !o.Found() && c.absent != nil {
-			c.absent.Reserve()
+		if !o.Found() {
+			c.countAbsent(o.Key)
 		}
 		if o.withheld == "" {
 			packed, life := c.kind.pack(o.Row), c.lifetime(o.Row)

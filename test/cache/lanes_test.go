@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -202,11 +203,7 @@ func TestMadeUpKeysDoNotFillRedis(t *testing.T) {
 		}
 		return tagged, err
 	}})
-	var madeUp []string
-	for i := range 100 {
-		madeUp = append(madeUp, strconv.Itoa(i))
-	}
-	_, err := a.ReadMany(t.Context(), madeUp) // That uses up the share of a hundred seconds.
+	_, err := a.Read(t.Context(), strings.Repeat("long", 3200)) // That uses up the share of a hundred seconds.
 	w.OK(err)
 
 	results, err := a.ReadMany(t.Context(), []string{"one more", key})
