@@ -28,6 +28,6 @@ func (c *costCmd) Run(ctx context.Context) error {
 	if c.JSON {
 		return printJSON(costs)
 	}
-	fmt.Printf("\n%s\nRound trips are to Redis + to Postgres. Each figure is a median.\n", race.CostTable(costs))
+	fmt.Printf("\n%s\nRound trips are to Redis + to Postgres.\n", race.CostTable(costs))
 	return nil
 }

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/cdc"
@@ -40,9 +37,7 @@ func (a *App) openClassic(ctx context.Context) (*product.Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.LeavesOpen != "" {
-		a.log.Warn("this strategy is weaker than the default, guarded", "strategy", p.Name, "leaves_open", p.LeavesOpen)
-	}
+	a.log.Warn("this strategy is weaker than the default, guarded", "strategy", p.Name, "leaves_open", p.LeavesOpen)
 
 	strategy, err := p.Open(pattern.Env{
 		Redis:  a.catalog.Redis,
@@ -52,12 +47,8 @@ func (a *App) openClassic(ctx context.Context) (*product.Service, error) {
 			Prefix:       a.catalog.Prefix,
 			Format:       a.catalog.format(),
 			TTL:          a.config.CacheTTL,
-			NearTTL:      a.config.NearCacheTTL,
-			WriteWait:    a.config.WriteWait,
 			RebuildWait:  a.config.RebuildWait,
 			RedisTimeout: a.config.RedisTimeout,
-			MaxMisses:    a.config.MaxWaiting,
-			Observe:      a.cacheObserver(),
 		}},
 	})
 	if err != nil {
@@ -78,15 +69,4 @@ func needsRelay(strategy string) bool {
 	}
 	p, err := pattern.Find(strategy)
 	return err == nil && p.NeedsRelay
-}
-
-// cacheObserver counts every event, and logs enough of the failures to name their cause.
-func (a *App) cacheObserver() func(cache.Event) {
-	sometimes := rate.Sometimes{Interval: 10 * time.Second}
-	return func(e cache.Event) {
-		a.metrics.CacheEvent(e)
-		if e.Err != nil {
-			sometimes.Do(func() { a.log.Warn("Redis is failing", "step", e.Step, "cause", e.Err) })
-		}
-	}
 }

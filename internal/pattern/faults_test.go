@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -49,6 +50,10 @@ func (tb *table) commit(context.Context) ([]cache.Row, error) {
 	return []cache.Row{tb.row("1")}, nil
 }
 
+func classics() []pattern.Pattern {
+	return slices.DeleteFunc(pattern.All(), func(p pattern.Pattern) bool { return !p.Classic() })
+}
+
 func connect(t *testing.T) redis.UniversalClient {
 	t.Helper()
 	server := stacktest.Shared(t).Redis
@@ -92,7 +97,7 @@ func read(t *testing.T, strategy pattern.Strategy) cache.Result {
 }
 
 func TestEveryStrategyWorksWithoutRedis(t *testing.T) {
-	for _, p := range pattern.All() {
+	for _, p := range classics() {
 		t.Run(p.Name, func(t *testing.T) {
 			client, tb := connect(t), new(table)
 			strategy := open(t, p.Name, client, tb)
@@ -115,7 +120,7 @@ func TestEveryStrategyWorksWithoutRedis(t *testing.T) {
 
 func TestAFailedLoadLeavesNothingBehind(t *testing.T) {
 	client, down := connect(t), errors.New("the database is down")
-	for _, p := range pattern.All() {
+	for _, p := range classics() {
 		t.Run(p.Name, func(t *testing.T) {
 			tb := &table{afterRead: func() error { return down }}
 			strategy := open(t, p.Name, client, tb)
@@ -132,7 +137,7 @@ func TestAFailedLoadLeavesNothingBehind(t *testing.T) {
 
 func TestABatchLoadsItsMissesTogether(t *testing.T) {
 	client := connect(t)
-	for _, p := range pattern.All() {
+	for _, p := range classics() {
 		t.Run(p.Name, func(t *testing.T) {
 			tb := new(table)
 			strategy := open(t, p.Name, client, tb)

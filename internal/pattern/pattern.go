@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/product"
 )
 
@@ -63,8 +62,14 @@ func Find(name string) (Pattern, error) {
 	return Pattern{}, fmt.Errorf("there is no strategy %q: choose one of %s", name, strings.Join(names, ", "))
 }
 
-// Open starts one instance of the strategy. It does not contact Redis.
+// Classic reports whether the pattern is written here. Guarded is only listed: package app assembles it.
+func (p Pattern) Classic() bool { return p.open != nil }
+
+// Open starts one instance of a classic pattern. It does not contact Redis.
 func (p Pattern) Open(env Env) (Strategy, error) {
+	if !p.Classic() {
+		return nil, fmt.Errorf("%s is not a classic pattern", p.Name)
+	}
 	env.Options = env.withDefaults()
 	return p.open(env)
 }
@@ -73,8 +78,5 @@ func guardedPattern() Pattern {
 	return Pattern{
 		Name: "guarded",
 		How:  "The default. A miss takes a ticket, reads a server that has caught up, and stores only if no write has cancelled the ticket.",
-		open: func(env Env) (Strategy, error) {
-			return cache.New(env.Redis, env.Loader(env.DB.Fresh), env.Options.Options)
-		},
 	}
 }

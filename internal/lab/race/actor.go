@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 )
 
 // A role is a kind of actor. Its text is what a Result says healed the cache.
@@ -49,6 +50,8 @@ type actor struct {
 	blocked   bool  // and the last one says that it is blocked
 	retries   bool  // it was let go from a refusal, and has yet to succeed or be refused again
 	done      bool
+
+	sleeps atomic.Bool // it is outwaiting the near caches
 }
 
 type actorKey struct{}
@@ -187,8 +190,8 @@ func (r *run) atLarge(a *actor) bool {
 }
 
 // goesOn tells a wait for a timer, which a dump cannot, from a wait for another actor:
-// this one is between two tries at a lock, or has nobody in its process to wait for.
+// this one is between two tries at a lock, sleeps, or has nobody in its process to wait for.
 func (r *run) goesOn(a *actor) bool {
 	inTheWay := func(g *gate) bool { return g.actor.instance == a.instance && g.kind != Acts }
-	return r.atLarge(a) && (a.retries || !slices.ContainsFunc(r.gates, inTheWay))
+	return r.atLarge(a) && (a.retries || a.sleeps.Load() || !slices.ContainsFunc(r.gates, inTheWay))
 }

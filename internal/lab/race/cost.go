@@ -6,15 +6,15 @@ import (
 	"slices"
 	"time"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 )
 
-// costSamples is enough for a median to shrug off a first use, or a probe in the background.
+// costSamples is enough to shrug off a first use, or a probe in the background.
 const costSamples = 15
 
-// Cost is what a strategy takes when nothing races. Each figure is a median.
+// Cost is what a strategy takes when nothing races. Each figure is a low quartile, since
+// probes in the background and a busy machine can only add to it.
 type Cost struct {
 	Strategy string `json:"strategy"`
 	// Hit is an instance's first read of a cached product, so no copy in memory answers it.
@@ -68,7 +68,7 @@ func (r *run) measure(cost *Cost) {
 	})
 	cost.WriteMicros = took.Microseconds()
 
-	if _, listens := r.b.Strategy.(cdc.Sink); listens {
+	if r.b.relay != nil {
 		cost.Needs = append(cost.Needs, "relay")
 	}
 	r.rest()
@@ -91,14 +91,14 @@ func (r *run) sample(request func(context.Context, int64) error) (Trips, time.Du
 		after := r.trips()
 		toRedis, toPostgres = append(toRedis, after.Redis-before.Redis), append(toPostgres, after.Postgres-before.Postgres)
 	}
-	return Trips{median(toRedis), median(toPostgres)}, median(times)
+	return Trips{lowQuartile(toRedis), lowQuartile(toPostgres)}, lowQuartile(times)
 }
 
 func (l *Lab) trips() Trips {
 	return Trips{Redis: l.meters[2].Requests(), Postgres: l.meters[0].Requests() + l.meters[1].Requests()}
 }
 
-func median[T cmp.Ordered](samples []T) T {
+func lowQuartile[T cmp.Ordered](samples []T) T {
 	slices.Sort(samples)
-	return samples[len(samples)/2]
+	return samples[len(samples)/4]
 }

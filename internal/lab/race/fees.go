@@ -5,8 +5,7 @@ package race
 import (
 	"context"
 
-	"github.com/go-json-experiment/json"
-
+	"example.com/shelflife"
 	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/pg"
@@ -15,50 +14,57 @@ import (
 const (
 	createFees = `CREATE TABLE fees (product_id bigint PRIMARY KEY, cents bigint NOT NULL)`
 	feeOf      = `coalesce((SELECT cents FROM fees WHERE product_id = $1), 0)`
+	// withFee names guarded's cache of such prices.
+	withFee = "with-fee"
 )
 
-func (r *run) loadWithFee(route pg.Route, load cache.Loader) cache.Loader {
+// chargeFee needs no place in the writer's transaction, since no other actor moves between the two.
+func (r *run) chargeFee(ctx context.Context) error {
 	if !r.scenario.twoTables {
-		return load
+		return nil
 	}
-	return func(ctx context.Context, keys []string) ([]cache.Row, error) {
-		rows, err := load(ctx, keys)
-		if err != nil {
-			return nil, err
-		}
-		var fee int64
-		if _, err := route(ctx, func(ctx context.Context, q pg.Querier) error {
-			return q.QueryRow(ctx, `SELECT `+feeOf, r.id).Scan(&fee)
-		}); err != nil {
-			return nil, err
-		}
-		return rows, addFee(&rows[0], fee)
-	}
+	_, err := r.primary.Exec(ctx, `INSERT INTO fees VALUES ($1, $2)`, r.id, priceRise)
+	return err
 }
 
-// commitWithFee needs no common transaction, since no other actor moves between its two statements.
-func (r *run) commitWithFee(commit cache.Commit) cache.Commit {
+func (r *run) addFee(ctx context.Context, row *cache.Row, from pg.Source) error {
 	if !r.scenario.twoTables {
-		return commit
+		return nil
 	}
-	return func(ctx context.Context) ([]cache.Row, error) {
-		if _, err := r.primary.Exec(ctx, `INSERT INTO fees VALUES ($1, $2)`, r.id, priceRise); err != nil {
-			return nil, err
-		}
-		rows, err := commit(ctx)
-		if err != nil || rows[0].Data == nil {
-			return rows, err
-		}
-		return rows, addFee(&rows[0], priceRise)
+	server := r.primary
+	if from == pg.Replica {
+		server = r.replica
 	}
-}
-
-func addFee(row *cache.Row, fee int64) error {
+	var fee int64
+	if err := server.QueryRow(ctx, `SELECT `+feeOf, r.id).Scan(&fee); err != nil {
+		return err
+	}
 	p, err := product.Decode(row.Data)
 	if err != nil {
 		return err
 	}
 	p.PriceMinor += fee
-	row.Data, err = json.Marshal(p)
+	row.Data, err = p.Encode()
 	return err
+}
+
+func (r *run) loadWithFee(load cache.Loader) cache.Loader {
+	return func(ctx context.Context, keys []string) ([]cache.Row, error) {
+		rows, err := load(ctx, keys)
+		if err != nil {
+			return nil, err
+		}
+		return rows, r.addFee(ctx, &rows[0], pg.Source(rows[0].Source))
+	}
+}
+
+// defineWithFee does what a user of the library would for such a value: it gives it a loader of its own.
+func (r *run) defineWithFee(hub *shelflife.Hub, load cache.Loader) *shelflife.Cache[int64, product.Rendered] {
+	return shelflife.Define(hub, withFee, func(ctx context.Context, ids []int64) (map[int64]product.Rendered, error) {
+		rows, err := r.loadWithFee(load)(ctx, []string{product.Key(ids[0])})
+		if err != nil {
+			return nil, err
+		}
+		return map[int64]product.Rendered{ids[0]: {Version: rows[0].Version, JSON: string(rows[0].Data)}}, nil
+	}, product.Spec(format))
 }

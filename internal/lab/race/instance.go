@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
@@ -25,8 +26,7 @@ const (
 	stretch = 3600
 	forever = 10_000 * time.Hour
 
-	// These two run on the real clock, and the lab always outwaits them.
-	nearTTL      = 2 * time.Millisecond
+	// lockWaitEnds runs on the real clock, and the lab always outwaits it.
 	lockWaitEnds = 20 * time.Millisecond
 )
 
@@ -35,18 +35,22 @@ var errCutOff = errors.New("the instance cannot reach Redis")
 // An instance is the service as the server wires it, without HTTP, and with
 // the lab between the strategy and all that it depends on.
 type instance struct {
-	pattern.Strategy
-	run          *run
-	name         string
-	service      *product.Service
+	run     *run
+	name    string
+	service *product.Service
+	// relay hands it a change from the log. It is nil under a strategy that takes none.
+	relay func(context.Context, cache.Row) error
+	stop  func()
+
 	redis        redis.UniversalClient
 	worker       *actor // does whatever has no other actor in its context
 	copies       pattern.Copies
+	loadedFrom   atomic.Pointer[pg.Source] // under guarded, until that load is on record
 	cutOff, dead atomic.Bool
 }
 
 func (r *run) openInstance(name string, via *connections, index int, strategy pattern.Pattern) *instance {
-	in, db := &instance{run: r, name: name}, via.dbs[index]
+	in := &instance{run: r, name: name, stop: func() {}}
 	in.worker = &actor{name: "Worker", role: worker, instance: in, product: r.id}
 	var err error
 	if in.redis, err = redisconn.Open(redisconn.Options{URL: via.redisURL, Timeout: patience}); err != nil {
@@ -55,11 +59,10 @@ func (r *run) openInstance(name string, via *connections, index int, strategy pa
 	}
 	in.redis.AddHook(in)
 
-	defaults, store := pattern.Defaults(), product.NewStore(db)
+	defaults := pattern.Defaults()
 	opts := pattern.Options{
 		Options: cache.Options{
-			Prefix: prefix, Format: format, NearTTL: nearTTL,
-			TTL: defaults.TTL * stretch, ShortTTL: defaults.ShortTTL * stretch,
+			Prefix: prefix, Format: format, TTL: defaults.TTL * stretch, ShortTTL: defaults.ShortTTL * stretch,
 			RebuildWait: forever, LockWait: forever, LockLease: forever, RedisTimeout: forever,
 		},
 		Delay: r.scenario.setting(Delay), MarkerTTL: defaults.MarkerTTL * stretch, Clock: in,
@@ -67,22 +70,32 @@ func (r *run) openInstance(name string, via *connections, index int, strategy pa
 	if r.scenario.outlastsLockWait || r.scenario.setting(Pause) > defaults.LockWait {
 		opts.LockWait = lockWaitEnds
 	}
-	opened, err := strategy.Open(pattern.Env{
-		Redis: in.redis, DB: steadyReplica{db, via.replica}, Copies: &in.copies, Options: opts,
-		Loader: func(route pg.Route) cache.Loader {
-			return in.watchLoads(r.loadWithFee(route, store.Loader(route)))
-		},
-	})
-	if r.check(err); err == nil {
-		in.Strategy, in.service = opened, product.NewService(store, in)
+	if strategy.Classic() {
+		r.check(in.openClassic(strategy, steadyReplica{via.dbs[index], via.replica}, opts))
+	} else {
+		r.check(in.openGuarded(via.dbs[index], opts.Options))
 	}
 	return in
 }
 
-func (in *instance) close() {
-	if in.Strategy != nil {
-		in.Close()
+func (in *instance) openClassic(p pattern.Pattern, db steadyReplica, opts pattern.Options) error {
+	store := product.NewStore(db.DB)
+	strategy, err := p.Open(pattern.Env{
+		Redis: in.redis, DB: db, Copies: &in.copies, Options: opts,
+		Loader: func(route pg.Route) cache.Loader { return in.watchLoads(in.run.loadWithFee(store.Loader(route))) },
+	})
+	if err != nil {
+		return err
 	}
+	in.service, in.stop = product.NewService(store, watchedWrites{strategy, in}), strategy.Close
+	if sink, ok := strategy.(cdc.Sink); ok {
+		in.relay = func(ctx context.Context, change cache.Row) error { return sink.Invalidate(ctx, change) }
+	}
+	return nil
+}
+
+func (in *instance) close() {
+	in.stop()
 	if in.redis != nil {
 		_ = in.redis.Close() // The run is over, so nothing is lost.
 	}

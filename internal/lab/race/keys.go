@@ -24,7 +24,7 @@ const (
 func parseKey(name string) (kind keyKind, product int64) {
 	_, rest, _ := strings.Cut(name, "{")
 	subject, suffix, _ := strings.Cut(rest, "}")
-	product, err := strconv.ParseInt(subject, 10, 64)
+	product, err := strconv.ParseInt(strings.TrimPrefix(subject, withFee+":"), 10, 64)
 	switch {
 	case subject == "queue":
 		return queueKey, 0

@@ -4,7 +4,7 @@
 // Nothing here races the clock. An actor runs until it finishes, is held by the
 // lab, or is blocked by another actor, and only then does the script go on. The
 // lab holds an actor by wrapping what its strategy depends on: the loader, the
-// commit, the Redis client, the clock and the relay's sink.
+// commit, the Redis client, the clock and the relay's sink. For guarded, see guarded.go.
 package race
 
 import (

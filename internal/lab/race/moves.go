@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"example.com/shelflife"
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/internal/cache/journal"
 	"example.com/shelflife/internal/product"
 )
 
@@ -38,7 +39,10 @@ func (r *run) readProduct(id int64, on *instance, holdAt point) *actor {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		a.hit = result.Tier == cache.Redis || result.Tier == cache.Near
-		got := r.boxOf(result.Value.Version, []byte(result.Value.JSON))
+		got := r.boxOf(cache.Absent, nil)
+		if result.Found {
+			got = r.boxOf(result.Value.Version, []byte(result.Value.JSON))
+		}
 		kind, words := Acts, "[answers "+versionName(got.Version)+"]"+provenance(got, result)
 		switch {
 		case got.behind(promised):
@@ -171,9 +175,8 @@ func (r *run) runRelay() {
 // relayInOrder lets these changes through, if the strategy takes them.
 func (r *run) relayInOrder(versions ...int64) {
 	r.nextMove()
-	sink, listens := r.b.Strategy.(cdc.Sink)
 	for _, version := range versions {
-		if !listens || !r.ok() {
+		if r.b.relay == nil || !r.ok() {
 			return
 		}
 		row, err := r.feed.await(r.ctx, product.Key(r.id), version)
@@ -181,7 +184,7 @@ func (r *run) relayInOrder(versions ...int64) {
 		r.relayed = max(r.relayed, version)
 		a := &actor{name: "Relay", role: relay, instance: r.b, product: r.id}
 		r.say(a, "[reads "+versionName(row.Version)+"] in the primary's log")
-		r.start(a, func(ctx context.Context) error { return sink.Invalidate(ctx, row) })
+		r.start(a, func(ctx context.Context) error { return r.b.relay(ctx, row) })
 	}
 }
 
@@ -199,6 +202,9 @@ func (r *run) pass(d time.Duration) {
 			}
 		}
 	}
+	if expired[entryKey] > 0 { // A near copy ends with its entry's TTL, but by a clock that the lab cannot move.
+		pipe.Del(r.ctx, journal.Name(prefix))
+	}
 	_, err := pipe.Exec(r.ctx)
 	r.check(err)
 	words := "moves on by [" + span(d) + "]"
@@ -210,7 +216,7 @@ func (r *run) pass(d time.Duration) {
 	} else if n > 1 {
 		words += fmt.Sprintf(", and %d entries expire", n)
 	}
-	outwait := nearTTL
+	outwait := shelflife.DefaultNearTTL
 	if slices.ContainsFunc(r.actors, func(a *actor) bool { return a.blocked }) {
 		outwait = lockWaitEnds
 	}

@@ -10,42 +10,62 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/product"
+	"example.com/shelflife/pg"
 )
 
 // The places at which the lab sees, and can hold, what an instance does.
 
 func (in *instance) watchLoads(load cache.Loader) cache.Loader {
-	r := in.run
 	return func(ctx context.Context, keys []string) ([]cache.Row, error) {
 		rows, err := load(ctx, keys)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			in.run.afterLoad(ctx, in.actorOf(ctx), rows[0].Version, rows[0].Source)
 		}
-		a, row := in.actorOf(ctx), rows[0]
-		r.mu.Lock()
-		r.loads++
-		a.loaded = row.Version
-		if !a.unwatched {
-			r.record(a, Acts, fmt.Sprintf("[loads %s] from the %s", versionName(row.Version), row.Source))
-		}
-		r.mu.Unlock()
-		r.reach(ctx, a, afterLoad)
-		return rows, nil
+		return rows, err
 	}
 }
 
-// Write is the strategy's, with a place to stop on each side of the commit.
-func (in *instance) Write(ctx context.Context, key string, commit cache.Commit) (bool, error) {
-	r, a := in.run, in.actorOf(ctx)
-	return in.Strategy.Write(ctx, key, func(ctx context.Context) ([]cache.Row, error) {
-		r.reach(ctx, a, beforeCommit)
-		rows, err := r.commitWithFee(commit)(ctx)
-		if err == nil && !a.unwatched {
-			r.sayCommitted(a)
-			r.reach(ctx, a, afterCommit)
+func (r *run) afterLoad(ctx context.Context, a *actor, version int64, source string) {
+	r.mu.Lock()
+	r.loads++
+	a.loaded = version
+	if !a.unwatched {
+		r.record(a, Acts, fmt.Sprintf("[loads %s] from the %s", versionName(version), source))
+	}
+	r.mu.Unlock()
+	r.reach(ctx, a, afterLoad)
+}
+
+// watchedWrites is a classic strategy, with a place to stop on each side of the commit.
+type watchedWrites struct {
+	product.Cache
+	in *instance
+}
+
+func (w watchedWrites) Write(ctx context.Context, key string, commit cache.Commit) (bool, error) {
+	r, a := w.in.run, w.in.actorOf(ctx)
+	return w.Cache.Write(ctx, key, func(ctx context.Context) ([]cache.Row, error) {
+		r.beforeCommit(ctx, a)
+		rows, err := commit(ctx)
+		if err != nil {
+			return rows, err
 		}
-		return rows, err
+		r.afterCommit(ctx, a)
+		return rows, r.addFee(ctx, &rows[0], pg.Primary)
 	})
+}
+
+func (r *run) beforeCommit(ctx context.Context, a *actor) {
+	r.reach(ctx, a, beforeCommit)
+	r.check(r.chargeFee(ctx))
+}
+
+func (r *run) afterCommit(ctx context.Context, a *actor) {
+	if !a.unwatched {
+		r.sayCommitted(a)
+		r.reach(ctx, a, afterCommit)
+	}
 }
 
 // Now is the time in the story.
