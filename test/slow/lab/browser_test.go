@@ -78,6 +78,12 @@ func (b browser) press(keys ...string) {
 	}
 }
 
+func (b browser) back() {
+	b.t.Helper()
+	_, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`history.back(), true`))
+	stacktest.OK(b.t, err)
+}
+
 // tabTo presses Tab until the focus is on an element that the selector matches.
 func (b browser) tabTo(selector string) {
 	b.t.Helper()

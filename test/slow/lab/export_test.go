@@ -117,7 +117,7 @@ func testExploring(b browser) {
 	b.tabTo("#table a")
 	b.press(kb.ArrowDown, kb.ArrowRight, kb.ArrowRight, kb.Enter)
 	b.expect(`location.hash === "#scenario=paused-reader&strategy=cache-aside" && all("#sliders input").length === 1 && text(".cost").includes("miss 2 + 1")`)
-	b.expect(`history.back(), true`)
+	b.back()
 	b.expect(`document.activeElement.id === "paused-reader_cache-aside"`)
 
 	b.t.Log("a dial plays the race again")

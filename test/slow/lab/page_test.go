@@ -51,7 +51,7 @@ func TestTheLivePage(t *testing.T) {
 	b.expect(`all(".panel h3").map((h) => h.textContent).join() === "cache-aside,guarded" && location.hash.includes("versus=guarded")`)
 	b.click("#end")
 	b.expect(`all(".box.cache").map((box) => box.matches(".is-stale")).join() === "true,false"`)
-	b.expect(`history.back(), true`)
+	b.back()
 	b.expect(`all(".panel").length === 1 && all(".is-stale").length === 1`)
 
 	t.Log("a dial takes any setting, which leaves the table alone")
