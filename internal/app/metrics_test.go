@@ -70,7 +70,7 @@ func TestMetricsCountNearHitsAndRefusedFills(t *testing.T) {
 	_, client := serve(t, config)
 	want := func(series string, count float64) {
 		t.Helper()
-		if got, err := client.Client.Metric(t.Context(), "shelflife_"+series); err != nil || got != count {
+		if got, err := client.Metric(t.Context(), "shelflife_"+series); err != nil || got != count {
 			t.Errorf("%s is %v (%v), want %v", series, got, err, count)
 		}
 	}

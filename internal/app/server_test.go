@@ -16,7 +16,7 @@ func TestALeavingInstanceIsUnreadyFirstAndResetsNoConnection(t *testing.T) {
 	config.DrainDelay = time.Hour
 	instance, client := serve(t, config)
 
-	conn, err := client.Client.Dial()
+	conn, err := client.Dial()
 	stacktest.OK(t, err)
 	defer conn.Close()
 	staysOpen := func() bool {

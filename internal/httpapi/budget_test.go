@@ -41,7 +41,7 @@ func TestStalledReadersHoldABoundedMemoryAndSmallReadsGoOn(t *testing.T) {
 	before := liveBytes()
 	var conns []*rig.Conn
 	for i := range 150 {
-		conn, err := c.Client.Dial()
+		conn, err := c.Dial()
 		w.OK(err)
 		defer conn.Close()
 		w.OK(conn.Ask("GET", large[i%2], ""))

@@ -154,9 +154,9 @@ type FileError struct {
 func Refusal(faults ...LineError) error { return &FileError{faults} }
 
 func (e *FileError) Error() string {
-	text := "nothing was imported:"
+	lines := []string{"nothing was imported:"}
 	for _, line := range e.Lines {
-		text += "\n" + line.Error()
+		lines = append(lines, line.Error())
 	}
-	return text
+	return strings.Join(lines, "\n")
 }

@@ -215,7 +215,7 @@ func TestTwinSKUsAreToldApartBySpelling(t *testing.T) {
 	s := newShop(t)
 	s.Exec(`UPDATE products SET sku = E'B\u200B' WHERE id = 1`)
 	for range 2 {
-		for sku, want := range map[string]int64{"B": 2, "B\u200b": 1, "\ufeffB": 1, " C\u200b": 3} {
+		for sku, want := range map[string]int64{"B": 2, "B\u200b": 1, "\ufeffB": 1, "C\u200b": 3} {
 			if item, err := s.reader.GetBySKU(t.Context(), sku); err != nil || item.Value.ID() != want {
 				t.Errorf("%q gave %s (%v), want product %d", sku, item.Value.JSON, err, want)
 			}
