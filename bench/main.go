@@ -33,6 +33,8 @@ type runCmd struct {
 	Work    []string        `enum:"hot,zipf,uniform" default:"hot,zipf,uniform" help:"The workloads of reads."`
 	Latency time.Duration   `default:"1ms" help:"The round trip to each server in far."`
 	Load    []string        `enum:"${loads}" default:"${loads}" help:"The loads of overload: ${enum}."`
+	Rows    int             `default:"50000" help:"The size of the file that import compares with COPY."`
+	Sizes   []int           `default:"50000,250000" help:"The sizes of the files that import runs beside sales."`
 
 	Chart    string `placeholder:"FILE" help:"Draw reads and stale as an SVG."`
 	Profiles bool   `help:"Print where each instance serves pprof."`
@@ -47,7 +49,7 @@ func main() {
 		Serve serveCmd `cmd:"" hidden:""`
 	}
 	parsed := kong.Parse(&cli, kong.Name("bench"), kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{
-		"parts": "reads,mixed,stale,cold,writes,far,replica,storefront,overload,indexes,scale,memory",
+		"parts": "reads,mixed,stale,cold,writes,far,replica,storefront,overload,indexes,import,scale,memory",
 		"loads": "cold,batches,locked,lists,growth,stalled,crowd,purge,drain",
 	})
 	parsed.FatalIfErrorf(parsed.Run())
@@ -101,7 +103,7 @@ func (c *runCmd) Run(ctx context.Context) (err error) {
 	parts := map[string]func(context.Context) error{
 		"reads": b.reads, "mixed": b.mixed, "stale": b.stale, "cold": b.cold, "writes": b.writes,
 		"far": b.far, "replica": b.replica, "storefront": b.storefront,
-		"overload": b.overload, "indexes": b.indexes, "scale": b.scale, "memory": b.memory,
+		"overload": b.overload, "indexes": b.indexes, "import": b.imports, "scale": b.scale, "memory": b.memory,
 	}
 	for _, part := range c.Parts {
 		progress("measuring " + part)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"math"
 	"strings"
+	"sync"
 
 	"example.com/shelflife/internal/scratch"
 )
@@ -19,7 +21,7 @@ const (
 	batchIndexed = 50_000
 )
 
-// ImportOptions say how to import. The functions may be nil.
+// ImportOptions say how to import. The functions may be nil, and are called one at a time.
 type ImportOptions struct {
 	DryRun      bool // count and report, and change nothing
 	SkipInvalid bool // leave out the rows that have faults, where else they refuse the whole file
@@ -84,6 +86,7 @@ type importer struct {
 	service  *Service
 	file     File
 	seen     *scratch.Index // for each SKU, the first two lines that have it
+	allNew   []bool         // for each batch, whether the check found none of its SKUs
 	checking bool
 	counts   Imported
 }
@@ -99,47 +102,84 @@ type entry struct {
 	faults  []LineError
 }
 
-// pass reads the file, and hands each batch to use.
-func (im *importer) pass(ctx context.Context, use func([]entry) error) error {
-	var batch []entry
-	var size, indexed int
-	flush := func() error {
-		err := im.assess(ctx, batch)
-		if err == nil {
-			err = use(batch)
+// pass reads the file, and hands each batch to use, in order. It prepares the next one meanwhile, which
+// is sound because no two batches have one SKU, and each write looks at its product again.
+func (im *importer) pass(ctx context.Context, use func([]entry) error) (err error) {
+	finish := func() error { return nil }
+	defer func() { err = cmp.Or(finish(), err) }()
+	var n int
+	for batch, err := range im.batches() {
+		if err = cmp.Or(err, ctx.Err()); err == nil {
+			err = im.assess(ctx, n, batch)
 		}
-		if err == nil && im.Progress != nil {
-			im.Progress(im.checking, batch[len(batch)-1].Line)
-		}
-		batch, size, indexed = nil, 0, 0
-		return err
-	}
-	for row, err := range im.file.Rows() {
-		if err != nil {
+		if err = cmp.Or(finish(), err); err != nil {
 			return err
 		}
-		batch, size = append(batch, entry{Row: row}), size+row.Size
-		indexed += len(row.sku()) + len(*cmp.Or(row.Input.Name, new("")))
-		if len(batch) == batchRows || size >= batchBytes || indexed >= batchIndexed {
-			if err := flush(); err != nil {
-				return err
+		n++
+		finish = meanwhile(func() error {
+			err := use(batch)
+			if err == nil && im.Progress != nil {
+				im.Progress(im.checking, batch[len(batch)-1].Line)
 			}
-		}
+			return err
+		})
 	}
-	if batch == nil {
-		return nil
-	}
-	return flush()
+	return nil
 }
 
-// assess compares each row with the product that has its SKU. It keeps little of those, as they may be large.
-func (im *importer) assess(ctx context.Context, batch []entry) error {
-	skus := make([]string, len(batch))
-	for i, e := range batch {
-		skus[i] = e.sku()
+// meanwhile starts work, and returns what waits for it. A panic in work is raised again there, where a server can recover.
+func meanwhile(work func() error) (finish func() error) {
+	run := sync.OnceValue(work)
+	go func() {
+		defer func() { _ = recover() }()
+		_ = run()
+	}()
+	return run
+}
+
+// batches yields the same batches each time. An error is the last thing that it yields.
+func (im *importer) batches() iter.Seq2[[]entry, error] {
+	return func(yield func([]entry, error) bool) {
+		var batch []entry
+		var size, indexed int
+		for row, err := range im.file.Rows() {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			batch, size = append(batch, entry{Row: row}), size+row.Size
+			indexed += len(row.sku()) + len(*cmp.Or(row.Input.Name, new("")))
+			if len(batch) == batchRows || size >= batchBytes || indexed >= batchIndexed {
+				if !yield(batch, nil) {
+					return
+				}
+				batch, size, indexed = nil, 0, 0
+			}
+		}
+		if batch != nil {
+			yield(batch, nil)
+		}
 	}
-	if err := im.service.store.eachBySKU(ctx, skus, func(i int, p Product) { im.judge(&batch[i], &p) }); err != nil {
-		return cmp.Or(ctx.Err(), explain(err))
+}
+
+// assess compares each row of batch n with the product that has its SKU. It keeps little of those, as they may be large.
+func (im *importer) assess(ctx context.Context, n int, batch []entry) error {
+	if im.checking {
+		im.allNew = append(im.allNew, true)
+	}
+	// One that was all new is not looked up again: its insert finds a SKU that has been taken since.
+	if im.checking || !im.allNew[n] {
+		skus := make([]string, len(batch))
+		for i, e := range batch {
+			skus[i] = e.sku()
+		}
+		err := im.service.store.eachBySKU(ctx, skus, func(i int, p Product) {
+			im.allNew[n] = false
+			im.judge(&batch[i], &p)
+		})
+		if err != nil {
+			return cmp.Or(ctx.Err(), explain(err))
+		}
 	}
 	for i := range batch {
 		e := &batch[i]
