@@ -3,7 +3,9 @@
 package release
 
 import (
+	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,6 +30,26 @@ func (w world) awaitJournal(trusted bool, instances ...*testkit.Process) {
 	w.Helper()
 	for _, instance := range instances {
 		stacktest.Eventually(w, fmt.Sprint("trust in the journal to be ", trusted), func() bool { return w.keepsCopy(instance) == trusted })
+	}
+}
+
+// wantStorefrontFollows moves a product through writer, and reads what depends on its tags through
+// reader. The reads follow at once, as the relay would soon hide a stale one.
+func (w world) wantStorefrontFollows(writer, reader *testkit.Process) {
+	w.Helper()
+	write, read := apitest.New(w, writer.Client.URL, testkit.Token), apitest.New(w, reader.Client.URL, "")
+	for range 10 {
+		name := rand.Text()
+		paths := []string{"/products/by-sku/" + name, "/categories/" + name + "/products", "/categories"}
+		for _, path := range slices.Repeat(paths, 2) {
+			read.Get(w, path)
+		}
+		answer := write.Do(w, "PATCH", fmt.Sprint("/products/", load.Products+1), fmt.Sprintf(`{"sku":%q,"category":%[1]q}`, name)).Want(200)
+		for _, path := range paths {
+			if got := read.Get(w, path); !answer.Deferred() {
+				got.Want(200, name)
+			}
+		}
 	}
 }
 
@@ -58,20 +80,29 @@ func TestUpgradeAndTheWayBackServeNoStaleRead(t *testing.T) {
 				if w.keepsCopy(fleet[0]) {
 					t.Fatal("an instance trusts the journal, to which the release does not append")
 				}
+				for c, reads := apitest.New(t, fleet[0].Client.URL, ""), 0; reads < 3; reads++ {
+					if c.Get(t, "/categories").Want(200).Hit() {
+						t.Fatal("an instance caches by tags, which the release does not invalidate")
+					}
+				}
 			}
 
 			replace(0, today)
 			w.run(today, "upgrade", "finish").WantExit(1, "still connected")
 			wantUpgrading()
+			w.wantStorefrontFollows(fleet[1], fleet[0])
 			replace(1, today)
 
 			w.run(today, "upgrade", "finish").WantExit(0, "finished:")
 			w.awaitJournal(true, fleet...)
+			apitest.New(t, fleet[0].Client.URL, "").AwaitCacheStatus(t, "/categories", "hit")
+			w.wantStorefrontFollows(fleet[1], fleet[0])
 			flow()
 
 			w.run(today, "upgrade", "undo").WantExit(0)
 			wantUpgrading()
 			replace(1, released)
+			w.wantStorefrontFollows(fleet[1], fleet[0])
 			replace(0, released)
 			traffic.Finish(testkit.NoExcuse, fleet[0].Client, fleet[1].Client)
 		})
