@@ -69,7 +69,7 @@ func TestWriterKilledAfterItsCommit(t *testing.T) {
 			}
 			// The write stops inside its COMMIT, which Postgres finishes even if the client has died.
 			w.exec(`
-				CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+				CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
 				CREATE CONSTRAINT TRIGGER gate AFTER UPDATE ON products INITIALLY DEFERRED
 				FOR EACH ROW WHEN (NEW.id = 1) EXECUTE FUNCTION gate()`)
 			traffic := w.startTraffic(survivor)
@@ -152,18 +152,18 @@ func TestSlot(t *testing.T) {
 	}
 }
 
-func TestUpdateOfHalfAMillionRows(t *testing.T) {
-	const rows, memoryLimit = 500_000, 150e6
+func TestBulkUpdate(t *testing.T) {
+	const memoryLimit = 150e6
+	rows, cached := 100_000, 2000 // twice what the relay takes one by one
+	if *measuring {
+		rows, cached = 500_000, 100_000
+	}
 	w := newWorld(t, stack.Options{NoReplica: true})
 	w.exec(`ALTER TABLE products SET (autovacuum_enabled = false)`)
 	w.insert(products+1, rows+products)
 	w.awaitRelayed()
 
-	// A fifth of the rows are cached, from all over the table, so that the purge has work to do.
-	cached := 2000
-	if *measuring {
-		cached = rows / 5
-	}
+	// Rows from all over the table are cached, so that the purge has work to do.
 	var batches []string
 	for first := 0; first < cached; first += 100 {
 		var ids []string
