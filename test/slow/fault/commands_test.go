@@ -7,10 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
+	"example.com/shelflife/internal/cache/journal"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
 )
@@ -38,6 +40,7 @@ func TestAuditPurgeAndDropSlotCommands(t *testing.T) {
 	traffic.finish(noExcuse, w.both()...)
 
 	w.ok(redis.HSet(t.Context(), prefix+":{1}", "data", `{"price_minor":1}`).Err())
+	w.ok(redis.Del(t.Context(), journal.Name(prefix)).Err()) // which ends the copies in memory
 	w.holder.awaitHit(1, 1)
 	w.run("audit", "--grace=0s").wantExit(1, `product "1"`, "mismatches: 1", "--repair")
 	w.run("audit", "--grace=0s", "--repair").wantExit(0, "repaired: 1")
@@ -46,8 +49,9 @@ func TestAuditPurgeAndDropSlotCommands(t *testing.T) {
 	const foreign = prefix + ":sessions"
 	w.ok(redis.Set(t.Context(), foreign, "another application's", 0).Err())
 	w.run("purge").wantExit(0)
-	if keys := redis.Keys(t.Context(), "*").Val(); len(keys) != 1 || keys[0] != foreign {
-		t.Errorf("the purge left %q, want only %q", keys, foreign)
+	keys := slices.DeleteFunc(redis.Keys(t.Context(), "*").Val(), func(key string) bool { return key == journal.Name(prefix) })
+	if slices.Sort(keys); !slices.Equal(keys, []string{foreign, prefix + ":shelflife-database"}) {
+		t.Errorf("the purge left %q, want only %q and the signature", keys, foreign)
 	}
 
 	w.run("drop-slot").wantExit(1, "RELAY=false")

@@ -7,6 +7,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"example.com/shelflife/internal/stack"
@@ -127,17 +128,19 @@ func TestRedisURLNamesAReplica(t *testing.T) {
 func TestRedisOverTLSClosesIdleConnections(t *testing.T) {
 	w := emptyWorld(t, stack.Options{NoReplica: true, RedisTLS: true})
 	redis := w.Redis.Nodes()[0].Client()
-	// Without the relay nothing keeps a connection busy, and nothing but a closed one can fail a call.
+	// Nothing but a closed connection can fail a call.
 	w.env = append(w.env, "RELAY=false", "REDIS_TIMEOUT=30s")
 	instance := w.run("serve").serving()
 	w.insert(1, products)
 	w.awaitQuiet(oldPrice, instance)
 	instance.want(200, instance.patch(quiet, newPrice))
 
+	instance.signal(syscall.SIGSTOP) // Else its signature keeps one connection busy.
 	w.ok(redis.ConfigSet(t.Context(), "timeout", "2").Err())
 	stacktest.Eventually(t, "Redis to close every connection but the test's", func() bool {
 		return redis.InfoMap(t.Context(), "clients").Item("Clients", "connected_clients") == "1"
 	})
+	instance.signal(syscall.SIGCONT)
 	for id := 1; id < quiet; id++ {
 		if instance.want(200, instance.patch(id, newPrice)).deferred() {
 			t.Errorf("the invalidation of product %d was deferred", id)

@@ -82,7 +82,7 @@ func TestRedisFrozenPastTheRelaysPatience(t *testing.T) {
 	node := w.Redis.Nodes()[0]
 	w.rideOut(noExcuse, func(traffic *traffic) {
 		w.ok(node.Freeze())
-		w.await(`SELECT purge_owed = 'redis_unreachable' FROM relay_state`)
+		w.await(`EXISTS (SELECT FROM relay_state WHERE purge_owed = 'redis_unreachable')`)
 		w.repriceWithoutRedis(traffic)
 		w.awaitRelayed() // The slot holds no WAL for Redis's sake.
 		w.ok(node.Thaw())
