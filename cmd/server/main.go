@@ -20,7 +20,7 @@ var version string
 
 type cli struct {
 	Serve    serveCmd    `cmd:"" default:"withargs" help:"Serve the catalog from your own Postgres and Redis. This is the default."`
-	Dev      devCmd      `cmd:"" set:"seed=true" set:"drain=0s" help:"Serve sample products from a private primary, replica and Redis."`
+	Dev      devCmd      `cmd:"" set:"seed=true" set:"drain=0s" help:"Serve sample products from a private primary, replica and Redis."` //nolint:staticcheck // Kong reads every set tag.
 	Migrate  migrateCmd  `cmd:"" help:"Look after the schema."`
 	Upgrade  upgradeCmd  `cmd:"" help:"Finish an upgrade from the first release, or prepare the way back."`
 	Import   importCmd   `cmd:"" help:"Create and update products from a CSV or NDJSON file, by SKU."`
