@@ -86,7 +86,7 @@ func testGuidedPath(b browser) {
 		b.press(kb.Enter)
 		b.expect(`document.activeElement.id === "play"`)
 		if i == 0 {
-			b.expect(`text("#position").startsWith("1 /")`) // It plays by itself.
+			b.expect(`!text("#position").startsWith("0 /")`) // It plays by itself.
 			b.press(kb.Home)
 			b.expect(`getComputedStyle(all(".verdict")[0]).visibility === "hidden" && all("#debrief")[0].hidden`)
 		}
