@@ -52,10 +52,12 @@ func Table(results []Result) string {
 
 func (r Result) cell() string {
 	text := r.Outcome
-	if r.Cache == Stale {
+	switch r.Cache {
+	case Stale:
 		text = "STALE"
-	} else if r.Cache == Healed {
+	case Healed:
 		text += ": " + r.HealedBy
+	case Clean:
 	}
 	if r.StaleRead {
 		text += " !"
