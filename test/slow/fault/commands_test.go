@@ -39,7 +39,8 @@ func TestAuditPurgeAndDropSlotCommands(t *testing.T) {
 	w.run("audit", "--grace=5s").wantExit(0, "so far", "mismatches: 0")
 	traffic.finish(noExcuse, w.both()...)
 
-	w.ok(redis.HSet(t.Context(), prefix+":{1}", "data", `{"price_minor":1}`).Err())
+	wrong := strings.Replace(w.holder.get(productPath(1)).body, `"price_minor":100,`, `"price_minor":1,`, 1)
+	w.ok(redis.HSet(t.Context(), entryKey(1), "data", strings.TrimSpace(wrong)).Err())
 	w.ok(redis.Del(t.Context(), journal.Name(prefix)).Err()) // which ends the copies in memory
 	w.holder.awaitHit(1, 1)
 	w.run("audit", "--grace=0s").wantExit(1, `product "1"`, "mismatches: 1", "--repair")
