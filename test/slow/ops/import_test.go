@@ -84,16 +84,19 @@ func TestALargeImportPurgesNothing(t *testing.T) {
 	api.Do(t, "POST", "/products", mug).Want(201)
 	w.AwaitRelayed()
 	api.AwaitCacheStatus(t, "/products/1", "hit")
+	purges := func() float64 {
+		n, err := process.Client.Metric(t.Context(), "shelflife_relay_purges_total")
+		w.OK(err)
+		return n
+	}
+	atStart := purges()
 
 	testkit.Spawn(t, server, env(w), "import", writeFile(t, feed(rows, "a", 1))).WantExit(0, fmt.Sprint("created: ", rows))
 	w.AwaitRelayed()
 	if !api.Get(t, "/products/1").Hit() {
 		t.Error("a product that the file does not name has left the cache")
 	}
-	all, err := process.Client.Metric(t.Context(), "shelflife_relay_purges_total")
-	w.OK(err)
-	atStart, err := process.Client.Metric(t.Context(), `shelflife_relay_purges_total{cause="new_slot"}`)
-	if err != nil || all != atStart {
-		t.Errorf("the relay has purged %v times, %v of them for its new slot, %v", all, atStart, err)
+	if n := purges() - atStart; n != 0 {
+		t.Errorf("the relay has purged %v times", n)
 	}
 }
