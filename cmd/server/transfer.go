@@ -120,11 +120,11 @@ func (i interruptible) Read(p []byte) (int, error) {
 }
 
 func describe(change product.Planned) string {
-	text := fmt.Sprintf("line %d: would %s %q", change.Line, change.Action, change.SKU)
+	lines := []string{fmt.Sprintf("line %d: would %s %q", change.Line, change.Action, change.SKU)}
 	for _, d := range change.Fields {
-		text += fmt.Sprintf("\n  %s: %q -> %q", d.Field, d.From, d.To)
+		lines = append(lines, fmt.Sprintf("  %s: %q -> %q", d.Field, d.From, d.To))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 type exportCmd struct {

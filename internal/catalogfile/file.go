@@ -170,8 +170,8 @@ func (f *File) copy(r io.Reader) error {
 	for buffer := make([]byte, 64<<10); ; {
 		n, readErr := text.Read(buffer)
 		piece := buffer[:n]
-		if i := bytes.IndexByte(piece, 0); i >= 0 {
-			return fileFault(1+feeds+bytes.Count(piece[:i], []byte("\n")), "has a NUL byte, so it is not text, or is UTF-16 with no byte order mark; "+nameEncoding)
+		if before, _, found := bytes.Cut(piece, []byte{0}); found {
+			return fileFault(1+feeds+bytes.Count(before, []byte("\n")), "has a NUL byte, so it is not text, or is UTF-16 with no byte order mark; "+nameEncoding)
 		}
 		feeds, returns = feeds+bytes.Count(piece, []byte("\n")), returns+bytes.Count(piece, []byte("\r"))
 		f.size, f.lines, sinceBreak = f.size+int64(n), 1+max(feeds, returns), sinceBreak+n
@@ -221,7 +221,7 @@ const (
 
 // checkEncoding fails the whole file for one bad byte, as the rows without one may be misread too.
 func (f *File) checkEncoding(line int, column, text string) error {
-	message := ""
+	var message string
 	if decoder, _ := f.options.decoder(); decoder != transform.Nop && strings.ContainsRune(text, '\uFFFD') {
 		message = "is not in " + f.options.Encoding + "; name the file's real encoding"
 	} else if strings.ToValidUTF8(text, "") != text {

@@ -35,10 +35,7 @@ func TestTheDashboardAndTheAlertsAskForWhatTheServerHas(t *testing.T) {
 	process.AwaitReadiness(`"status":"ready"`)
 	api.Do(t, "POST", "/products", mug).Want(201)
 
-	queries := dashboardQueries(t)
-	for _, name := range regexp.MustCompile(`shelflife_\w+`).FindAllString(readFile(t, root+"/deploy/alerts.yml"), -1) {
-		queries = append(queries, name)
-	}
+	queries := append(dashboardQueries(t), regexp.MustCompile(`shelflife_\w+`).FindAllString(readFile(t, root+"/deploy/alerts.yml"), -1)...)
 	variables := strings.NewReplacer("$job", "shelflife", "$instance", ".*", "$__rate_interval", "1m", "$__range", "1h")
 	for _, query := range queries {
 		stacktest.Eventually(t, "a number from "+query, func() bool {
