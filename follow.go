@@ -91,7 +91,7 @@ type (
 	Table = cdc.Table
 )
 
-// A source of your own is made of these. Package pg has one to read.
+// A source of your own is made of these. Packages pg and kafka each have one to read.
 type (
 	// Source is somewhere that a database's changes can be read. It opens a Feed for a Plan.
 	Source = cdc.Source
@@ -105,8 +105,10 @@ type (
 	Change = cdc.Change
 	// Report is what a feed's check has found.
 	Report = cdc.Report
-	// Lag is how far a feed trails its source.
+	// Lag is how far a feed trails the database's own log.
 	Lag = cdc.Lag
+	// Backlog is how far a feed trails the database, at the end of a pipeline.
+	Backlog = cdc.Backlog
 	// Note names something that one instance's relay leaves for the next.
 	Note = cdc.Note
 	// PurgeCause says why a relay purges.

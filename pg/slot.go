@@ -37,6 +37,9 @@ const (
 type SlotSource struct {
 	// URL leads to the primary, directly or through a pooler that passes on replication connections.
 	URL string
+	// ReplicaURL, if set, is a standby on Postgres 16 or later whose own log is read. A key is
+	// then invalidated only once that server has the change, however far behind it is.
+	ReplicaURL string
 	// Triggers must be in the database as their SQL makes them.
 	Triggers []Trigger
 	// OwnTriggers names, by table, any triggers of yours that cached values rely on, such as
@@ -77,7 +80,9 @@ func DropSlot(ctx context.Context, url, prefix string) error {
 // A slotFeed is one instance's use of a slot.
 type slotFeed struct {
 	// pool is the feed's own, so that an application that has used up its connections does not stall it.
-	pool       *pgxpool.Pool
+	pool *pgxpool.Pool
+	// host leads to the server that has the slot. It is pool, unless that server is a replica.
+	host       *pgxpool.Pool
 	slot       string
 	notesTable string
 	tables     []followedTable
@@ -100,6 +105,14 @@ type followedTable struct {
 
 // Open implements shelflife.Source.
 func (s SlotSource) Open(plan cdc.Plan) (cdc.Feed, error) {
+	f, err := s.open(plan)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (s SlotSource) open(plan cdc.Plan) (*slotFeed, error) {
 	var tables []followedTable
 	table := func(name string) *followedTable {
 		if !slices.ContainsFunc(tables, func(t followedTable) bool { return t.name == name }) {
@@ -132,12 +145,23 @@ func (s SlotSource) Open(plan cdc.Plan) (cdc.Feed, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.ReplicaURL != "" {
+		if f.host, err = openRelayPool(s.ReplicaURL, nil); err != nil {
+			f.pool.Close()
+			return nil, err
+		}
+	}
 	f.tables, f.planHash = tables, shortHash(fmt.Sprintf("%+v", tables))
 	f.notesTable = quoteTable(cmp.Or(s.NotesTable, "shelflife_relay_state"))
 	return f, nil
 }
 
 func openSlotFeed(url, prefix string) (*slotFeed, error) {
+	pool, err := openRelayPool(url, pgconn.ValidateConnectTargetSessionAttrsReadWrite)
+	return &slotFeed{pool: pool, host: pool, slot: SlotName(prefix)}, err
+}
+
+func openRelayPool(url string, validate pgconn.ValidateConnectFunc) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(strings.TrimSpace(url)) // A secret from a file ends in a newline.
 	if err != nil {
 		// pgx's message quotes the URL, and cannot always find the password in a malformed one.
@@ -147,27 +171,30 @@ func openSlotFeed(url, prefix string) (*slotFeed, error) {
 	config.MaxConns, config.MinConns, config.MinIdleConns, config.MaxConnLifetime = 3, 0, 0, 5*time.Second
 	conn := config.ConnConfig
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, slotQueryTimeout)
-	conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	conn.ValidateConnect = validate
 	conn.DefaultQueryExecMode = pgx.QueryExecModeExec // Any pooler can pass this on.
 	conn.RuntimeParams["application_name"] = relayName
-	pool, err := pgxpool.NewWithConfig(context.Background(), config)
-	return &slotFeed{pool: pool, slot: SlotName(prefix)}, err
+	return pgxpool.NewWithConfig(context.Background(), config)
 }
 
-func (f *slotFeed) Close() { f.pool.Close() }
+func (f *slotFeed) Close() {
+	f.pool.Close()
+	f.host.Close()
+}
 
-func (f *slotFeed) exec(ctx context.Context, sql string, args ...any) error {
+// slotExec runs a brief statement.
+func slotExec(ctx context.Context, pool *pgxpool.Pool, sql string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, slotQueryTimeout)
 	defer cancel()
-	_, err := f.pool.Exec(ctx, sql, args...)
+	_, err := pool.Exec(ctx, sql, args...)
 	return err
 }
 
 // slotRows runs a brief query, whose columns are the fields of T in order.
-func slotRows[T any](ctx context.Context, f *slotFeed, sql string, args ...any) ([]T, error) {
+func slotRows[T any](ctx context.Context, pool *pgxpool.Pool, sql string, args ...any) ([]T, error) {
 	ctx, cancel := context.WithTimeout(ctx, slotQueryTimeout)
 	defer cancel()
-	rows, _ := f.pool.Query(ctx, sql, args...)
+	rows, _ := pool.Query(ctx, sql, args...)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[T])
 }
 

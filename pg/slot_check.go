@@ -90,12 +90,12 @@ func (f *slotFeed) prove(ctx context.Context, state slotState, flushed int64) er
 		return nil
 	}
 	if time.Since(f.proof.since) > stallLimit {
-		return fmt.Errorf("the slot is more than %s behind the primary: a long transaction, a stalled holder or a stalled WAL sender holds it up", stallLimit)
+		return fmt.Errorf("the slot is more than %s behind the primary: a long transaction, a stalled holder, a stalled WAL sender or a lagging replica holds it up", stallLimit)
 	}
 	// The flushed part may end inside a record, which no reader can pass until something flushes the rest.
 	// Without the right to this heartbeat, the next commit or Postgres's own housekeeping does that.
 	if time.Since(f.proof.since) > stallLimit/2 {
-		_ = f.exec(ctx, `SELECT pg_logical_emit_message(false, 'shelflife_heartbeat', '')`)
+		_ = slotExec(ctx, f.pool, `SELECT pg_logical_emit_message(false, 'shelflife_heartbeat', '')`)
 	}
 	return nil
 }
@@ -117,7 +117,7 @@ func (f *slotFeed) logPosition(ctx context.Context) (logPosition, error) {
 		return f.identified.logPosition, nil
 	}
 	// A WAL file's name starts with the timeline, in hexadecimal.
-	positions, err := slotRows[logPosition](ctx, f, `
+	positions, err := slotRows[logPosition](ctx, f.pool, `
 		SELECT (pg_control_system()).system_identifier || '/' || ('x' || left(pg_walfile_name(lsn), 8))::bit(32)::bigint,
 		       (lsn - '0/0')::bigint
 		FROM pg_current_wal_flush_lsn() AS lsn`)
@@ -130,7 +130,7 @@ func (f *slotFeed) logPosition(ctx context.Context) (logPosition, error) {
 	// Hosted servers may withhold those functions, but not the replication command that gives the same answers.
 	ctx, cancel := context.WithTimeout(ctx, slotQueryTimeout)
 	defer cancel()
-	conn, err := f.connectForReplication(ctx)
+	conn, err := connectForReplication(ctx, f.pool)
 	if err != nil {
 		return logPosition{}, err
 	}

@@ -35,7 +35,7 @@ func (f *slotFeed) notePlace(note cdc.Note) (row, column string) {
 
 func (f *slotFeed) Recall(ctx context.Context, note cdc.Note) (string, error) {
 	row, column := f.notePlace(note)
-	notes, err := slotRows[struct{ Text string }](ctx, f, fmt.Sprintf(`SELECT %s FROM %s WHERE slot = $1`, column, f.notesTable), row)
+	notes, err := slotRows[struct{ Text string }](ctx, f.pool, fmt.Sprintf(`SELECT %s FROM %s WHERE slot = $1`, column, f.notesTable), row)
 	if sqlStateIs(err, pgerrcode.UndefinedTable) {
 		return "", nil
 	} else if len(notes) == 0 {
@@ -47,14 +47,14 @@ func (f *slotFeed) Recall(ctx context.Context, note cdc.Note) (string, error) {
 func (f *slotFeed) Remember(ctx context.Context, note cdc.Note, text string) error {
 	row, column := f.notePlace(note)
 	write := func() error {
-		return f.exec(ctx, fmt.Sprintf(`
+		return slotExec(ctx, f.pool, fmt.Sprintf(`
 			INSERT INTO %s (slot, %s) VALUES ($1, $2) ON CONFLICT (slot) DO UPDATE SET %[2]s = $2`, f.notesTable, column), row, text)
 	}
 	if err := write(); !sqlStateIs(err, pgerrcode.UndefinedTable) {
 		return err
 	}
 	// If another instance creates it at the same moment, this fails and the write does not.
-	creating := f.exec(ctx, `CREATE TABLE IF NOT EXISTS `+f.notesTable+` (
+	creating := slotExec(ctx, f.pool, `CREATE TABLE IF NOT EXISTS `+f.notesTable+` (
 		slot          text PRIMARY KEY,
 		purge_owed    text NOT NULL DEFAULT '',
 		timeline      text NOT NULL DEFAULT '',

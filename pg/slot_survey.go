@@ -20,7 +20,9 @@ type survey struct {
 	generated bool
 	// history changes with any DDL that could change a value without logging a row.
 	history string
-	flaws   []error
+	// files changes with TRUNCATE too.
+	files []uint32
+	flaws []error
 }
 
 // A route leads from the rows of one table or partition to keys.
@@ -81,7 +83,7 @@ func (f *slotFeed) survey(ctx context.Context) (survey, error) {
 			triggers = append(triggers, trigger.name())
 		}
 	}
-	relations, err := slotRows[surveyedRelation](ctx, f, surveySQL, names, triggers)
+	relations, err := slotRows[surveyedRelation](ctx, f.host, surveySQL, names, triggers)
 	if err != nil {
 		return survey{}, err
 	}
@@ -96,6 +98,7 @@ func (f *slotFeed) survey(ctx context.Context) (survey, error) {
 				continue
 			}
 			s.add(table, r)
+			s.files = append(s.files, r.File)
 			if len(table.keys) > 0 {
 				r.File = 0 // It changes with TRUNCATE, which for this table is in the log.
 			}

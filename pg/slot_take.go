@@ -12,13 +12,15 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/shelflife/internal/cdc"
 )
 
 // slotState is what the primary says of the slot, of the publication and of its own settings.
 type slotState struct {
-	Logical, Synchronous, Bounded bool
+	Logical, Synchronous, Lasting bool
+	OldStandby                    bool
 	Exists, Foreign, Lost         bool
 	Holder                        uint32 // a process id, or 0
 	HolderName                    string
@@ -33,8 +35,9 @@ type slotState struct {
 
 const slotStateSQL = `
 	SELECT current_setting('wal_level') = 'logical',
-	       current_setting('synchronous_standby_names') ~* ('\*|\m' || $2::text || '\M'),
-	       current_setting('max_slot_wal_keep_size') <> '-1',
+	       NOT pg_is_in_recovery() AND current_setting('synchronous_standby_names') ~* ('\*|\m' || $2::text || '\M'),
+	       NOT pg_is_in_recovery() AND current_setting('max_slot_wal_keep_size') <> '-1',
+	       pg_is_in_recovery() AND current_setting('server_version_num')::int < 160000,
 	       slot_name IS NOT NULL,
 	       slot_name IS NOT NULL AND database IS DISTINCT FROM current_database(),
 	       (wal_status = 'lost') IS TRUE,
@@ -56,12 +59,14 @@ const slotStateSQL = `
 
 // inspectSlot fails with a SetupError if the relay must not run.
 func (f *slotFeed) inspectSlot(ctx context.Context) (slotState, error) {
-	states, err := slotRows[slotState](ctx, f, slotStateSQL, f.slot, relayName)
+	states, err := slotRows[slotState](ctx, f.host, slotStateSQL, f.slot, relayName)
 	if err != nil {
 		return slotState{}, err
 	}
 	state := states[0]
 	switch {
+	case state.OldStandby:
+		err = &cdc.SetupError{Problem: "a replica's log can be read only from Postgres 16 on", Cure: "upgrade, or follow the primary's slot"}
 	case !state.Logical:
 		err = &cdc.SetupError{Problem: "wal_level is not logical", Cure: "run ALTER SYSTEM SET wal_level = logical, and restart Postgres"}
 	case state.Synchronous: // A commit would wait for the relay, and the relay for that commit to show.
@@ -96,7 +101,7 @@ func (f *slotFeed) takeSlot(ctx context.Context) (*slotHold, error) {
 	} else if state.Holder != 0 {
 		return nil, cdc.ErrStandby
 	}
-	conn, err := f.connectForReplication(ctx)
+	conn, err := connectForReplication(ctx, f.host)
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +116,8 @@ func (f *slotFeed) takeSlot(ctx context.Context) (*slotHold, error) {
 	return nil, err
 }
 
-func (f *slotFeed) connectForReplication(ctx context.Context) (*pgconn.PgConn, error) {
-	config := f.pool.Config().ConnConfig.Config
+func connectForReplication(ctx context.Context, pool *pgxpool.Pool) (*pgconn.PgConn, error) {
+	config := pool.Config().ConnConfig.Config
 	config.RuntimeParams["replication"] = "database"
 	conn, err := pgconn.ConnectConfig(ctx, &config)
 	if err == nil {
@@ -191,7 +196,7 @@ func (f *slotFeed) prepareSlot(ctx context.Context, hold *slotHold) error {
 	}
 	hold.routes = tables.routes
 	published := state.publishes(tables)
-	hold.created = !state.Exists || state.Lost || !state.Bounded || !published || cmp.Or(known, state.Edition) != state.Edition
+	hold.created = !state.Exists || state.Lost || !state.Lasting || !published || cmp.Or(known, state.Edition) != state.Edition
 
 	if hold.created {
 		if err := f.dropSlot(ctx); err != nil {
@@ -199,7 +204,7 @@ func (f *slotFeed) prepareSlot(ctx context.Context, hold *slotHold) error {
 		}
 	}
 	if !published {
-		if err := hold.conn.Exec(ctx, f.publicationSQL(tables)).Close(); err != nil {
+		if err := f.publish(ctx, hold, f.publicationSQL(tables)); err != nil {
 			return err
 		}
 		if state, err = f.inspectSlot(ctx); err != nil {
@@ -215,8 +220,10 @@ func (f *slotFeed) prepareSlot(ctx context.Context, hold *slotHold) error {
 		return err
 	}
 	// An abandoned permanent slot would fill the disk, so it is temporary unless the server bounds what slots keep.
+	// On a replica it always is: there it would also keep the primary from vacuuming its catalogs.
+	defer f.nudgeReplica(ctx)()
 	_, err = pglogrepl.CreateReplicationSlot(ctx, hold.conn, f.slot, "pgoutput", pglogrepl.CreateReplicationSlotOptions{
-		Temporary: !state.Bounded, SnapshotAction: "NOEXPORT_SNAPSHOT",
+		Temporary: !state.Lasting, SnapshotAction: "NOEXPORT_SNAPSHOT",
 	})
 	return err
 }
@@ -238,7 +245,7 @@ func (f *slotFeed) publicationSQL(tables survey) string {
 }
 
 func (f *slotFeed) dropSlot(ctx context.Context) error {
-	return f.exec(ctx, `
+	return slotExec(ctx, f.host, `
 		SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
 		WHERE slot_name = $1 AND database = current_database()`, f.slot)
 }

@@ -20,9 +20,16 @@ const (
 	NewTimeline      Cause = "new_timeline"     // the database may have lost commits that are cached
 	SchemaChange     Cause = "schema_change"    // DDL changes values without logging rows
 	NewRedisMaster   Cause = "new_redis_master" // Redis may have lost invalidations
+	NoOffset         Cause = "no_offset"        // a consumer group, a topic or a partition is new
+	OffsetLost       Cause = "offset_lost"      // the broker no longer has the next event
+	Snapshot         Cause = "snapshot"         // a connector starts afresh, and will not tell what was deleted meanwhile
+	MissedEvents     Cause = "missed_events"    // something that was written did not come out of the pipeline
 )
 
-var causes = []Cause{Truncate, LargeTransaction, NewSlot, Unreadable, RedisUnreachable, NewTimeline, SchemaChange, NewRedisMaster}
+var causes = []Cause{
+	Truncate, LargeTransaction, NewSlot, Unreadable, RedisUnreachable, NewTimeline, SchemaChange, NewRedisMaster,
+	NoOffset, OffsetLost, Snapshot, MissedEvents,
+}
 
 // purge reports whether it finished. Until one does, the part that needs it is in doubt.
 func (r *Relay) purge(ctx context.Context, p part, cause Cause) bool {

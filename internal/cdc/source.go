@@ -1,6 +1,9 @@
 package cdc
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // A Source is somewhere that a database's changes can be read, such as a replication slot.
 type Source interface {
@@ -91,11 +94,20 @@ type Report struct {
 	Histories map[Cause]string
 	// Watched says that another instance is known to act on these histories.
 	Watched bool
-	// Lag is nil if it is not known.
-	Lag *Lag
+	// A source measures one of these. They are nil while it cannot.
+	Lag     *Lag
+	Backlog *Backlog
 }
 
-// Lag is how far the relay trails its source, in the source's unit: for a slot, bytes of WAL.
+// Backlog is how far the relay trails the database, at the end of a pipeline.
+type Backlog struct {
+	// Events have reached the pipeline's log, and not yet the cache.
+	Events int64
+	// Delay is the age of the newest sign of life that has come all the way. It grows while any stage has stopped.
+	Delay time.Duration
+}
+
+// Lag is how far the relay trails the database's own log, in bytes.
 type Lag struct {
 	Unconfirmed int64 // not yet carried to the cache
 	Retained    int64 // kept by the source for the relay's sake

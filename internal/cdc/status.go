@@ -27,8 +27,9 @@ type Status struct {
 	Err error
 	// Active says that this is the instance that delivers, even if it is Blind.
 	Active bool
-	// Lag is nil if it is not known.
-	Lag *Lag
+	// Lag is a slot's, and Backlog a pipeline's. They are nil if they are not known.
+	Lag     *Lag
+	Backlog *Backlog
 	// Purges counts those that this instance has finished. Every Cause is in it.
 	Purges map[Cause]int
 }
@@ -75,7 +76,7 @@ func (h *health) status() Status {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	state, err := h.state()
-	return Status{State: state, Err: err, Active: h.role == Streaming, Lag: h.report.Lag, Purges: maps.Clone(h.purges)}
+	return Status{State: state, Err: err, Active: h.role == Streaming, Lag: h.report.Lag, Backlog: h.report.Backlog, Purges: maps.Clone(h.purges)}
 }
 
 func (h *health) state() (State, error) {

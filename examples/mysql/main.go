@@ -1,0 +1,114 @@
+// Command mysql caches users with database/sql, on MariaDB or MySQL, and lets Canal heal what raw SQL changes.
+//
+// It takes MYSQL_DSN, REDIS_URL, KAFKA_BROKERS and KAFKA_TOPIC, to which Canal writes the database's
+// changes, and for SASL PLAIN KAFKA_USER and KAFKA_PASSWORD. It creates the tables example_users and example_heartbeat.
+package main
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"log"
+	"os"
+	"strings"
+	"time"
+
+	_ "github.com/go-sql-driver/mysql"
+	"github.com/redis/go-redis/v9"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+
+	"example.com/shelflife"
+	"example.com/shelflife/kafka"
+)
+
+func main() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	db := must(sql.Open("mysql", os.Getenv("MYSQL_DSN")))
+	must(db.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS example_users (id bigint PRIMARY KEY, city text NOT NULL)`))
+	must(db.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS example_heartbeat (id int PRIMARY KEY, at datetime(3))`))
+
+	hub := must(shelflife.New(redis.NewClient(must(redis.ParseURL(os.Getenv("REDIS_URL")))), shelflife.Options{Prefix: "mysql-example"}))
+	defer hub.Close()
+	cities := shelflife.Define(hub, "city", loadCities(db))
+
+	// Canal's topic may not exist yet. The relay then says so, and keeps trying.
+	relay, err := hub.Follow(ctx, canal(db), cities.From("example_users", "id"))
+	if relay == nil {
+		log.Fatal(err)
+	}
+	await(ctx, func() bool { return relay.Status().Healthy() && relay.Status().Backlog != nil })
+
+	show := func(step string) {
+		item := must(cities.Read(ctx, 1))
+		fmt.Printf("%-18s %-5s %s\n", step, item.Tier, item.Value)
+	}
+	must(hub.Write(ctx, func(ctx context.Context, touch shelflife.Touch) error {
+		touch(cities.Key(1))
+		_, err := db.ExecContext(ctx, `REPLACE INTO example_users VALUES (1, 'Hanoi')`)
+		return err
+	}))
+	show("after a write")
+	time.Sleep(2 * time.Second) // The relay hears of that write too, and invalidates it again.
+	show("later")
+	show("again")
+
+	must(db.ExecContext(ctx, `UPDATE example_users SET city = 'Huế' WHERE id = 1`))
+	await(ctx, func() bool { return must(cities.Read(ctx, 1)).Value != "Hanoi" })
+	show("after raw SQL")
+}
+
+func loadCities(db *sql.DB) shelflife.Loader[int64, string] {
+	return func(ctx context.Context, ids []int64) (map[int64]string, error) {
+		args := make([]any, len(ids))
+		for i, id := range ids {
+			args[i] = id
+		}
+		rows, err := db.QueryContext(ctx, `SELECT id, city FROM example_users WHERE id IN (?`+strings.Repeat(", ?", len(ids)-1)+`)`, args...)
+		if err != nil {
+			return nil, err
+		}
+		defer rows.Close()
+		cities := map[int64]string{}
+		for rows.Next() {
+			var id int64
+			var city string
+			if err := rows.Scan(&id, &city); err != nil {
+				return nil, err
+			}
+			cities[id] = city
+		}
+		return cities, rows.Err()
+	}
+}
+
+func canal(db *sql.DB) kafka.Source {
+	source := kafka.Source{
+		Brokers: strings.Split(os.Getenv("KAFKA_BROKERS"), ","),
+		Format:  kafka.Canal{},
+		Topics:  []string{os.Getenv("KAFKA_TOPIC")},
+		// Without it, a Canal that has stopped would look like a database that nobody writes to.
+		Heartbeat: func(ctx context.Context) error {
+			_, err := db.ExecContext(ctx, `REPLACE INTO example_heartbeat VALUES (1, now(3))`)
+			return err
+		},
+	}
+	if user := os.Getenv("KAFKA_USER"); user != "" {
+		source.SASL = plain.Auth{User: user, Pass: os.Getenv("KAFKA_PASSWORD")}.AsMechanism()
+	}
+	return source
+}
+
+func await(ctx context.Context, done func() bool) {
+	for !done() {
+		must(0, ctx.Err())
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
+}

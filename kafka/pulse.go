@@ -1,0 +1,65 @@
+package kafka
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"example.com/shelflife/internal/cdc"
+)
+
+const beatInterval = time.Second
+
+// A pulse is a message that names no keys. The relay writes it to the database, and so learns how
+// long the whole pipeline takes, that it starts at this database, and whether it has dropped anything.
+type pulse struct {
+	Keys  [0]string `json:"keys"`
+	Relay string    `json:"relay"`
+	// At is when it was sent, in Unix milliseconds. After is the At of the one before, or 0.
+	At    int64 `json:"at"`
+	After int64 `json:"after"`
+}
+
+// pulses follows those of one relay. They share a key, and so keep their order.
+type pulses struct {
+	relay  string
+	newest int64
+}
+
+// hear gives the time of an event that is our pulse, or 0. If the pulse before it never came, the event has lost track.
+func (ps *pulses) hear(e *event) int64 {
+	var p pulse
+	if e.message == nil || json.Unmarshal(e.message, &p) != nil || p.Relay != ps.relay {
+		return 0
+	}
+	if ps.newest != 0 && p.After > ps.newest {
+		e.lose(cdc.MissedEvents, fmt.Errorf("what was written in the %s after %s did not all reach Kafka: the connector may have lost its slot",
+			time.Duration(p.At-ps.newest)*time.Millisecond, time.UnixMilli(ps.newest).UTC().Format(time.RFC3339)))
+	}
+	ps.newest = max(ps.newest, p.At)
+	return p.At
+}
+
+// keepBeating gives an idle pipeline something to carry.
+func (f *feed) keepBeating(ctx context.Context) {
+	beat := f.Heartbeat
+	if f.witness != nil {
+		var last int64
+		beat = func(ctx context.Context) error {
+			p := pulse{Relay: f.Group, At: time.Now().UnixMilli(), After: last}
+			message, _ := json.Marshal(p) // Strings and numbers always encode.
+			err := f.witness.Emit(ctx, message)
+			if err == nil {
+				last = p.At
+			}
+			return err
+		}
+	}
+	defer f.badBeat.set(nil)
+	for going := beat != nil; going; going = sleep(ctx, beatInterval) {
+		beating, cancel := context.WithTimeout(ctx, requestTimeout)
+		f.badBeat.set(beat(beating))
+		cancel()
+	}
+}
