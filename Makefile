@@ -1,8 +1,8 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-TAGS    := slow,compose
+TAGS    := slow,compose,kafka
 MODULES := . bench
 
-.PHONY: help run test test-redis test-slow test-newest test-compose bench lab lint dist
+.PHONY: help run run-kafka test test-kafka test-redis test-slow test-newest test-compose bench lab lint dist
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -12,6 +12,10 @@ run: ## Run the catalog on a private Postgres and Redis, installing them if need
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/server ./cmd/server
 	@exec bin/server dev
 
+run-kafka: ## Run it with its relay on a private Debezium and Kafka, which need Java
+	@scripts/setup.sh java maven
+	@RELAY_SOURCE=kafka $(MAKE) run
+
 test: ## Run the tests, on real servers, with the race detector
 	@scripts/setup.sh go postgres redis cc pgrep
 	go test -race -parallel 8 ./...
@@ -20,6 +24,10 @@ test-redis: ## Run the cache and lock suites on Redis Sentinel and Redis Cluster
 	@scripts/setup.sh go postgres redis cc pgrep
 	TEST_REDIS=sentinel go test -race -parallel 8 -count=1 ./test/cache/... ./test/lock/...
 	TEST_REDIS=cluster go test -race -parallel 8 -count=1 ./test/cache/... ./test/lock/...
+
+test-kafka: ## Test the relay on real Debezium, Canal and Kafka; ARGS='-within 10s' also times each recovery
+	@scripts/setup.sh go postgres redis cc pgrep java maven mariadb
+	go test -race -tags kafka -parallel 5 -count=1 -timeout 20m ./test/kafka $(ARGS)
 
 test-slow: ## Run the long fault tests, guard mutations, release check, browser test and short torture runs
 	@scripts/setup.sh go postgres redis cc pgrep git chromium pgbouncer prometheus nginx

@@ -10,6 +10,7 @@ require (
 	github.com/redis/go-redis/v9 v9.24.1
 	github.com/redis/rueidis v1.0.79
 	github.com/redis/rueidis/rueidisaside v1.0.74
+	github.com/twmb/franz-go/pkg/kadm v1.20.0
 	github.com/zeromicro/go-zero v1.11.0
 	golang.org/x/sync v0.25.0
 )

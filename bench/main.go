@@ -24,7 +24,7 @@ import (
 )
 
 type runCmd struct {
-	Parts  []string      `arg:"" optional:"" enum:"${parts}" default:"${parts}" help:"What to measure: ${enum}. Default: all."`
+	Parts  []string      `arg:"" optional:"" enum:"${parts},kafka" default:"${parts}" help:"What to measure: ${enum}. Default: all but kafka, which needs Java."`
 	Rounds int           `default:"7" help:"Turns for each contender."`
 	Turn   time.Duration `default:"1s" help:"The length of a turn."`
 
@@ -103,7 +103,7 @@ func (c *runCmd) Run(ctx context.Context) (err error) {
 	parts := map[string]func(context.Context) error{
 		"reads": b.reads, "mixed": b.mixed, "stale": b.stale, "cold": b.cold, "writes": b.writes,
 		"far": b.far, "replica": b.replica, "storefront": b.storefront,
-		"overload": b.overload, "indexes": b.indexes, "import": b.imports, "scale": b.scale, "memory": b.memory,
+		"overload": b.overload, "indexes": b.indexes, "import": b.imports, "scale": b.scale, "memory": b.memory, "kafka": b.kafka,
 	}
 	for _, part := range c.Parts {
 		progress("measuring " + part)

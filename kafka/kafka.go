@@ -191,6 +191,8 @@ func explain(err error) error {
 		cure = "trust the authority that signed the broker's certificate, and use a name that is in it"
 	case hungUp:
 		err, cure = hangUp, "use TLS and SASL just as the broker's listener does"
+	case err != nil && strings.Contains(err.Error(), "tls alert"): // The client has no type for it.
+		cure = "the broker's listener speaks TLS: turn it on"
 	case is(kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
 		cure = "check the SASL mechanism, the user and the password"
 	case is(kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed):

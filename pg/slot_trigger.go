@@ -42,18 +42,20 @@ CREATE OR REPLACE FUNCTION {function}() RETURNS trigger LANGUAGE plpgsql SET Dat
 CREATE OR REPLACE TRIGGER {name} AFTER INSERT OR UPDATE OR DELETE ON {table} FOR EACH ROW EXECUTE FUNCTION {function}();
 ALTER TABLE {table} ENABLE ALWAYS TRIGGER {name};`
 
+// triggerBody reads the columns with EXECUTE. A plan that a session had kept would fail every write once one changed its type.
 const triggerBody = `
 DECLARE
+    same boolean;
+    old_key text;
+    new_key text;
     key text;
     sent text;
 BEGIN
-    IF TG_OP = 'UPDATE' AND ROW({old columns})::text = ROW({new columns})::text THEN
+    EXECUTE {read} INTO same, old_key, new_key USING OLD, NEW;
+    IF TG_OP = 'UPDATE' AND same THEN
         RETURN NULL;
     END IF;
-    FOREACH key IN ARRAY ARRAY[
-        CASE WHEN TG_OP <> 'INSERT' THEN array_to_json(ARRAY[{old key}]::text[])::text END,
-        CASE WHEN TG_OP <> 'DELETE' THEN array_to_json(ARRAY[{new key}]::text[])::text END]
-    LOOP
+    FOREACH key IN ARRAY ARRAY[CASE WHEN TG_OP <> 'INSERT' THEN old_key END, CASE WHEN TG_OP <> 'DELETE' THEN new_key END] LOOP
         sent := coalesce(current_setting('{setting}', true), '');
         CONTINUE WHEN key IS NULL OR strpos(sent, chr(10) || key || chr(10)) > 0;
         PERFORM pg_logical_emit_message(true, '{prefix}', {message start} || key || ']}'),
@@ -77,8 +79,8 @@ func (t Trigger) sqlOn(table string) string {
 	keyspace, _ := json.Marshal(t.Keyspace) // A string always encodes.
 	columns := slices.Concat(t.Key, t.Watch)
 	body := strings.NewReplacer(
-		"{old columns}", list("OLD", columns, ""), "{new columns}", list("NEW", columns, ""),
-		"{old key}", list("OLD", t.Key, "::text"), "{new key}", list("NEW", t.Key, "::text"),
+		"{read}", literal(fmt.Sprintf("SELECT ROW(%s)::text = ROW(%s)::text, array_to_json(ARRAY[%s]::text[]), array_to_json(ARRAY[%s]::text[])",
+			list("($1)", columns, ""), list("($2)", columns, ""), list("($1)", t.Key, "::text"), list("($2)", t.Key, "::text"))),
 		"{message start}", literal(`{"keyspace": `+string(keyspace)+`, "keys": [`),
 		"{setting}", "shelflife.sent_"+t.hash(), "{prefix}", cdc.MessagePrefix,
 	).Replace(triggerBody)

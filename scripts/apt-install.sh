@@ -7,7 +7,7 @@ readonly policy=/usr/sbin/policy-rc.d
 readonly no_cluster=/etc/postgresql-common/createcluster.d/shelflife.conf
 
 new_services=()
-for service in postgresql redis-server prometheus nginx pgbouncer; do
+for service in postgresql redis-server prometheus nginx pgbouncer mariadb; do
 	[[ -e /etc/init.d/$service ]] || new_services+=("$service")
 done
 

@@ -3,7 +3,7 @@
 # It asks first on a terminal, and leaves no system service newly running or enabled.
 #
 #   scripts/setup.sh [go] [postgres] [redis] [cc] [pgrep] [git] [chromium] [pgbouncer] [prometheus] [nginx]
-#                    [micromamba] [compose] [shellcheck]
+#                    [micromamba] [compose] [shellcheck] [java] [maven] [mariadb]
 set -euo pipefail
 
 readonly min_postgres=15 min_redis=7
@@ -36,6 +36,9 @@ present() {
 			{/opt/homebrew,/usr/local,/home/linuxbrew/.linuxbrew}/opt/postgresql*/bin/postgres
 		;;
 	redis) recent $min_redis redis-server {/opt/homebrew,/usr/local}/bin/redis-server ;;
+	java) recent 17 java /usr/lib/jvm/*/bin/java {/opt/homebrew,/usr/local}/opt/openjdk*/bin/java ;;
+	maven) has mvn ;;
+	mariadb) has mariadb-install-db ;;
 	cc) echo '#include <stdlib.h>' | ${CC:-cc} -E - >/dev/null 2>&1 ;;
 	chromium) has chromium || has chromium-browser || has google-chrome || [[ -d "/Applications/Google Chrome.app" ]] ;;
 	compose) docker compose version >/dev/null 2>&1 || has docker-compose ;;
@@ -62,6 +65,9 @@ lookup() {
 	nginx) title="nginx, for the test of a proxy in front" apt=nginx brew=nginx ;;
 	micromamba) title="micromamba, which installs the newest servers (https://mamba.readthedocs.io)" apt="" brew=micromamba ;;
 	compose) title="Docker Compose" apt=docker-compose brew=docker-compose ;;
+	java) title="Java 17 or later, for Kafka" apt=default-jre-headless brew=openjdk ;;
+	maven) title="Maven, which fetches Kafka, Debezium and Canal" apt=maven brew=maven ;;
+	mariadb) title="MariaDB, for the test of Canal" apt=mariadb-server brew=mariadb ;;
 	shellcheck) title=ShellCheck apt=shellcheck brew=shellcheck ;;
 	esac
 }

@@ -53,6 +53,9 @@ func (c *devCmd) Run(ctx context.Context, logs *slog.HandlerOptions) (err error)
 		AllowMistakes: true,
 		Logger:        slog.New(slog.NewTextHandler(os.Stderr, logs)),
 	}
+	if err := startPipeline(ctx, servers, &config); err != nil {
+		return err
+	}
 	envFile := filepath.Join(c.DataDir, "env")
 	if err := writeEnv(envFile, config.Servers); err != nil {
 		return err

@@ -1,7 +1,7 @@
 // Command mysql caches users with database/sql, on MariaDB or MySQL, and lets Canal heal what raw SQL changes.
 //
 // It takes MYSQL_DSN, REDIS_URL, KAFKA_BROKERS and KAFKA_TOPIC, to which Canal writes the database's
-// changes, and for SASL PLAIN KAFKA_USER and KAFKA_PASSWORD. It creates the tables example_users and example_heartbeat.
+// changes, and for SASL PLAIN KAFKA_USER and KAFKA_PASSWORD. Run schema.sql first.
 package main
 
 import (
@@ -25,8 +25,6 @@ func main() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	db := must(sql.Open("mysql", os.Getenv("MYSQL_DSN")))
-	must(db.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS example_users (id bigint PRIMARY KEY, city text NOT NULL)`))
-	must(db.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS example_heartbeat (id int PRIMARY KEY, at datetime(3))`))
 
 	hub := must(shelflife.New(redis.NewClient(must(redis.ParseURL(os.Getenv("REDIS_URL")))), shelflife.Options{Prefix: "mysql-example"}))
 	defer hub.Close()

@@ -41,7 +41,7 @@ type App struct {
 // Start returns once the instance serves. Only the primary must be up. The
 // context bounds the start; Close stops the instance.
 func Start(ctx context.Context, config Config) (*App, error) {
-	if err := errors.Join(config.Servers.Check(), config.Settings.Check(), config.checkStrategy()); err != nil {
+	if err := errors.Join(config.Servers.Check(), config.Settings.Check(), config.checkStrategy(), config.checkSource()); err != nil {
 		return nil, err
 	}
 	// First, so that a port in use is reported before anything is changed.

@@ -50,6 +50,8 @@ type Servers struct {
 
 // Settings says how an instance behaves.
 type Settings struct {
+	Changes `embed:""`
+
 	ListenAddr     string        `env:"LISTEN_ADDR" default:"127.0.0.1:8080" help:"Where to serve HTTP. Any address but loopback needs a token."`
 	APIToken       string        `env:"API_TOKEN" placeholder:"TOKEN" help:"The bearer token that writes need."`
 	CacheStrategy  string        `env:"CACHE_STRATEGY" default:"guarded" help:"The caching pattern. Stop every instance before you change it."`

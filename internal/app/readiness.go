@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -44,6 +45,9 @@ func (a *App) readiness(ctx context.Context) httpapi.Readiness {
 	if a.relay != nil {
 		relay := a.relay.Status()
 		states["relay"] = string(relay.State)
+		if relay.Backlog != nil {
+			states["relay_lag"] = fmt.Sprintf("%d events, %.1f s", relay.Backlog.Events, relay.Backlog.Delay.Seconds())
+		}
 		if !relay.Healthy() {
 			status, states["relay_problem"] = httpapi.Degraded, relayProblem(relay.Err)
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 )
 
@@ -20,9 +21,13 @@ func (a *App) startRelay(ctx context.Context, follow follower, table cdc.Table) 
 	if !a.config.Relay {
 		return nil
 	}
+	source, err := a.config.changeSource()
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, relayHeadStart)
 	defer cancel()
-	if a.relay, err = follow(ctx, product.ChangeSource(a.config.DirectURL()), table); a.relay == nil {
+	if a.relay, err = follow(ctx, source, table); a.relay == nil {
 		return err
 	}
 	a.onClose(a.relay.Close)
@@ -32,6 +37,9 @@ func (a *App) startRelay(ctx context.Context, follow follower, table cdc.Table) 
 
 // feedSink starts the relay for a strategy that keeps its own entries, and so has no hub.
 func (a *App) feedSink(ctx context.Context, sink cdc.Sink) error {
+	if waiting, ok := sink.(interface{ WithoutWait() pattern.Strategy }); ok && a.config.Source() == FromReplica {
+		sink = waiting.WithoutWait().(cdc.Sink)
+	}
 	return a.startRelay(ctx, func(ctx context.Context, source cdc.Source, tables ...cdc.Table) (*cdc.Relay, error) {
 		_, tables[0].WholeRow = sink.(interface{ WantsRows() })
 		return cdc.Start(ctx, cdc.Options{

@@ -29,6 +29,17 @@ func (m *Metrics) WatchRelay(relay *cdc.Relay) {
 	lag("relay_lag_bytes", "WAL that the relay has yet to carry to the cache.", func(l *cdc.Lag) int64 { return l.Unconfirmed })
 	lag("relay_retained_wal_bytes", "WAL that the primary keeps for the relay's slot.", func(l *cdc.Lag) int64 { return l.Retained })
 
+	backlog := func(name, help string, pick func(*cdc.Backlog) int64) {
+		m.gauge(name, help, func(context.Context) (int64, error) {
+			if backlog := relay.Status().Backlog; backlog != nil {
+				return pick(backlog), nil
+			}
+			return 0, errors.New("there is no pipeline to measure")
+		})
+	}
+	backlog("relay_lag_events", "Events in Kafka that the relay has yet to carry to the cache.", func(b *cdc.Backlog) int64 { return b.Events })
+	backlog("relay_delay_seconds", "The age of the last heartbeat to come through Debezium and Kafka.", func(b *cdc.Backlog) int64 { return int64(b.Delay.Seconds()) })
+
 	flag := func(name, help string, holds func(cdc.Status) bool) {
 		m.gauge(name, help, func(context.Context) (int64, error) {
 			if holds(relay.Status()) {
@@ -37,6 +48,6 @@ func (m *Metrics) WatchRelay(relay *cdc.Relay) {
 			return 0, nil
 		})
 	}
-	flag("relay_active", "1 on the instance that holds the slot, else 0.", func(s cdc.Status) bool { return s.Active })
+	flag("relay_active", "1 on the instance that delivers the changes, else 0.", func(s cdc.Status) bool { return s.Active })
 	flag("relay_healthy", "1 while a change to the database would reach the cache, else 0. /readyz says why not.", cdc.Status.Healthy)
 }

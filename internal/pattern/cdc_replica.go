@@ -28,6 +28,9 @@ type cdcReplica struct {
 	db Database
 }
 
+// WithoutWait is for a relay that reads the replica's own log, whose every change the replica has already.
+func (c cdcReplica) WithoutWait() Strategy { return c.cdc }
+
 func (c cdcReplica) Invalidate(ctx context.Context, rows ...cache.Row) error {
 	if err := awaitReplay(ctx, c.db, c.opts.Clock); err != nil {
 		return err

@@ -3,6 +3,8 @@ package product
 import (
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -21,6 +23,12 @@ func FromEvent(event []byte) (cache.Row, error) {
 	scan := func(column string, oid uint32, into any) error {
 		if texts[column] == nil {
 			return fmt.Errorf("the event lacks %s", column)
+		}
+		// Debezium writes arrays and times as JSON does.
+		if text := *texts[column]; oid == pgtype.TextArrayOID && strings.HasPrefix(text, "[") {
+			return json.Unmarshal([]byte(text), into)
+		} else if at, ok := into.(*time.Time); ok && strings.HasSuffix(text, "Z") {
+			return at.UnmarshalText([]byte(text))
 		}
 		return types.Scan(oid, pgtype.TextFormatCode, []byte(*texts[column]), into)
 	}

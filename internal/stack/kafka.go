@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 )
@@ -112,6 +114,22 @@ func (k *Kafka) Client(opts ...kgo.Opt) (*kgo.Client, error) {
 // Env names the broker to the server, which then takes its changes from there.
 func (k *Kafka) Env() []string {
 	return []string{"RELAY_SOURCE=kafka", "KAFKA_BROKERS=" + k.Addr, "KAFKA_SASL=plain", "KAFKA_USER=" + KafkaUser, "KAFKA_PASSWORD=" + k.Password}
+}
+
+// createTopics spares a relay the wait for each topic's first event. It leaves those that exist.
+func (k *Kafka) createTopics(ctx context.Context, topics ...string) error {
+	client, err := k.Client()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	created, err := kadm.NewClient(client).CreateTopics(ctx, 3, 1, nil, topics...)
+	for _, topic := range created {
+		if !errors.Is(topic.Err, kerr.TopicAlreadyExists) {
+			err = errors.Join(err, topic.Err)
+		}
+	}
+	return err
 }
 
 func (k *Kafka) ping(ctx context.Context) error {

@@ -19,7 +19,8 @@ import (
 type Connect struct {
 	process
 
-	url string
+	broker *Kafka
+	url    string
 	// connectors holds each one's configuration by its name, as a standalone worker forgets them when it ends.
 	connectors sync.Map
 }
@@ -39,7 +40,7 @@ func (k *Kafka) Connect(ctx context.Context) (*Connect, error) {
 	if err := errors.Join(dirErr, portErr); err != nil {
 		return nil, err
 	}
-	c := &Connect{url: "http://" + loopbackAddr(port)}
+	c := &Connect{broker: k, url: "http://" + loopbackAddr(port)}
 	err := writeFiles(dir, map[string]string{
 		"connect.properties": fmt.Sprintf("bootstrap.servers=%s\nlisteners=%s\n", k.Addr, c.url) + connectProperties +
 			k.clientProperties("") + k.clientProperties("producer.") + k.clientProperties("admin."),
@@ -66,6 +67,9 @@ func (c *Connect) Follow(ctx context.Context, server *Postgres, database, name s
 		"database.user": superuser, "database.password": server.password, "topic.prefix": name, "slot.name": slot,
 	})
 	maps.Copy(config, changed)
+	if err := c.broker.createTopics(ctx, config["topic.prefix"]+".public.products", config["topic.prefix"]+".message"); err != nil {
+		return err
+	}
 	body, _ := json.Marshal(config) // Strings always encode.
 
 	// A slot from an earlier run belongs to topics that are gone.

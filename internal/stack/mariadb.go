@@ -104,6 +104,7 @@ canal.mq.canalGetTimeout=20
 type Canal struct{ process }
 
 // Canal carries the later changes of db's database to a topic of this broker, as flat JSON.
+// Create the tables first: this version cannot get past the DDL of MariaDB 10.11.
 func (k *Kafka) Canal(ctx context.Context, db *MariaDB, topic string) (*Canal, error) {
 	java, javaErr := installJVM(ctx, canalPOM)
 	dir, dirErr := k.space.scratchDir("canal-")

@@ -52,6 +52,16 @@ func TestTriggerLogsEachKeyOfABulkStatementOnce(t *testing.T) {
 	}
 }
 
+func TestASessionWritesOnAfterATriggersColumnIsRetyped(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t)
+	const write = `INSERT INTO items VALUES ('kitchen', 1); UPDATE items SET price = price + 1;`
+	w.Exec(items + byCategory.SQL() + write + `ALTER TABLE items ALTER price TYPE bigint, ALTER category TYPE varchar(9);` + write)
+	if sum := testkit.Query[int](w, `SELECT sum(price)::int FROM items`); sum != 5 {
+		t.Errorf("the prices add up to %d", sum)
+	}
+}
+
 func TestMissingTriggerIsRefusedWithItsSQL(t *testing.T) {
 	t.Parallel()
 	older := byCategory

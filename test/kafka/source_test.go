@@ -1,0 +1,228 @@
+//go:build kafka
+
+package kafka_test
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/kafka"
+	"example.com/shelflife/pg"
+)
+
+// A sink notes each key that it is given, and can be held up.
+type sink struct {
+	gate sync.Mutex
+
+	mu   sync.Mutex
+	keys []string
+}
+
+func (s *sink) Invalidate(_ context.Context, rows ...cache.Row) error {
+	s.mu.Lock()
+	for _, row := range rows {
+		s.keys = append(s.keys, row.Key)
+	}
+	s.mu.Unlock()
+	s.gate.Lock()
+	defer s.gate.Unlock()
+	return nil
+}
+
+func (*sink) Purge(context.Context) error { return nil }
+
+func (s *sink) got() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return strings.Join(s.keys, " ")
+}
+
+func (s *sink) await(t *testing.T, keys string) {
+	t.Helper()
+	stacktest.Eventually(t, "the keys "+keys, func() bool { return s.got() == keys })
+}
+
+// source reads the table users, whose events the test writes itself. So there are no heartbeats to wait for.
+func (w *world) source() (source kafka.Source, topic string) {
+	return kafka.Source{
+		Brokers: []string{broker.Addr}, SASL: plain.Auth{User: stack.KafkaUser, Pass: broker.Password}.AsMechanism(),
+		Format: kafka.Debezium{Prefix: w.ID}, Group: w.ID, MaxDelay: time.Hour,
+	}, w.ID + ".public.users"
+}
+
+func (w *world) relay(source kafka.Source) (*cdc.Relay, *sink, error) {
+	s := &sink{}
+	relay, err := cdc.Start(w.patiently(), cdc.Options{
+		Plan:   cdc.Plan{Name: w.ID, Tables: []cdc.Table{{Name: "users", Columns: []string{"id"}}}},
+		Source: source, Sink: s, Redis: w.DialRedis(), Logger: slog.New(slog.NewTextHandler(w.Output(), nil)),
+	})
+	if relay == nil {
+		w.Fatal(err)
+	}
+	w.Cleanup(relay.Close)
+	return relay, s, err
+}
+
+func (w *world) awaitStatus(relay *cdc.Relay, what string, holds func(cdc.Status) bool) {
+	w.Helper()
+	stacktest.Eventually(w, what, func() bool { return holds(relay.Status()) })
+}
+
+func (w *world) streaming(source kafka.Source) (*cdc.Relay, *sink) {
+	w.Helper()
+	relay, s, _ := w.relay(source)
+	w.awaitStatus(relay, "the relay to stream", func(s cdc.Status) bool { return s.Active })
+	return relay, s
+}
+
+func inserted(topic string, partition int32, id, xid int64) *kgo.Record {
+	return &kgo.Record{Topic: topic, Partition: partition, Value: fmt.Appendf(nil,
+		`{"op":"c","after":{"id":%d},"source":{"connector":"postgresql","table":"users","txId":%d,"ts_ms":%d}}`, id, xid, time.Now().UnixMilli())}
+}
+
+func TestAnOffsetIsCommittedOnlyAfterBothInvalidations(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	source, topic := w.source()
+	source.Repeat = 5 * time.Second
+	w.createTopic(topic, 1)
+	relay, s := w.streaming(source)
+
+	w.produce(inserted(topic, 0, 7, 0))
+	s.await(t, "7")
+	s.gate.Lock()
+	s.await(t, "7 7")
+	time.Sleep(time.Second) // Several commits would have been made.
+	committed := w.committed(topic)
+	s.gate.Unlock()
+	if committed != 0 {
+		t.Error("the offset was committed before its delivery had ended")
+	}
+	w.awaitCommitted(topic)
+	w.awaitStatus(relay, "no backlog", func(s cdc.Status) bool { return s.Backlog != nil && s.Backlog.Events == 0 })
+}
+
+func TestAnEventWaitsUntilItsCommitShows(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.Exec(`CREATE TABLE users (id int PRIMARY KEY); CREATE PUBLICATION users FOR TABLE users`)
+	source, topic := w.source()
+	source.Origin = pg.Origin{URL: w.PrimaryURL}
+	w.createTopic(topic, 1)
+	_, s := w.streaming(source)
+
+	// To the relay, a transaction that is still open is just like one that is logged and not yet visible.
+	tx, err := w.Connect().Begin(t.Context())
+	w.OK(err)
+	var xid int64
+	w.OK(tx.QueryRow(t.Context(), `SELECT txid_current()`).Scan(&xid))
+	w.produce(inserted(topic, 0, 7, xid))
+	w.Await(`EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'shelflife_relay' AND query LIKE '%pg_locks%')`)
+	time.Sleep(time.Second)
+	if got := s.got(); got != "" {
+		t.Errorf("%s was invalidated before its commit showed", got)
+	}
+	w.OK(tx.Commit(t.Context()))
+	w.awaitCommitted(topic)
+	s.await(t, "7")
+}
+
+func TestTopicsThatComeGoAndGrow(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	source, topic := w.source()
+	relay, s, err := w.relay(source)
+	if _, ok := errors.AsType[*cdc.SetupError](err); !ok || !strings.Contains(err.Error(), "no topic "+topic) {
+		t.Errorf("the start gave %v", err)
+	}
+	heard := ""
+	carries := func(partition int32, id int64) {
+		t.Helper()
+		w.awaitStatus(relay, "a purge", func(s cdc.Status) bool { return s.Healthy() && s.Purges[cdc.NoOffset] >= int(id) })
+		w.client.PurgeTopicsFromClient(topic)
+		w.produce(inserted(topic, partition, id, 0))
+		heard = strings.TrimSpace(fmt.Sprint(heard, " ", id, " ", id))
+		s.await(t, heard)
+		w.awaitCommitted(topic)
+	}
+
+	w.createTopic(topic, 1)
+	carries(0, 1)
+	_, err = w.admin.UpdatePartitions(w.patiently(), 2, topic)
+	w.OK(err)
+	carries(1, 2)
+	_, err = w.admin.DeleteTopic(w.patiently(), topic)
+	w.OK(err)
+	w.awaitStatus(relay, "the topic to be missed", func(s cdc.Status) bool { return s.State == cdc.Refused })
+	w.createTopic(topic, 1)
+	carries(0, 3)
+}
+
+func TestTLSAndSASL(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	source, topic := w.source()
+	w.createTopic(topic, 1)
+	source.Brokers, source.TLS = []string{" " + broker.SecureAddr + "\n", ""}, broker.TLS
+	source.SASL = scram.Auth{User: stack.KafkaUser, Pass: broker.Password}.AsSha512Mechanism()
+
+	for cure, mistake := range map[string]func(*kafka.Source){
+		"the password":        func(s *kafka.Source) { s.SASL = scram.Auth{User: stack.KafkaUser, Pass: "wrong"}.AsSha512Mechanism() },
+		"trust the authority": func(s *kafka.Source) { s.TLS = &tls.Config{} },
+		"use TLS and SASL":    func(s *kafka.Source) { s.SASL = nil },
+		"speaks TLS":          func(s *kafka.Source) { s.TLS = nil },
+	} {
+		mistaken := source
+		mistake(&mistaken)
+		relay, _, _ := w.relay(mistaken)
+		w.awaitStatus(relay, "a refusal that says: "+cure, func(s cdc.Status) bool { return s.State == cdc.Refused && strings.Contains(s.Err.Error(), cure) })
+		relay.Close()
+	}
+
+	_, s := w.streaming(source)
+	w.produce(inserted(topic, 0, 7, 0))
+	s.await(t, "7 7")
+}
+
+func TestTheServerTakesTLSAndSCRAM(t *testing.T) {
+	t.Parallel()
+	c := followed(t, 1)
+	in := c.start(cdc.Streaming, "KAFKA_BROKERS="+broker.SecureAddr, "KAFKA_CA_FILE="+broker.CAFile, "KAFKA_SASL=SCRAM-SHA-512")
+	c.heals(in, `UPDATE products SET price_minor = 250`, product(1), price(250))
+	if strings.Contains(in.Log.String(), broker.Password) {
+		t.Error("the log has the password")
+	}
+}
+
+func TestAnothersGroupIsRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	source, topic := w.source()
+	w.createTopic(topic, 1)
+	joined := make(chan struct{})
+	done := sync.OnceFunc(func() { close(joined) })
+	other, err := broker.Client(kgo.ConsumerGroup(w.ID), kgo.ConsumeTopics(topic),
+		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { done() }))
+	w.OK(err)
+	defer other.Close()
+	<-joined
+	relay, _, _ := w.relay(source)
+	w.awaitStatus(relay, "a refusal", func(s cdc.Status) bool {
+		return s.State == cdc.Refused && strings.Contains(s.Err.Error(), "a consumer group of its own")
+	})
+}
