@@ -36,7 +36,8 @@ func TestEachGuardIsNeeded(t *testing.T) {
 	for _, m := range slices.Concat(entryGuards, journalGuards, tagGuards, linkGuards, catalogGuards) {
 		t.Run("without "+m.without, func(t *testing.T) {
 			t.Parallel()
-			cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1",
+			// On a busy machine a poll can outlast its lease, and the lookup that then follows hides the fault.
+			cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=5", "-failfast",
 				"-overlay", overlay(t, m.file, m.edits), "-run", "^"+m.test+"$", "./"+m.pkg)
 			cmd.Dir = root
 			out, err := cmd.CombinedOutput()
