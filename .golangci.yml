@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [slow, compose]
+  build-tags: [slow, compose, kafka]
   allow-parallel-runners: true
 
 linters:
