@@ -13,7 +13,7 @@ import (
 
 const (
 	// writePause is the longest between a client's writes. It leaves time for entries to be filled and hit.
-	writePause = 120 * time.Millisecond
+	writePause = 160 * time.Millisecond
 	// fullStock outlasts a round's baskets.
 	fullStock = 1_000_000_000
 )

@@ -76,7 +76,7 @@ var guards = []struct {
 	{
 		"new-master-purge", "internal/cdc/redis.go",
 		`strings.Join(ids, ",")`, `unless("new-master-purge", strings.Join(ids, ","), "the same")`,
-		"--faults roll-back-redis", `VIOLATION of convergence`, false,
+		"--faults roll-back-redis", stale, false,
 	},
 	{
 		"moved-master-wait", "internal/redisconn/master.go",

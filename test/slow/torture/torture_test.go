@@ -14,7 +14,8 @@ import (
 	"example.com/shelflife/internal/testkit"
 )
 
-const stale = `VIOLATION of (read-after-write|convergence)`
+// stale is a wrong answer, and not one that failed to come.
+const stale = `VIOLATION of (read-after-write|convergence)[^\n]*: a (read|count) `
 
 // buildLab leaves out the race detector, which would leave a fraction of the load.
 func buildLab(t *testing.T, flags ...string) string {
