@@ -414,7 +414,7 @@ paths:
       parameters:
         - {name: currency, in: query, description: Of the prices in rows that name none., schema: {type: string, example: USD}}
         - {name: encoding, in: query, description: "If the file is not UTF-8, and has no byte order mark.", schema: {type: string, example: windows-1252}}
-        - {name: map, in: query, description: "`column=field`, repeated or with commas between.", schema: {type: string, example: Artikel=sku}}
+        - {name: map, in: query, description: "`column=field`, as in `Artikel=sku`, repeated or with commas between.", schema: {type: string}}
         - {name: dry_run, in: query, description: "Report what would change, and change nothing.", schema: {type: boolean}}
         - {name: skip_invalid, in: query, description: "Leave out the rows that have faults, and import the rest.", schema: {type: boolean}}
       requestBody:
@@ -553,7 +553,7 @@ components:
       name: id
       in: path
       required: true
-      schema: {type: integer, format: int64, example: 1}
+      schema: {type: integer, format: int64, minimum: 0, example: 1}
     Held:
       name: If-None-Match
       in: header

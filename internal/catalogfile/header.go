@@ -67,6 +67,10 @@ func (f *File) readCSV(head string) error {
 			}
 		}
 	}
+	if title := mapped["sku"]; title != "" {
+		return fileFault(likeliest.line, fmt.Sprintf("has no header with the column %.200q, which map names for the SKU, and at least one more; its columns seem to be %.200q",
+			title, strings.Join(likeliest.cells, ", ")))
+	}
 	return fileFault(likeliest.line, fmt.Sprintf("has no header with a column for the SKU and at least one more; its columns seem to be %.200q. "+
 		"Name them by our fields, or use map, as in Artikel=sku", strings.Join(likeliest.cells, ", ")))
 }

@@ -122,6 +122,7 @@ func TestWhatIsAmbiguousOrBrokenIsNamed(t *testing.T) {
 		{text: "sku,price,price minor\n", want: "both give the price"},
 		{text: "Liste\nArtikel;Preis\n", want: `line 2: the file has no header with a column for the SKU and at least one more; its columns seem to be "Artikel, Preis"`},
 		{text: header, options: catalogfile.Options{Map: []string{"Menge=stock"}}, want: `line 1, column "Menge": is named in map, but is not in the header`},
+		{text: header, options: catalogfile.Options{Map: []string{"Artikel=sku"}}, want: `no header with the column "Artikel", which map names for the SKU`},
 		{text: header, options: catalogfile.Options{Map: []string{"sku=Artikel"}}, want: `map names the field "Artikel"`},
 		{text: header, options: catalogfile.Options{Encoding: "ansi"}, want: "encoding must be a name such as"},
 		{text: "PK\x03\x04\x14\x00", want: "is a workbook"},

@@ -78,16 +78,27 @@ func New(opts Options) http.Handler {
 		mux.Method(http.MethodHead, pattern, h)
 	}
 
+	// chi gives a path to {id} when the path's own route lacks the method.
+	byID := func(h handler) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if isTransfer(chi.URLParam(r, "id")) {
+				unrouted(mux)(w, r)
+			} else {
+				h.ServeHTTP(w, r)
+			}
+		}
+	}
+
 	get("/products", handler(s.getProducts))
-	get("/products/{id}", handler(s.getProduct))
+	get("/products/{id}", byID(s.getProduct))
 	get("/products/by-sku/{sku}", handler(s.getBySKU))
 	get("/categories", handler(s.getCategories))
 	get("/categories/{name}/products", handler(s.getCategoryPage))
 	mux.Method(http.MethodPost, "/products", s.write(s.create))
-	mux.Method(http.MethodPut, "/products/{id}", s.write(s.replace))
+	mux.Method(http.MethodPut, "/products/{id}", byID(s.write(s.replace)))
 	mux.Method(http.MethodPut, "/products/by-sku/{sku}", s.write(s.putBySKU))
-	mux.Method(http.MethodPatch, "/products/{id}", s.write(s.patch))
-	mux.Method(http.MethodDelete, "/products/{id}", s.write(s.delete))
+	mux.Method(http.MethodPatch, "/products/{id}", byID(s.write(s.patch)))
+	mux.Method(http.MethodDelete, "/products/{id}", byID(s.write(s.delete)))
 	mux.Method(http.MethodPost, "/products/{id}/stock-adjustments", s.write(s.adjustStock))
 	mux.Method(http.MethodPost, "/stock-adjustments", s.write(s.adjustBasket))
 	mux.Method(http.MethodPost, "/products/import", handler(s.importProducts))
@@ -124,7 +135,7 @@ func unrouted(mux *chi.Mux) http.HandlerFunc {
 		for _, method := range []string{
 			http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
 		} {
-			if mux.Match(chi.NewRouteContext(), method, path) {
+			if pattern := mux.Find(chi.NewRouteContext(), method, path); pattern == path || pattern != "" && !isTransfer(strings.TrimPrefix(path, "/products/")) {
 				allowed = append(allowed, method)
 			}
 		}
@@ -137,6 +148,8 @@ func unrouted(mux *chi.Mux) http.HandlerFunc {
 		fail(w, r, refuse(http.StatusMethodNotAllowed, fmt.Sprintf("this path takes %s, not %.20s", allow, r.Method)))
 	}
 }
+
+func isTransfer(segment string) bool { return segment == "import" || segment == "export" }
 
 func noRoute(r *http.Request) error {
 	return refuse(http.StatusNotFound, fmt.Sprintf("there is nothing at %.200s; /docs lists the routes, and a / in a SKU or a category is written %%2F", r.URL.EscapedPath()))

@@ -40,6 +40,23 @@ func TestRoutesAreThoseOfTheSpecification(t *testing.T) {
 	}
 }
 
+func TestImportAndExportAreNotTakenForIDs(t *testing.T) {
+	api := httpapi.New(httpapi.Options{Logger: slog.New(slog.DiscardHandler)})
+	for _, tc := range []struct{ method, target, allow string }{
+		{"GET", "/products/import", "POST"},
+		{"DELETE", "/products/import/", "POST"},
+		{"PUT", "/products/export?format=csv", "GET, HEAD"},
+		{"PATCH", "/products/export", "GET, HEAD"},
+		{"POST", "/products/export", "GET, HEAD"},
+	} {
+		w := httptest.NewRecorder()
+		api.ServeHTTP(w, httptest.NewRequest(tc.method, tc.target, nil))
+		if allow := w.Header().Get("Allow"); w.Code != http.StatusMethodNotAllowed || allow != tc.allow {
+			t.Errorf("%s %s got %d, allowing %q", tc.method, tc.target, w.Code, allow)
+		}
+	}
+}
+
 func TestEachRequestIsLoggedAndObserved(t *testing.T) {
 	var log, observed strings.Builder
 	api := httpapi.New(httpapi.Options{
