@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -48,10 +47,8 @@ func buildAndTest(m *testing.M) error {
 	defer os.RemoveAll(dir)
 	releasedSource, released, today = filepath.Join(dir, "source"), filepath.Join(dir, "released"), filepath.Join(dir, "today")
 
-	unpack := exec.Command("sh", "-ec", `git archive --prefix=source/ -o "$1/source.tar" "$2"; tar -xf "$1/source.tar" -C "$1"`, "sh", dir, releasedCommit)
-	unpack.Dir = checkout
-	if output, err := unpack.CombinedOutput(); err != nil {
-		return fmt.Errorf("unpack %s, which takes a clone with its history (git fetch --unshallow): %w\n%s", releasedCommit, err, output)
+	if err := errors.Join(os.Mkdir(releasedSource, 0o700), rig.Unpack(context.Background(), checkout, releasedCommit, releasedSource)); err != nil {
+		return err
 	}
 	err = errors.Join(
 		rig.Build(context.Background(), releasedSource, "./cmd/server", released),
