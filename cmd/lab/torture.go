@@ -26,6 +26,7 @@ type tortureCmd struct {
 	Mode        string        `default:"default" enum:"default,linearizable,both" help:"default has the near cache and a replica. linearizable has neither, and adds that check. both is linearizable for every fourth seed."`
 	NearTTL     time.Duration `default:"2ms" help:"The near TTL in the default mode. Raise it on a machine so busy that a request outlasts it."`
 	Redis       string        `default:"single" enum:"single,sentinel,cluster" help:"single, sentinel or cluster."`
+	Source      string        `default:"slot" enum:"slot,kafka" help:"Where the relay reads changes: slot or kafka, which needs Java and Maven."`
 	UpgradeFrom string        `placeholder:"COMMIT" help:"Serve beside this release, finish the upgrade and undo it, by turns. It needs Go, and a clone to run in."`
 	Faults      []string      `placeholder:"NAME" help:"Make only these faults."`
 	Seed        uint64        `default:"1" help:"Chooses the faults, their order and their lengths."`
@@ -92,7 +93,8 @@ func (c *tortureCmd) runSeed(ctx context.Context, seed uint64, upgrade *torture.
 	sometimes := rate.Sometimes{Interval: 5 * time.Second}
 	report, err := torture.Run(ctx, torture.Options{
 		Instance: []string{self, "torture-instance"},
-		Strategy: c.Strategy, Linearizable: mode == linearizableMode, NearTTL: c.NearTTL, Redis: topologies[c.Redis], Upgrade: upgrade,
+		Strategy: c.Strategy, Linearizable: mode == linearizableMode, NearTTL: c.NearTTL,
+		Redis: topologies[c.Redis], Kafka: c.Source == "kafka", Upgrade: upgrade,
 		Faults: c.Faults, Seed: seed, Duration: c.Duration, Operations: c.Operations,
 		Progress: func(report *torture.Report) {
 			sometimes.Do(func() { fmt.Fprintf(os.Stderr, "seed %d so far: %s\n", seed, report.Summary()) })

@@ -33,6 +33,7 @@ const (
 // but for Sentinel and Cluster, which name their masters themselves.
 type cluster struct {
 	*stack.Stack
+	pipeline
 
 	opts      Options
 	shards    []*shard
@@ -43,7 +44,7 @@ type cluster struct {
 type shard struct{ master, standby *stack.RedisNode }
 
 func startCluster(ctx context.Context, opts Options) (*cluster, error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*patience)
+	ctx, cancel := context.WithTimeout(ctx, 10*patience)
 	defer cancel()
 	servers, err := stack.Start(ctx, stack.Options{NoReplica: opts.Linearizable, Redis: opts.Redis})
 	if err != nil {
@@ -53,7 +54,9 @@ func startCluster(ctx context.Context, opts Options) (*cluster, error) {
 		opts.NearTTL = 0
 	}
 	c := &cluster{Stack: servers, opts: opts}
-	for _, step := range []func(context.Context) error{c.addStandbys, c.createProfiles, c.startInstances, c.openLedger, c.CatchUp} {
+	for _, step := range []func(context.Context) error{
+		c.addStandbys, c.startKafka, c.createProfiles, c.startInstances, c.openLedger, c.startDebezium, c.CatchUp,
+	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, c.close())
 		}
@@ -106,8 +109,11 @@ func (c *cluster) startInstances(ctx context.Context) error {
 // configure leaves every other setting at the server's default.
 func (c *cluster) configure(in *instance) error {
 	in.env = []string{
-		"LISTEN_ADDR=127.0.0.1:0", "DRAIN_DELAY=0s", "CACHE_STRATEGY=" + c.opts.Strategy,
+		"GOGC=800", "LISTEN_ADDR=127.0.0.1:0", "DRAIN_DELAY=0s", "CACHE_STRATEGY=" + c.opts.Strategy,
 		fmt.Sprint("NEAR_CACHE_TTL=", c.opts.NearTTL), fmt.Sprint("MAX_WAITING=", maxWaiting),
+	}
+	if c.opts.Kafka {
+		in.env = append(in.env, c.broker.Env()...)
 	}
 	err := in.connect(primaryServer, "DATABASE_URL", c.Primary.URL(stack.Database))
 	if c.Replica != nil {

@@ -60,8 +60,12 @@ func catalogOfFaults(opts Options) []fault {
 		fault{name: "freeze-redis-master", server: redisServer, stops: true, defers: true, inflict: freezeMaster})
 	add(!opts.Linearizable,
 		fault{name: "pause-replay", server: replicaServer, inflict: pauseReplay},
-		fault{name: "delay-replica", inflict: delayLink(replicaServer)},
+		fault{name: "delay-replica", inflict: delayLink(replicaServer)})
+	add(!opts.Linearizable && !opts.Kafka, // Debezium would need a new slot and a new address.
 		fault{name: "switch-primary", alone: true, inflict: switchPrimary})
+	add(opts.Kafka,
+		fault{name: "freeze-kafka", server: primaryServer, inflict: freezeKafka},
+		fault{name: "freeze-debezium", server: primaryServer, inflict: freezeDebezium})
 	add(opts.Upgrade != nil, fault{name: "upgrade-or-undo", alone: true, inflict: upgradeOrUndo})
 	return faults
 }

@@ -26,6 +26,8 @@ type Options struct {
 	// NearTTL is the instances' near TTL otherwise.
 	NearTTL time.Duration
 	Redis   stack.Topology
+	// Kafka has the catalog's relay read Debezium's topics, and not a slot.
+	Kafka bool
 	// Upgrade, if set, has an older release create the catalog, and serve beside today's until the upgrade is finished.
 	Upgrade *Upgrade
 

@@ -50,7 +50,7 @@ var guards = []struct {
 	{
 		"lease-from-send", "internal/cache/journal/reader.go",
 		"r.until.Store(int64(p.sent + ", `r.until.Store(int64(unless("lease-from-send", p.sent, Now()) + `,
-		"--faults delay-redis", stale, false,
+		"--faults delay-redis --near-ttl 10ms", stale, false,
 	},
 	{
 		"tag-invalidation", "internal/product/caches.go",
@@ -103,8 +103,7 @@ func TestEachGuardsRemovalIsCaught(t *testing.T) {
 			t.Parallel()
 			lacking := filepath.Join(filepath.Dir(lab), guard.name)
 			stacktest.OK(t, os.Link(lab, lacking))
-			// A long lease keeps the outcome from depending on how fast the machine is.
-			torture(t, lacking, guard.flags+" --near-ttl 50ms --duration 2m", false, guard.prints)
+			torture(t, lacking, roomy+"--duration 2m "+guard.flags, false, guard.prints)
 		})
 	}
 }

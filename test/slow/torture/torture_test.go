@@ -14,6 +14,9 @@ import (
 	"example.com/shelflife/internal/testkit"
 )
 
+// roomy is a lease that holds however busy the machine is, so that the journal answers the reads. A later flag overrides it.
+const roomy = "--near-ttl 50ms "
+
 // stale is a wrong answer, and not one that failed to come.
 const stale = `VIOLATION of (read-after-write|convergence)[^\n]*: a (read|count) `
 
@@ -47,7 +50,7 @@ func TestTorture(t *testing.T) {
 		prints      string
 	}{
 		{"every fault", "--operations 20000", true, `so far: .*\ndeferred [1-9][^\n]*cut-redis.*\nread-after-write +covered [1-9].*PASS`},
-		{"upgrade", "--upgrade-from 0baa143 --faults upgrade-or-undo,stall-relay --operations 40000 --seed 2", true, `\nupgrade-or-undo +[1-9].*PASS`},
+		{"upgrade", "--upgrade-from 0baa143 --faults upgrade-or-undo,stall-relay --operations 200000 --seed 2", true, `\nupgrade-or-undo +[1-9].*PASS`},
 		{"cluster", "--redis cluster" + failovers, true, `Redis rolled back [1-9].*PASS`},
 		{"sentinel", "--redis sentinel" + failovers, true, `Redis rolled back [1-9].*PASS`},
 		{"linearizable", "--mode linearizable --faults evict,stutter-instance,delay-redis,overload --operations 20000", true, `status 503.*\nlinearizable +covered [1-9].*PASS`},
@@ -57,13 +60,13 @@ func TestTorture(t *testing.T) {
 	} {
 		t.Run(run.name, func(t *testing.T) {
 			t.Parallel()
-			torture(t, lab, run.flags, run.passes, run.prints)
+			torture(t, lab, roomy+run.flags, run.passes, run.prints)
 		})
 	}
 
 	t.Run("pieces add up", func(t *testing.T) {
 		t.Parallel()
-		piece := "--operations 10000 --total " + filepath.Join(t.TempDir(), "total.json")
+		piece := roomy + "--operations 10000 --total " + filepath.Join(t.TempDir(), "total.json")
 		torture(t, lab, piece+" --faults flush", true, "PASS")
 		torture(t, lab, piece+" --faults drop-locks --seed 2", true, `\nflush +[1-9]`)
 	})
