@@ -130,7 +130,7 @@ func (a answer) fits(q question) bool {
 	}
 	switch q.kind {
 	case history.Get:
-		return a.ID == q.ids[0] && a.Response.Version() == a.item.Version
+		return a.ID == q.ids[0] && a.Version() == a.item.Version
 	case history.Profile:
 		return a.ID == q.ids[0]
 	case history.Batch:

@@ -69,6 +69,9 @@ func readInBursts(size int) act {
 			return time.Millisecond
 		}
 		questions := make([]question, size)
+		if c.round.cluster.opts.Linearizable { // Porcupine's search grows exponentially with the reads that overlap.
+			questions = questions[:1]
+		}
 		for i := range questions {
 			questions[i] = c.question()
 		}

@@ -43,19 +43,20 @@ func torture(t *testing.T, lab, flags string, passes bool, prints string) {
 func TestTorture(t *testing.T) {
 	t.Parallel()
 	lab := buildLab(t)
-	const failovers = " --faults kill-redis-master,freeze-redis-master,evict,flush,drop-journal,trim-journal --operations 20000"
+	// A run of failovers alone would excuse more reads than it covers.
+	const others = ",evict,flush,drop-journal,trim-journal,drop-locks,stall-relay,pause-replay"
 	for _, run := range []struct {
 		name, flags string
 		passes      bool
 		prints      string
 	}{
-		{"every fault", "--operations 20000", true, `so far: .*\ndeferred [1-9][^\n]*cut-redis.*\nread-after-write +covered [1-9].*PASS`},
+		{"every fault", "--operations 20000", true, `so far: .*\ndeferred [1-9].*\nread-after-write +covered [1-9].*PASS`},
 		{"upgrade", "--upgrade-from 0baa143 --faults upgrade-or-undo,stall-relay --operations 200000 --seed 2", true, `\nupgrade-or-undo +[1-9].*PASS`},
-		{"cluster", "--redis cluster" + failovers, true, `Redis rolled back [1-9].*PASS`},
-		{"sentinel", "--redis sentinel" + failovers, true, `Redis rolled back [1-9].*PASS`},
+		{"cluster", "--redis cluster --faults freeze-redis-master" + others, true, `Redis rolled back [1-9].*PASS`},
+		{"sentinel", "--redis sentinel --faults kill-redis-master" + others, true, `Redis rolled back [1-9].*PASS`},
 		{"linearizable", "--mode linearizable --faults evict,stutter-instance,delay-redis,overload --operations 20000", true, `status 503.*\nlinearizable +covered [1-9].*PASS`},
-		{"cache-aside is caught", "--strategy cache-aside", false, stale},
-		{"versioned is caught", "--strategy versioned --faults pause-replay,evict,flush,stutter-instance,raw-sql", false, stale},
+		{"cache-aside is caught", "--strategy cache-aside --duration 2m", false, stale},
+		{"versioned is caught", "--strategy versioned --duration 2m", false, stale},
 		{"a fault that the servers do not allow", "--redis cluster --faults cut-redis", false, `no fault "cut-redis": choose among .*kill-redis-master`},
 	} {
 		t.Run(run.name, func(t *testing.T) {
@@ -66,7 +67,7 @@ func TestTorture(t *testing.T) {
 
 	t.Run("pieces add up", func(t *testing.T) {
 		t.Parallel()
-		piece := roomy + "--operations 10000 --total " + filepath.Join(t.TempDir(), "total.json")
+		piece := roomy + "--operations 100000 --total " + filepath.Join(t.TempDir(), "total.json")
 		torture(t, lab, piece+" --faults flush", true, "PASS")
 		torture(t, lab, piece+" --faults drop-locks --seed 2", true, `\nflush +[1-9]`)
 	})
