@@ -107,6 +107,12 @@ func (c *Cache[K, V]) ReadMany(ctx context.Context, keys []K) (items []Item[V], 
 			return nil, err
 		}
 	}
+	if len(far) == 1 && len(keys) > 1 { // As when one row of a busy page has changed: its readers share one load.
+		if items[far[0]], err = c.Read(ctx, keys[far[0]]); err != nil {
+			return nil, err
+		}
+		return items, nil
+	}
 	answers, err := c.rows.FetchMany(ctx, spellings)
 	if err != nil {
 		return nil, err

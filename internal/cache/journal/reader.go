@@ -73,14 +73,15 @@ func (r *Reader) Anchor() {
 
 // covers reports whether the lease reaches past began, and waits briefly for a poll that would take it there.
 func (r *Reader) covers(began Instant) bool {
-	p := r.pollIfDue(began)
-	if began < Instant(r.until.Load()) {
-		return true
+	// The poll under way may have been sent too early, but not the next. On a busy
+	// machine, lookups in their place would delay the polls further.
+	for range 2 {
+		p := r.pollIfDue(began)
+		if p == nil || began < Instant(r.until.Load()) {
+			break
+		}
+		<-p.over
 	}
-	if p == nil || began >= p.sent+r.opts.Lease {
-		return false
-	}
-	<-p.over
 	return began < Instant(r.until.Load())
 }
 

@@ -55,7 +55,7 @@ var journalGuards = []mutation{
 	},
 	{
 		"refusing an older poll", "internal/cache/journal/reader.go",
-		[]edit{{" || began >= p.sent+r.opts.Lease", ""}, {"<-p.over\n\treturn began < Instant(r.until.Load())", "<-p.over\nreturn true"}},
+		[]edit{{"<-p.over\n", "<-p.over\nif true { return true }\n"}},
 		"test/cache", "TestReadDoesNotJoinAnOlderPoll", wrongRead,
 	},
 	{

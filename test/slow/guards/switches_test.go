@@ -1,0 +1,101 @@
+//go:build slow
+
+package guards_test
+
+import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
+)
+
+// switches is added to each package that is edited.
+const switches = `
+import ("os"; "strings")
+
+var lacks = os.Getenv("WITHOUT")
+
+func mutateLua(source string) string {
+	return strings.Replace(source, os.Getenv("LUA"), os.Getenv("MUTATED_LUA"), 1)
+}`
+
+// switchable holds every mutation, behind a switch that env sets. A build for each would take many minutes.
+func switchable(t *testing.T, all []mutation) testkit.Overlay {
+	overlay := testkit.Overlay{}
+	addSwitches := func(file string) {
+		dir := filepath.Dir(file)
+		overlay[filepath.Join(dir, "switches.go")] = "package " + filepath.Base(dir) + switches
+	}
+	scripts := filepath.Join(root, "internal/cache/link/script.go")
+	overlay.Edit(t, scripts, "hash := redis.NewScript(", "source = mutateLua(source); hash := redis.NewScript(")
+	addSwitches(scripts)
+
+	for _, m := range all {
+		if filepath.Ext(m.file) != ".go" {
+			continue
+		}
+		file := filepath.Join(root, m.file)
+		addSwitches(file)
+		original, mutated := m.sources(t)
+		if overlay[file] == "" {
+			overlay[file] = original
+		}
+		// Each function that the edits change gets its mutated body in front of its own.
+		before, after := bodies(t, original), bodies(t, mutated)
+		for i, body := range slices.Backward(bodies(t, overlay[file])) {
+			if after[i].text != before[i].text {
+				branch := fmt.Sprintf("if lacks == %q {%s\n%s}\n", m.without, after[i].text, body.end)
+				overlay[file] = overlay[file][:body.offset] + branch + overlay[file][body.offset:]
+			}
+		}
+	}
+	return overlay
+}
+
+func (m mutation) env(t *testing.T) []string {
+	if original, mutated := m.sources(t); strings.HasSuffix(m.file, ".lua") {
+		return []string{"LUA=" + original, "MUTATED_LUA=" + mutated}
+	}
+	return []string{"WITHOUT=" + m.without}
+}
+
+func (m mutation) sources(t *testing.T) (original, mutated string) {
+	file, edited := filepath.Join(root, m.file), testkit.Overlay{}
+	source, err := os.ReadFile(file)
+	stacktest.OK(t, err)
+	for _, e := range m.edits {
+		edited.Edit(t, file, e.old, e.new)
+	}
+	return string(source), edited[file]
+}
+
+// A body is what stands between a function's braces.
+type body struct {
+	offset int
+	text   string
+	end    string // the statement that its closing brace stands for
+}
+
+func bodies(t *testing.T, source string) (all []body) {
+	file, err := parser.ParseFile(token.NewFileSet(), "", source, 0)
+	stacktest.OK(t, err)
+	for _, decl := range file.Decls {
+		if f, ok := decl.(*ast.FuncDecl); ok {
+			from, to := int(f.Body.Lbrace-file.FileStart)+1, int(f.Body.Rbrace-file.FileStart)
+			b := body{offset: from, text: source[from:to]}
+			if f.Type.Results == nil {
+				b.end = "return"
+			}
+			all = append(all, b)
+		}
+	}
+	return all
+}
