@@ -31,7 +31,7 @@ test-kafka: ## Test the relay on real Debezium, Canal and Kafka; ARGS='-within 1
 
 test-slow: ## Run the long fault tests, guard mutations, release check, browser test and short torture runs
 	@scripts/setup.sh go postgres redis cc pgrep git chromium pgbouncer prometheus nginx
-	go test -race -tags slow -count=1 -p 1 -timeout 45m ./test/slow/...
+	go test -race -tags slow -count=1 -p 2 -parallel 3 -timeout 45m ./test/slow/...
 
 test-newest: ## Run the suites on Postgres 18, Redis 8 and Valkey; PACKAGES=./test/lock runs fewer
 	@scripts/setup.sh go pgrep micromamba
@@ -49,8 +49,9 @@ lab: ## Serve the page that steps through the races
 	@scripts/setup.sh go postgres redis pgrep
 	go run ./cmd/lab serve
 
+# With -race, the linters use the packages that the tests have compiled.
 lint: bin/golangci-lint ## Run go vet and golangci-lint on every module
-	for module in $(MODULES); do \
+	export GOFLAGS="$$(go env GOFLAGS) -race"; for module in $(MODULES); do \
 		(cd $$module && go vet -tags $(TAGS) ./... && "$(CURDIR)/bin/golangci-lint" run) || exit; \
 	done
 

@@ -25,7 +25,7 @@ func BuildUpgrade(ctx context.Context, commit, dir string) (*Upgrade, error) {
 	if err := errors.Join(os.Mkdir(source, 0o700), rig.Unpack(ctx, ".", commit, source)); err != nil {
 		return nil, err
 	}
-	return u, errors.Join(rig.Build(ctx, source, server, u.Released, "-trimpath"), rig.Build(ctx, ".", server, u.Today))
+	return u, errors.Join(rig.Build(ctx, source, server, u.Released), rig.Build(ctx, ".", server, u.Today))
 }
 
 // releasedCommand makes the release end when its standard input closes, as Serve does.

@@ -6,8 +6,10 @@ package rig
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -41,9 +43,13 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 	return p, nil
 }
 
-// Build compiles a main package of the module in dir, with go build's flags.
+// Build compiles a main package of the module in dir, with go build's flags. Without -race=true
+// it builds as a release does, and so shares that one's compiled packages.
 func Build(ctx context.Context, dir, pkg, binary string, flags ...string) error {
 	cmd := exec.CommandContext(ctx, "go", "build", "-C", dir, "-o", binary)
+	if !slices.Contains(flags, "-race=true") {
+		cmd.Args, cmd.Env = append(cmd.Args, "-trimpath"), append(os.Environ(), "CGO_ENABLED=0")
+	}
 	cmd.Args = append(append(cmd.Args, flags...), pkg)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build %s: %w\n%s", pkg, err, output)

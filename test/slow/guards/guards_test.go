@@ -36,7 +36,7 @@ type mutation struct {
 func TestEachGuardIsNeeded(t *testing.T) {
 	all := slices.Concat(entryGuards, journalGuards, tagGuards, linkGuards, catalogGuards)
 	programs := t.TempDir()
-	build := []string{"test", "-c", "-vet=off", "-o", programs, switchable(t, all).Flag(t)}
+	build := []string{"test", "-c", testkit.Race(), "-vet=off", "-o", programs, switchable(t, all).Flag(t)}
 	for _, m := range all {
 		build = append(build, "./"+m.pkg)
 	}

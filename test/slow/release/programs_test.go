@@ -35,7 +35,7 @@ func TestReleasedBlackBoxSuitePassesOnTodaysServer(t *testing.T) {
 				"BLACKBOX_REDIS_URL=" + w.Redis.URL(),
 				"BLACKBOX_COMPOSE=" + self,
 				switchboardEnv + "=" + w.openSwitchboard(),
-			}, "go", "test", "-tags=compose", "-vet=off", "-count=1", "./test/blackbox")
+			}, "go", "test", testkit.Race(), "-tags=compose", "-vet=off", "-count=1", "./test/blackbox")
 		})
 	}
 }
@@ -77,7 +77,7 @@ func TestReleasedProgramsWorkOnTodaysCacheAndLock(t *testing.T) {
 		w.OK(os.CopyFS(filepath.Join(module, folder), os.DirFS(filepath.Join(checkout, folder))))
 	}
 	// Between them, these use the exported names. They are compiled, and no test of theirs is run.
-	testkit.Run(t, module, nil, "go", "vet", "-bools", "./cmd/server", "./test/cache", "./test/lock")
+	testkit.Run(t, module, nil, "go", "vet", testkit.Race(), "-bools", "./cmd/server", "./test/cache", "./test/lock")
 
 	const want = `miss  {"handle":"gardener","bio":"Grows tomatoes","version":1}
 redis {"handle":"gardener","bio":"Grows tomatoes","version":1}
@@ -85,7 +85,7 @@ miss  {"handle":"gardener","bio":"Grows chillies","version":2}
 redis {"handle":"gardener","bio":"Grows chillies","version":2}
 nobody found: false
 `
-	if got := testkit.Run(t, module, w.Env(), "go", "run", "./examples/profiles"); got != want {
+	if got := testkit.Run(t, module, w.Env(), "go", "run", testkit.Race(), "./examples/profiles"); got != want {
 		t.Errorf("the example printed\n%s\nwant\n%s", got, want)
 	}
 }
