@@ -47,7 +47,7 @@ linters:
             - {pkg: github.com/go-chi, desc: cache and lock know no transport}
             - {pkg: github.com/prometheus, desc: cache and lock know no metrics library}
         library: # Importing the root package brings no driver, router, metrics or Kafka client.
-          files: ["${base-path}/*.go", "**/internal/cdc/**", "**/internal/keytext/**", "**/internal/shape/**", "!$test"]
+          files: ["${base-path}/*.go", "**/internal/cdc/**", "**/internal/keytext/**", "**/internal/shape/**", "**/internal/wait/**", "!$test"]
           list-mode: strict
           allow:
             - $gostd
@@ -55,6 +55,7 @@ linters:
             - example.com/shelflife/internal/cdc
             - example.com/shelflife/internal/keytext
             - example.com/shelflife/internal/shape
+            - example.com/shelflife/internal/wait
             - github.com/redis/go-redis
             - golang.org/x
     exhaustive:

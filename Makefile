@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 TAGS    := slow,compose,kafka
-MODULES := . bench
+MODULES := . bench tools/otlp
 
 .PHONY: help run run-kafka test test-kafka test-redis test-slow test-newest test-compose bench lab lint dist
 

@@ -221,6 +221,20 @@ func TestAKeyThatTheDatabaseSpellsOtherwiseIsAnError(t *testing.T) {
 	wantValue(s, c, "42", 1)
 }
 
+func TestTheKeyOfACacheIsRefusedAsATag(t *testing.T) {
+	s := newShop(t)
+	hub := s.hub()
+	other := things[int, int](s, hub, "other")
+	tags := func(n int) []shelflife.Key { return []shelflife.Key{other.Key(n)} }
+	for name, spec := range map[string]shelflife.Spec[int, int]{"keyed": {KeyTags: tags}, "valued": {ValueTags: tags}} {
+		c := things(s, hub, name, spec)
+		s.set(hub, "1", c.Key(1))
+		if _, err := c.Get(t.Context(), 1); err == nil || !strings.Contains(err.Error(), "DefineTag") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func TestAuditSeesAStaleEntry(t *testing.T) {
 	s := newShop(t)
 	hub := s.hub()

@@ -97,6 +97,11 @@ func (c *Cache[K, V]) load(ctx context.Context, spellings []string) ([]cache.Tag
 		if !ok {
 			return nil, fmt.Errorf("shelflife: the key %q does not read back from its text", spelling)
 		}
+		if c.spec.KeyTags != nil {
+			if err := onlyTags(c.spec.KeyTags(key)); err != nil {
+				return nil, err
+			}
+		}
 		if !missing[spelling] {
 			keys, missing[spelling] = append(keys, key), true
 		}
@@ -141,9 +146,20 @@ func (c *Cache[K, V]) encode(spelling string, value V) (row cache.Tagged, err er
 		row.Version = storedVersion(c.spec.Version(value))
 	}
 	if c.spec.ValueTags != nil {
-		row.Tags = names(c.spec.ValueTags(value))
+		tags := c.spec.ValueTags(value)
+		row.Tags, err = names(tags), onlyTags(tags)
 	}
-	return row, nil
+	return row, err
+}
+
+// onlyTags refuses a cache's key, whose entry in Redis is no tag's token.
+func onlyTags(keys []Key) error {
+	for _, key := range keys {
+		if !key.tag {
+			return fmt.Errorf("shelflife: %q is given as a tag, but is the key of a cache: use DefineTag, and touch both", key)
+		}
+	}
+	return nil
 }
 
 func names(keys []Key) []string {

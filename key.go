@@ -13,9 +13,10 @@ import (
 // Key names one value of a Cache, or one Tag, to a write. Keys are comparable.
 type Key struct {
 	name      string
-	versioned bool
 	version   int64
+	versioned bool
 	unchanged bool
+	tag       bool
 }
 
 // String returns the key's one spelling, such as "profile:42".
@@ -76,6 +77,7 @@ type keyspace[K comparable] struct {
 	hub       *Hub
 	name      string
 	versioned bool
+	tag       bool
 	parts     keytext.Parts
 }
 
@@ -94,7 +96,9 @@ func (s *keyspace[K]) Name() string { return s.name }
 func (s *keyspace[K]) Arity() int { return len(s.parts) }
 
 // Key returns what a write touches for this key.
-func (s *keyspace[K]) Key(key K) Key { return Key{name: s.spell(key), versioned: s.versioned} }
+func (s *keyspace[K]) Key(key K) Key {
+	return Key{name: s.spell(key), versioned: s.versioned, tag: s.tag}
+}
 
 // ParseKey reads a key from its parts, as a database prints them. "042" and "42" give the same integer.
 func (s *keyspace[K]) ParseKey(parts ...string) (Key, error) {
@@ -142,6 +146,7 @@ type Tag[K comparable] struct{ keyspace[K] }
 // which tags. Use struct{} as K for a single tag. It panics as Define does.
 func DefineTag[K comparable](hub *Hub, name string) *Tag[K] {
 	t := &Tag[K]{newKeyspace[K](hub, name)}
+	t.tag = true
 	hub.register(t)
 	return t
 }

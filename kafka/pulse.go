@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/internal/wait"
 )
 
 const beatInterval = time.Second
@@ -57,7 +58,7 @@ func (f *feed) keepBeating(ctx context.Context) {
 		}
 	}
 	defer f.badBeat.set(nil)
-	for going := beat != nil; going; going = sleep(ctx, beatInterval) {
+	for going := beat != nil; going; going = wait.For(ctx, beatInterval) {
 		beating, cancel := context.WithTimeout(ctx, requestTimeout)
 		f.badBeat.set(beat(beating))
 		cancel()

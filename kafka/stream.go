@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/internal/wait"
 )
 
 // These bound the relay's memory: it reads no further until a batch is delivered.
@@ -114,7 +115,7 @@ func (f *feed) hold(ctx context.Context, m *member, deliver func(context.Context
 func (f *feed) keepCommitting(ctx context.Context, m *member) {
 	var last checkpoint
 	for timeout, going := requestTimeout, true; going; {
-		if going = sleep(ctx, tick); !going {
+		if going = wait.For(ctx, tick); !going {
 			timeout = time.Second
 		}
 		if next := f.ledger.snapshot(); !reflect.DeepEqual(next, last) {
@@ -169,7 +170,7 @@ func (s *stream) seek(ctx context.Context) error {
 
 	if skipped.Lost != "" {
 		s.pulses.newest = 0
-		sleep(ctx, s.Repeat) // The purge must follow the commits that it skips.
+		wait.For(ctx, s.Repeat) // The purge must follow the commits that it skips.
 	}
 	if err := s.deliver(ctx, skipped.Batch); err != nil {
 		return err
@@ -235,14 +236,4 @@ func (s *stream) inspect(fetches kgo.Fetches) (err error) {
 		}
 	})
 	return err
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

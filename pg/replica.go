@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/shelflife/internal/cache/flight"
+	"example.com/shelflife/internal/wait"
 )
 
 const (
@@ -75,7 +76,7 @@ func watchReplica(ctx context.Context, pool *pgxpool.Pool, flushed func(context.
 	// Apart, as a silent primary must not stop the watch on the replica's life.
 	for _, probe := range []func(){func() { r.probeLife(ctx) }, func() { r.probeLag(ctx, flushed) }} {
 		r.probing.Go(func() {
-			for sleep(ctx, probeInterval) == nil {
+			for wait.For(ctx, probeInterval) {
 				probe()
 			}
 		})
@@ -133,7 +134,7 @@ func (r *replica) await(ctx context.Context, target Position, patient bool) erro
 }
 
 // follow polls until the replica has reached target. It took no time if the first answer says so.
-func (r *replica) follow(ctx context.Context, target Position, wait time.Duration) (took time.Duration, err error) {
+func (r *replica) follow(ctx context.Context, target Position, patience time.Duration) (took time.Duration, err error) {
 	if r.lastSeen().reached(target) {
 		return 0, nil
 	}
@@ -142,15 +143,15 @@ func (r *replica) follow(ctx context.Context, target Position, wait time.Duratio
 		if err == nil {
 			err = at.shortOf(target)
 		}
-		if !errors.Is(err, ReplicaBehind) || wait == 0 {
+		if !errors.Is(err, ReplicaBehind) || patience == 0 {
 			return took, err
 		}
-		if took >= wait {
+		if took >= patience {
 			r.catchUp.Store(int64(took)) // Nobody else need wait in vain.
 			return took, err
 		}
-		if err := sleep(ctx, min(time.Millisecond+took/8, wait-took)); err != nil {
-			return took, err
+		if !wait.For(ctx, min(time.Millisecond+took/8, patience-took)) {
+			return took, ctx.Err()
 		}
 	}
 }
@@ -175,13 +176,4 @@ func (r *replica) poll(ctx context.Context) (Position, error) {
 		return at, nil
 	})
 	return at, err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

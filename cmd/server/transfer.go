@@ -176,14 +176,17 @@ func replaceFile(path string, write func(io.Writer) error) error {
 	if path == "-" {
 		return write(os.Stdout)
 	}
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() { // a pipe, a device or a link
+	mode := os.FileMode(0o666)
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+		mode = info.Mode() // A private file stays private.
+	} else if err == nil { // a pipe, a device or a link
 		file, err := os.Create(path)
 		if err != nil {
 			return err
 		}
 		return errors.Join(write(file), file.Close())
 	}
-	part, err := os.Create(fmt.Sprintf("%s.%d.part", path, os.Getpid()))
+	part, err := os.OpenFile(fmt.Sprintf("%s.%d.part", path, os.Getpid()), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return err
 	}

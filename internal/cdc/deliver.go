@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/wait"
 )
 
 // A delivery is one spell of being the instance that streams.
@@ -72,7 +73,7 @@ func (d *delivery) invalidate(ctx context.Context, rows []cache.Row) bool {
 		return false
 	}
 	for deadline := time.Now().Add(d.opts.Patience); d.opts.Sink.Invalidate(ctx, rows...) != nil; {
-		if !d.gaveUp.IsZero() || time.Now().After(deadline) || !sleep(ctx, tick) {
+		if !d.gaveUp.IsZero() || time.Now().After(deadline) || !wait.For(ctx, tick) {
 			d.gaveUp = time.Now()
 			return false
 		}

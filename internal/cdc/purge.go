@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"sync"
+
+	"example.com/shelflife/internal/wait"
 )
 
 // Cause says why the relay purged the cache.
@@ -94,7 +96,7 @@ func (p *purger) run(ctx context.Context) {
 		p.health.streaming()
 	}
 	for {
-		for failed != "" && sleep(ctx, tick) {
+		for failed != "" && wait.For(ctx, tick) {
 			failed = p.try(ctx, failed)
 		}
 		select {

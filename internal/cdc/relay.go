@@ -24,6 +24,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/wait"
 )
 
 const (
@@ -135,7 +136,7 @@ func (r *Relay) bid(ctx context.Context) {
 		if state := r.health.stopped(err); state != Refused {
 			pause = tick
 		}
-		if !sleep(ctx, pause) {
+		if !wait.For(ctx, pause) {
 			return
 		}
 		pause = min(2*pause, longestPause)
@@ -153,17 +154,7 @@ func plainRow(change Change) (cache.Row, bool, error) {
 }
 
 func every(ctx context.Context, pause time.Duration, do func(context.Context)) {
-	for sleep(ctx, pause) {
+	for wait.For(ctx, pause) {
 		do(ctx)
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -41,7 +41,7 @@ type DB struct {
 
 	Lists  *pg.DB
 	Writes pg.Pool
-	// Bulk is for imports and exports, which hold a connection for long.
+	// Bulk is for exports, which hold a connection for long.
 	Bulk pg.Pool
 
 	// Primary is the pool that the shares divide.

@@ -106,7 +106,7 @@ func (c *Caches) keysOf(change Change) []shelflife.Key {
 	}
 
 	moved := before.shelf() != after.shelf()
-	if moved {
+	if moved || before.Version == 0 { // With no before, it may be the retry of a write that took it off its shelf.
 		keys = append(keys, c.counts.Key(struct{}{}))
 	}
 	for _, side := range []State{before, after} {

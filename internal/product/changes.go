@@ -11,7 +11,7 @@ func ChangeSource(url string) pg.SlotSource {
 		URL:        url,
 		NotesTable: "relay_state", // shared with the first release
 		OwnTriggers: map[string][]string{"products": {
-			"raise_version", "step_over_ids", "note_last_id", "restore_last_id",
+			"enter_era", "raise_version", "step_over_ids", "note_last_id", "restore_last_id",
 			"search_insert", "search_update", "search_delete", "search_truncate", "announce",
 		}},
 	}

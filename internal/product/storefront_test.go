@@ -181,6 +181,16 @@ func TestRetryInvalidatesForAWriterThatDied(t *testing.T) {
 	}
 	s.wantRight("after an import that was run again")
 
+	s.Exec(`UPDATE products SET active = false WHERE id = 2`)
+	s.patch(2, `{"active":false}`)
+	s.wantRight("after a deactivation that was sent again")
+
+	s.Exec(`DELETE FROM products WHERE id = 3`)
+	if _, err := s.writer.Delete(t.Context(), 3, nil); err == nil {
+		t.Fatal("a product was deleted twice")
+	}
+	s.wantRight("after a delete that was sent again")
+
 	s.importCSV(rows)
 	s.put("F", `{`+fork+`}`)
 	items, err := s.reader.GetMany(t.Context(), []int64{1, 6, 7})

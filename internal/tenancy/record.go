@@ -100,12 +100,3 @@ func transact(ctx context.Context, db *postgres.DB, work func(context.Context, *
 		return work(ctx, tx)
 	})
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

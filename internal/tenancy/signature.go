@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"example.com/shelflife/internal/wait"
 )
 
 const (
@@ -67,8 +69,8 @@ func watchSignatures(ctx context.Context, client redis.UniversalClient, prefix s
 		if time.Since(start) > followTime {
 			return last, true, nil
 		}
-		if err := sleep(ctx, pollInterval/10); err != nil {
-			return last, false, err
+		if !wait.For(ctx, pollInterval/10) {
+			return last, false, ctx.Err()
 		}
 		before := last
 		if last, err = lastSignature(ctx, client, prefix); last != before {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/wait"
 )
 
 // A Tenant is one instance's hold on its keys.
@@ -48,7 +49,7 @@ func settle(ctx context.Context, opts Options, here record, stale bool) (*Tenant
 	ctx, t.stop = context.WithCancel(context.WithoutCancel(ctx))
 	t.running.Go(func() { t.payPurges(ctx) })
 	t.running.Go(func() {
-		for sleep(ctx, pollInterval) == nil {
+		for wait.For(ctx, pollInterval) {
 			if err := t.poll(ctx); err != nil {
 				opts.Evict(err)
 				return
@@ -137,7 +138,7 @@ func (t *Tenant) payPurges(ctx context.Context) {
 	for {
 		select {
 		case <-t.purgeOwed:
-			if t.purge(ctx) != nil && sleep(ctx, pollInterval) == nil {
+			if t.purge(ctx) != nil && wait.For(ctx, pollInterval) {
 				t.owePurge()
 			}
 		case <-ctx.Done():

@@ -10,6 +10,7 @@ import (
 
 	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/internal/wait"
 )
 
 // finishedFor is how long an instance believes "finished" after it asked.
@@ -45,8 +46,8 @@ func FinishUpgrade(ctx context.Context, db *postgres.DB, client redis.UniversalC
 		if time.Since(start) > 2*time.Second {
 			return errors.New("an instance of the first release is still connected (application_name shelflife in pg_stat_activity): stop it first")
 		}
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
-			return err
+		if !wait.For(ctx, 100*time.Millisecond) {
+			return ctx.Err()
 		}
 	}
 	if err := cache.PurgePrefix(ctx, client, prefix); err != nil {
@@ -62,5 +63,6 @@ func UndoUpgrade(ctx context.Context, db *postgres.DB) error {
 	if err := exec(ctx, db, reopenSQL); err != nil {
 		return explainOldSchema(err)
 	}
-	return sleep(ctx, finishedFor+finishedFor/10)
+	wait.For(ctx, finishedFor+finishedFor/10)
+	return ctx.Err()
 }

@@ -8,6 +8,7 @@ import (
 
 	"example.com/shelflife/internal/lab/torture/history"
 	"example.com/shelflife/internal/testkit/rig"
+	"example.com/shelflife/internal/wait"
 )
 
 // retryPause keeps a client from spinning on an instance that cannot answer.
@@ -55,7 +56,7 @@ func (c *client) repeat(ctx context.Context, act act) {
 			pause = act(c)
 		}
 		if pause > 0 {
-			sleep(ctx, pause)
+			wait.For(ctx, pause)
 		}
 	}
 }

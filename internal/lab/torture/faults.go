@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/wait"
 )
 
 // A fault is one kind of harm.
@@ -115,7 +116,7 @@ func (a *attack) lasting() context.Context {
 // every repeats harm for as long as the fault lasts.
 func (a *attack) every(interval time.Duration, harm func() error) error {
 	for lasting := a.lasting(); ; {
-		if err := harm(); err != nil || !sleep(lasting, interval) {
+		if err := harm(); err != nil || !wait.For(lasting, interval) {
 			return err
 		}
 	}

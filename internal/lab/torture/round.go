@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/shelflife/internal/lab/torture/history"
+	"example.com/shelflife/internal/wait"
 )
 
 // calm is the time under full load before the faults, and after a mixture of them.
@@ -89,7 +90,7 @@ func (r *round) play(ctx context.Context, p plan) error {
 	}
 
 	err := r.strikeAll(ctx, stopWriting)
-	sleep(writing, calm)
+	wait.For(writing, calm)
 	stopWriting()
 	writers.Wait()
 	if err := errors.Join(err, r.cluster.crashes()); err != nil {
@@ -100,7 +101,7 @@ func (r *round) play(ctx context.Context, p plan) error {
 
 // strikeAll follows the plan, once there are products to harm.
 func (r *round) strikeAll(ctx context.Context, stopWriting func()) error {
-	for min(len(r.products.known()), len(r.profiles.known())) < busyProducts && sleep(ctx, retryPause) {
+	for min(len(r.products.known()), len(r.profiles.known())) < busyProducts && wait.For(ctx, retryPause) {
 		if r.now() > patience {
 			return errors.New("the instances create no products, or no profiles")
 		}
@@ -115,11 +116,11 @@ func (r *round) strikeAll(ctx context.Context, stopWriting func()) error {
 // strike makes one fault and undoes it. If it is alone, the writes stop before
 // it is undone: a later write would hide a stale entry by invalidating it.
 func (r *round) strike(ctx context.Context, s strike, stopWriting func()) error {
-	if !sleep(ctx, calm+s.after) {
+	if !wait.For(ctx, calm+s.after) {
 		return nil
 	}
 	a := &attack{strike: s, round: r, instance: r.cluster.instances[s.victim], wait: func() {
-		sleep(ctx, s.hold)
+		wait.For(ctx, s.hold)
 		if r.plan.solo() {
 			stopWriting()
 		}

@@ -14,6 +14,7 @@ import (
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/lab/torture/history"
 	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/wait"
 )
 
 // Options describes a run.
@@ -88,20 +89,10 @@ func (o Options) mustCover() []string {
 	return sorts
 }
 
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // insist repeats try until it succeeds, or ctx ends.
 func insist(ctx context.Context, try func() error) error {
 	for {
-		if err := try(); err == nil || !sleep(ctx, retryPause) {
+		if err := try(); err == nil || !wait.For(ctx, retryPause) {
 			return err
 		}
 	}
