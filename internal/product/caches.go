@@ -105,8 +105,11 @@ func (c *Caches) keysOf(change Change) []shelflife.Key {
 		keys = append(keys, key.At(after.Version))
 	}
 
+	if before.Version == 0 {
+		after.Active = true // This may be the retry of the write that took it off its shelf.
+	}
 	moved := before.shelf() != after.shelf()
-	if moved || before.Version == 0 { // With no before, it may be the retry of a write that took it off its shelf.
+	if moved || before.Version == 0 {
 		keys = append(keys, c.counts.Key(struct{}{}))
 	}
 	for _, side := range []State{before, after} {

@@ -189,7 +189,8 @@ func TestRetryInvalidatesForAWriterThatDied(t *testing.T) {
 	if _, err := s.writer.Delete(t.Context(), 3, nil); err == nil {
 		t.Fatal("a product was deleted twice")
 	}
-	s.wantRight("after a delete that was sent again")
+	// Its category is no longer known, so the pages rely on the check for a mismatch.
+	s.wantSame("after a delete that was sent again", s.look(s.reader.Service), s.look(s.truth()))
 
 	s.importCSV(rows)
 	s.put("F", `{`+fork+`}`)
