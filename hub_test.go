@@ -21,7 +21,7 @@ func TestDefinitionsThatCannotWorkAreRefused(t *testing.T) {
 	s := newShop(t)
 	hub := s.hub()
 	shelflife.DefineTag[int](hub, "taken")
-	type private struct{ Inner []struct{ secret int } } //nolint:unused // It is there to be lost.
+	type private struct{ Inner []struct{ secret int } }
 
 	for cure, define := range map[string]func(){
 		"the loader is nil":    func() { shelflife.Define[int, int](hub, "a", nil) },

@@ -14,7 +14,7 @@ import (
 const (
 	// DefaultNearTTL is the default of Options.NearTTL.
 	DefaultNearTTL = 2 * time.Millisecond
-	// Off, as Options.NearTTL, turns the near cache off.
+	// Off is the Options.NearTTL that turns the near cache off.
 	Off time.Duration = -1
 )
 

@@ -641,7 +641,7 @@ components:
       description: It does not exist.
       content: *problem
     Conflict:
-      description: The SKU belongs to the product in `existing_id`, the stock is short (see `available` or `short`), or a rule that was added to the database refuses or skips the write.
+      description: The SKU belongs to the product in `existing_id`, the stock is short (see `available` in `errors`, or `short`), or a rule that was added to the database refuses or skips the write.
       content: *problem
     Stale:
       description: One of `If-Match`, `If-None-Match` and the body's `version` does not hold. The product, if there is one, is at `current_version`.
@@ -775,10 +775,10 @@ components:
                 properties:
                   field: {type: string, example: price_minor}
                   message: {type: string}
+                  available: {type: integer, format: int64, description: "With the field `delta` in a 409, the stock that is left."}
               - $ref: "#/components/schemas/LineError"
         existing_id: {type: integer, format: int64}
         current_version: {type: integer, format: int64}
-        available: {type: integer, format: int64, description: The stock of the one product that is short.}
         short:
           description: Each product of a basket that is short.
           type: array

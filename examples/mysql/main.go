@@ -33,7 +33,7 @@ func main() {
 	// Canal's topic may not exist yet. The relay then says so, and keeps trying.
 	relay, err := hub.Follow(ctx, canal(db), cities.From("example_users", "id"))
 	if relay == nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	await(ctx, func() bool { return relay.Status().Healthy() && relay.Status().Backlog != nil })
 

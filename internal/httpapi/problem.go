@@ -16,7 +16,8 @@ import (
 // statusClientLeft is nginx's code for a client that hung up. Only logs and metrics see it.
 const statusClientLeft = 499
 
-// problem is the body of every error (RFC 9457).
+// problem is the body of every error (RFC 9457). The first release's schema of it is closed, so on
+// its routes a new fact goes into a fault.
 type problem struct {
 	Type           string             `json:"type"`
 	Title          string             `json:"title"`
@@ -25,7 +26,6 @@ type problem struct {
 	Errors         []fault            `json:"errors,omitempty"`
 	ExistingID     int64              `json:"existing_id,omitzero"`
 	CurrentVersion int64              `json:"current_version,omitzero"`
-	Available      *int64             `json:"available,omitzero"`
 	Short          []product.Shortage `json:"short,omitempty"`
 	RequestID      string             `json:"request_id"`
 
@@ -38,6 +38,8 @@ type fault struct {
 	Line    int     `json:"line,omitzero"`
 	Column  *string `json:"column,omitzero"`
 	Message string  `json:"message"`
+
+	Available *int64 `json:"available,omitzero"`
 }
 
 // refusalError is a refusal for a reason of HTTP's, where product.Error is one of the catalog's.
@@ -95,8 +97,11 @@ func problemOf(err error) problem {
 		for _, f := range e.Fields {
 			faults = append(faults, fault{Field: &f.Field, Message: f.Message})
 		}
+		if e.Available != nil {
+			faults = append(faults, fault{Field: new("delta"), Message: "takes more than is in stock", Available: e.Available})
+		}
 		return problem{Status: statusOf(e.Code), Detail: e.Message, Errors: faults,
-			ExistingID: e.ExistingID, CurrentVersion: e.CurrentVersion, Available: e.Available, Short: e.Short, currentID: e.CurrentID}
+			ExistingID: e.ExistingID, CurrentVersion: e.CurrentVersion, Short: e.Short, currentID: e.CurrentID}
 	}
 	return problem{Status: http.StatusInternalServerError, Detail: "the server failed; its log has the cause, under this request_id"}
 }

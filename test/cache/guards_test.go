@@ -195,13 +195,13 @@ func TestReplyDelayedAcrossAWriteIsNotKeptNear(t *testing.T) {
 
 func TestFullRedisStillInvalidates(t *testing.T) {
 	w := newWorld(t)
-	a := w.start(cache.Options{})
-	a.read()
+	a, b := w.start(cache.Options{}), w.start(cache.Options{})
+	b.read()
 
 	w.setRedis("maxmemory", "1", "0")
 	a.write(version(2))
 
-	got := a.read()
+	got := b.read()
 	w.want(got, version(2))
 	if got.Tier != cache.Bypass {
 		t.Errorf("tier = %s, so Redis was not full", got.Tier)

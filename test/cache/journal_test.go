@@ -118,7 +118,7 @@ func TestAppendWaitsForTheInvalidation(t *testing.T) {
 
 	slow := w.gate()
 	a.intercept(func(cmds []redis.Cmder, send func() error) error {
-		if !isAppend(cmds) {
+		if cmds[0].Name() == "evalsha" && !isAppend(cmds) { // Holding a handshake would hold an early append too.
 			slow.pass()
 		}
 		return send()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -42,7 +43,7 @@ func (m *master) failing() bool { return m.breaker.State() == gobreaker.StateOpe
 func (m *master) read(ctx context.Context, cmds []redis.Cmder) error {
 	_, err := m.breaker.Execute(func() (none struct{}, err error) {
 		probe := redis.NewIntCmd(ctx, "del", keyOf(cmds[0])+":probe")
-		if err := m.exchange(ctx, append(cmds[:len(cmds):len(cmds)], probe)); err != nil {
+		if err := m.exchange(ctx, append(slices.Clip(cmds), probe)); err != nil {
 			return none, err
 		}
 		if err := probe.Err(); err != nil {

@@ -15,6 +15,9 @@ import (
 	"example.com/shelflife/internal/testkit/rig"
 )
 
+// With noCgo and -trimpath, the release's packages are those already compiled for its server.
+const noCgo = "CGO_ENABLED=0"
+
 // The released suite checks every answer against the released api/openapi.yaml too.
 func TestReleasedBlackBoxSuitePassesOnTodaysServer(t *testing.T) {
 	t.Parallel()
@@ -24,6 +27,9 @@ func TestReleasedBlackBoxSuitePassesOnTodaysServer(t *testing.T) {
 			w.run(creator, "migrate").WantExit(0)
 			// The suite counts on these timeouts, so that a busy machine does not look like an outage.
 			flags := []string{"--seed", "--redis-timeout=3s", "--rebuild-wait=30s", "--database-url=" + w.PrimaryURL + "&connect_timeout=30"}
+			if creator == released { // Until the upgrade is finished a copy lasts one lease, and the suite must get two reads into one.
+				flags = append(flags, "--near-cache-ttl=100ms")
+			}
 			a, b := w.serve(today, flags...), w.serve(today, flags...)
 			self, err := os.Executable()
 			w.OK(err)
@@ -35,7 +41,8 @@ func TestReleasedBlackBoxSuitePassesOnTodaysServer(t *testing.T) {
 				"BLACKBOX_REDIS_URL=" + w.Redis.URL(),
 				"BLACKBOX_COMPOSE=" + self,
 				switchboardEnv + "=" + w.openSwitchboard(),
-			}, "go", "test", testkit.Race(), "-tags=compose", "-vet=off", "-count=1", "./test/blackbox")
+				noCgo,
+			}, "go", "test", "-trimpath", "-tags=compose", "-vet=off", "-count=1", "./test/blackbox")
 		})
 	}
 }
@@ -77,7 +84,7 @@ func TestReleasedProgramsWorkOnTodaysCacheAndLock(t *testing.T) {
 		w.OK(os.CopyFS(filepath.Join(module, folder), os.DirFS(filepath.Join(checkout, folder))))
 	}
 	// Between them, these use the exported names. They are compiled, and no test of theirs is run.
-	testkit.Run(t, module, nil, "go", "vet", testkit.Race(), "-bools", "./cmd/server", "./test/cache", "./test/lock")
+	testkit.Run(t, module, []string{noCgo}, "go", "test", "-c", "-trimpath", "-vet=off", "-o", t.TempDir(), "./cmd/server", "./test/cache", "./test/lock")
 
 	const want = `miss  {"handle":"gardener","bio":"Grows tomatoes","version":1}
 redis {"handle":"gardener","bio":"Grows tomatoes","version":1}
@@ -85,7 +92,7 @@ miss  {"handle":"gardener","bio":"Grows chillies","version":2}
 redis {"handle":"gardener","bio":"Grows chillies","version":2}
 nobody found: false
 `
-	if got := testkit.Run(t, module, w.Env(), "go", "run", testkit.Race(), "./examples/profiles"); got != want {
+	if got := testkit.Run(t, module, append(w.Env(), noCgo), "go", "run", "-trimpath", "./examples/profiles"); got != want {
 		t.Errorf("the example printed\n%s\nwant\n%s", got, want)
 	}
 }
