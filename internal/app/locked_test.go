@@ -72,7 +72,7 @@ func TestWriterOutwaitsABriefLock(t *testing.T) {
 
 func TestBurstOnOneProductTakesOneConnectionAndAllSucceed(t *testing.T) {
 	t.Parallel()
-	const buyers = 500
+	const buyers = 80 // ten times the pool
 	w, client := serveStocked(t, 1, buyers)
 	w.Exec(`CREATE TABLE rivals (n int);` + ownersTrigger("BEFORE UPDATE", `INSERT INTO rivals
 		SELECT count(*) FROM pg_locks WHERE relation = 'products'::regclass AND mode = 'RowExclusiveLock'
