@@ -34,6 +34,11 @@ func (r Rendered) ID() int64 {
 	return m.integer(`{"id":`, `,"sku":`)
 }
 
+func (r Rendered) sku() string {
+	m := unread(r.JSON)
+	return m.text(`,"sku":`, `,"name":`)
+}
+
 // state reads where the product belongs. A page does so for each of its products, which rules out parsing them.
 func (r Rendered) state() State {
 	m := unread(r.JSON)

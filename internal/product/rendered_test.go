@@ -27,7 +27,7 @@ func TestNoTextPassesForAMemberOfTheJSON(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if r, err := (renderedCodec{}).Decode(data); err != nil || r.state() != p.state() || r.ID() != p.ID {
+		if r, err := (renderedCodec{}).Decode(data); err != nil || r.state() != p.state() || r.ID() != p.ID || r.sku() != p.SKU {
 			t.Fatalf("%s reads as %+v (%v)", data, r.state(), err)
 		}
 	}

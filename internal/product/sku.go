@@ -36,7 +36,7 @@ func (s *Service) GetBySKU(ctx context.Context, sku string) (Item, error) {
 		return item, err
 	}
 	// A writer may have taken the SKU from this product, and not yet invalidated.
-	if !item.Found || TextKey(item.Value.state().SKU) != key {
+	if !item.Found || TextKey(item.Value.sku()) != key {
 		return s.fresh().find(ctx, r)
 	}
 	return Costliest(item, answer(item.Value, id)), nil
