@@ -2,12 +2,14 @@ package product_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
+	"example.com/shelflife/internal/catalogfile"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/pg"
@@ -118,5 +120,35 @@ func TestListsReadLittleOfACatalogWhoseOrdersGoTogether(t *testing.T) {
 				search.Cursor, same.Cursor = next, next
 			}
 		}
+	}
+}
+
+// The planner takes one product in 200 for a twin of each SKU. It would compile the lookup of a batch,
+// which takes thirty times as long as running it.
+func TestAnImportCompilesNoQuery(t *testing.T) {
+	t.Parallel()
+	c := newCatalog(t)
+	c.exec(t, `INSERT INTO products (sku, name, price_minor, currency) SELECT i, 'a', 1, 'USD' FROM generate_series(1, 15000) AS i; ANALYZE products`)
+	admin, err := pgx.Connect(t.Context(), stacktest.Shared(t).Primary.URL("postgres"))
+	stacktest.OK(t, err)
+	defer admin.Close(context.Background())
+	_, err = admin.Exec(t.Context(), "ALTER ROLE "+c.name+" SET jit_dump_bitcode = on")
+	stacktest.OK(t, err)
+	c.db.Primary.Reset()
+
+	feed := "sku,stock\n"
+	for sku := range 1000 {
+		feed += fmt.Sprint(sku+1, ",7\n")
+	}
+	file, err := catalogfile.Open(strings.NewReader(feed), catalogfile.Options{})
+	stacktest.OK(t, err)
+	defer file.Close()
+	counts, err := c.Import(t.Context(), file, product.ImportOptions{DryRun: true})
+	stacktest.OK(t, err)
+
+	var compiled int
+	stacktest.OK(t, admin.QueryRow(t.Context(), `SELECT count(*) FROM pg_ls_dir('.') AS file WHERE file LIKE '%.bc'`).Scan(&compiled))
+	if counts.Updated != 1000 || compiled > 0 {
+		t.Errorf("%v, and Postgres left %d files of compiled code", counts, compiled)
 	}
 }

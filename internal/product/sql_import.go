@@ -25,21 +25,22 @@ func (s *Store) eachBySKU(ctx context.Context, skus []string, visit func(i int, 
 	sql := `SELECT found.*, n - 1 FROM unnest($1::text[]) WITH ORDINALITY AS asked(text, n),
 		LATERAL (SELECT ` + columns + ` FROM products` + firstWithSKU("asked.text") + `) AS found WHERE asked.text <> ''`
 	_, err := s.db.OnPrimary(ctx, func(ctx context.Context, q pg.Querier) error {
-		// Planned anew each time: a plan from when the table was empty would scan it for every SKU.
-		rows, err := q.Query(ctx, sql, pgx.QueryExecModeCacheDescribe, skus)
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		for rows.Next() {
-			var i int
-			p, err := scanProduct(numbered{rows, &i})
-			if err != nil {
-				return err
+		// A plan kept from when the table was empty would scan it for every SKU. And the planner expects
+		// so many twins that it would compile the query, which takes far longer than running it.
+		var batch pgx.Batch
+		batch.Queue(`SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true)`)
+		batch.Queue(sql, skus).Query(func(rows pgx.Rows) error {
+			for rows.Next() {
+				var i int
+				p, err := scanProduct(numbered{rows, &i})
+				if err != nil {
+					return err
+				}
+				visit(i, p)
 			}
-			visit(i, p)
-		}
-		return rows.Err()
+			return rows.Err()
+		})
+		return q.SendBatch(ctx, &batch).Close()
 	})
 	return err
 }
