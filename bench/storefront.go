@@ -50,6 +50,15 @@ func (b *bench) bySKU(ctx context.Context, instances []instance) error {
 	}}).on(ctx, instances[1]); err != nil {
 		return err
 	}
+	// Those passes filled Redis, and pushed the first products out of memory again.
+	for i, path := range paths {
+		var read atomic.Int64
+		if _, err := (load{clients: 20, limit: 2 * catalogSize / 20, request: func(c *conn, _ int) error {
+			return c.get(path(1 + int(read.Add(1))%catalogSize))
+		}}).on(ctx, instances[i]); err != nil {
+			return err
+		}
+	}
 
 	b.table("Warm reads by SKU, at 100,000 products", "", "By id, requests/s", "By SKU", "÷ by id")
 	for _, work := range []workload{
