@@ -1,6 +1,10 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 TAGS    := slow,compose,kafka
 MODULES := . bench tools/otlp
+# The long suites and the linters build as a release does, so that all of them share one set of compiled packages.
+AS_RELEASE := CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
+# Vetting is left to lint.
+TEST := go test -vet=off
 
 .PHONY: help run run-kafka test test-kafka test-redis test-slow test-newest test-compose bench lab lint dist
 
@@ -18,20 +22,20 @@ run-kafka: ## Run it with its relay on a private Debezium and Kafka, which need 
 
 test: ## Run the tests, on real servers, with the race detector
 	@scripts/setup.sh go postgres redis cc pgrep
-	go test -race -parallel 8 ./...
+	$(TEST) -race -parallel 8 ./...
 
 test-redis: ## Run the cache and lock suites on Redis Sentinel and Redis Cluster, over TLS
 	@scripts/setup.sh go postgres redis cc pgrep
-	TEST_REDIS=sentinel go test -race -parallel 8 -count=1 ./test/cache/... ./test/lock/...
-	TEST_REDIS=cluster go test -race -parallel 8 -count=1 ./test/cache/... ./test/lock/...
+	TEST_REDIS=sentinel $(TEST) -race -parallel 8 -count=1 ./test/cache/... ./test/lock/...
+	TEST_REDIS=cluster $(TEST) -race -parallel 8 -count=1 ./test/cache/... ./test/lock/...
 
 test-kafka: ## Test the relay on real Debezium, Canal and Kafka; ARGS='-within 10s' also times each recovery
 	@scripts/setup.sh go postgres redis cc pgrep java maven mariadb
-	go test -race -tags kafka -parallel 5 -count=1 -timeout 20m ./test/kafka $(ARGS)
+	$(AS_RELEASE) $(TEST) -tags kafka -parallel 5 -count=1 -timeout 20m ./test/kafka $(ARGS)
 
 test-slow: ## Run the long fault tests, guard mutations, release check, browser test and short torture runs
 	@scripts/setup.sh go postgres redis cc pgrep git chromium pgbouncer prometheus nginx
-	go test -race -tags slow -count=1 -p 2 -parallel 3 -timeout 45m ./test/slow/...
+	$(AS_RELEASE) $(TEST) -tags slow -count=1 -p 2 -parallel 3 -timeout 45m ./test/slow/...
 
 test-newest: ## Run the suites on Postgres 18, Redis 8 and Valkey; PACKAGES=./test/lock runs fewer
 	@scripts/setup.sh go pgrep micromamba
@@ -49,9 +53,8 @@ lab: ## Serve the page that steps through the races
 	@scripts/setup.sh go postgres redis pgrep
 	go run ./cmd/lab serve
 
-# With -race, the linters use the packages that the tests have compiled.
 lint: bin/golangci-lint ## Run go vet and golangci-lint on every module
-	export GOFLAGS="$$(go env GOFLAGS) -race"; for module in $(MODULES); do \
+	export $(AS_RELEASE); for module in $(MODULES); do \
 		(cd $$module && go vet -tags $(TAGS) ./... && "$(CURDIR)/bin/golangci-lint" run) || exit; \
 	done
 
@@ -60,5 +63,5 @@ dist: ## Build release archives for Linux and macOS into dist/
 	scripts/dist.sh '$(VERSION)'
 
 bin/golangci-lint: tools/go.mod tools/go.sum
-	go build -C tools -o ../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+	$(AS_RELEASE) go build -C tools -o ../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 	@touch $@

@@ -70,11 +70,11 @@ func TestGuideWorksInAnEmptyModule(t *testing.T) {
 		w.OK(os.WriteFile(filepath.Join(module, name), []byte(text), 0o600))
 	}
 
-	env := append(w.Env(), "GOFLAGS="+testkit.Race()) // so that the dependencies are compiled already
+	env := w.Env()
 	if got := testkit.Run(t, module, env, "sh", "-ec", script); !strings.HasSuffix(got, "Emma\nEmma, revised\n") {
 		t.Errorf("the program printed\n%s", got)
 	}
-	if got := testkit.Run(t, module, env, "go", "test", "-v", "."); strings.Count(got, "--- PASS") != 2 {
+	if got := testkit.Run(t, module, env, "go", "test", "-vet=off", "-v", "."); strings.Count(got, "--- PASS") != 2 {
 		t.Errorf("the tests printed\n%s", got)
 	}
 }
