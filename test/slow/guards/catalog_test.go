@@ -10,7 +10,7 @@ const (
 var catalogGuards = []mutation{
 	{
 		"checking the SKU of the product that an id leads to", "internal/product/sku.go",
-		[]edit{{" || TextKey(item.Value.state().SKU) != key", ""}},
+		[]edit{{" || TextKey(item.Value.sku()) != key", ""}},
 		"internal/product", movedProduct, wrongAnswer,
 	},
 	{
