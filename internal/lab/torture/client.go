@@ -81,6 +81,11 @@ func (c *client) connected() bool {
 	return c.conn != nil
 }
 
+// hasRoute reports whether the server at the connection's end knows this kind of read.
+func (c *client) hasRoute(read history.Kind) bool {
+	return !c.released || read == history.Get || read == history.Batch || read == history.List
+}
+
 // send sends the queued requests, and returns what each of their Ops begins as.
 func (c *client) send() history.Op {
 	op := history.Op{Instance: c.instance.number, Start: c.round.now()}

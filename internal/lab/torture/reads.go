@@ -105,7 +105,6 @@ func (c *client) question() question {
 			ids[i] = shelf.toRead()
 		}
 		return batchOf(ids)
-	case c.released:
 	case n < 60:
 		return counts
 	case n < 110:
@@ -121,6 +120,8 @@ func (c *client) ask(questions ...question) (answered bool) {
 	if answered = c.connected(); !answered {
 		return false
 	}
+	// A release may have taken the instance's place since the questions were picked.
+	questions = slices.DeleteFunc(questions, func(q question) bool { return !c.hasRoute(q.kind) })
 	for _, q := range questions {
 		c.conn.Queue(http.MethodGet, q.path, "")
 	}

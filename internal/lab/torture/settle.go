@@ -93,10 +93,8 @@ func (r *round) sweep(ctx context.Context, questions []question, willDo func(*hi
 }
 
 func (c *client) serves(kind history.Kind) bool {
-	if c.connected(); c.released {
-		return kind == history.Get && !c.ofProfiles
-	}
-	return c.ofProfiles == (kind == history.Profile)
+	c.connected()
+	return c.hasRoute(kind) && c.ofProfiles == (kind == history.Profile)
 }
 
 func (c *client) confirm(q question, willDo func(*history.Op) bool) error {

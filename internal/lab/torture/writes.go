@@ -57,7 +57,7 @@ func (r *round) newProduct(kind history.Kind, sku string) (history.Op, string) {
 
 func (c *client) create() {
 	op, body := c.round.newProduct(history.Create, "")
-	if known := c.shelf().known(); len(known) > 0 && !c.released && oneIn(5) {
+	if known := c.shelf().known(); len(known) > 0 && oneIn(5) {
 		// This caches "not found" under its SKU, and under the id that is likely to come next.
 		c.ask(bySKU(c.round.newSKU(op.Mark)), byID(slices.Max(known)+1))
 	}
@@ -176,7 +176,7 @@ func (c *client) followUp(write history.Op) {
 		c.shelf().add(write.ID, write.SKU)
 	}
 	questions := []question{byID(write.ID)}
-	if write.SKU != "" && !c.released {
+	if write.SKU != "" {
 		views := []question{bySKU(write.SKU), c.round.firstPage(history.Page, write.Category), counts}
 		questions = append(questions, pick(views))
 		rand.Shuffle(2, func(i, j int) { questions[i], questions[j] = questions[j], questions[i] })
