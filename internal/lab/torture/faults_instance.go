@@ -63,7 +63,7 @@ func (c *client) flood() (pause time.Duration) {
 		c.write()
 	case oneIn(4):
 		c.ask(c.round.firstPage(history.List, c.round.category()))
-	case oneIn(4):
+	case oneIn(3):
 		c.ask(bySKU(c.round.newSKU(madeUp)))
 	default:
 		c.ask(byID(madeUp))
