@@ -22,6 +22,17 @@ func (o overload) lockedRow(ctx context.Context) error {
 		// Each client makes one write, so that they keep coming however long they wait.
 		writers := blocked.writes(max(1, int(10*held.Seconds())), 0, always(1))
 		writers.limit, writers.pace = 1, held
+		write := writers.request
+		writers.request = func(c *conn, n int) error {
+			// The server hangs up on a connection that has been silent for as long as most of these.
+			fresh, err := in.Dial()
+			if err != nil {
+				return err
+			}
+			_ = c.Close()
+			c.Conn = fresh
+			return write(c, n)
+		}
 
 		var waited, loaded turn
 		err = o.stack.Primary.Session(ctx, stack.Database, func(conn *pgx.Conn) error {
