@@ -21,8 +21,11 @@ type node struct {
 	Rows    float64 `json:"Actual Rows"`
 	Dropped float64 `json:"Rows Removed by Filter"`
 	Loops   float64 `json:"Actual Loops"`
+	Workers int     `json:"Workers Launched"`
 	Plans   []node
 }
+
+func (n node) parallel() bool { return n.Workers > 0 || slices.ContainsFunc(n.Plans, node.parallel) }
 
 func (n node) rowsRead(table string) (rows int) {
 	if n.Table == table {
@@ -49,6 +52,22 @@ func (a analyzing) Query(ctx context.Context, sql string, args ...any) (pgx.Rows
 	return a.Querier.Query(ctx, sql, args...)
 }
 
+// explain lists products, and says how Postgres found them.
+func (c *catalog) explain(t *testing.T, q product.Query) (skus []string, next string, plan node) {
+	t.Helper()
+	var runs []struct{ Plan node }
+	page, _, err := c.store.List(t.Context(), func(ctx context.Context, read func(context.Context, pg.Querier) error) (pg.Source, error) {
+		return pg.Primary, read(ctx, analyzing{Querier: c.db.Primary, runs: &runs})
+	}, q)
+	stacktest.OK(t, err)
+	for _, item := range page.Items {
+		p, err := product.Decode([]byte(item))
+		stacktest.OK(t, err)
+		skus = append(skus, p.SKU)
+	}
+	return skus, page.NextCursor, runs[0].Plan
+}
+
 // The catalog is the one that misleads a planner: each category, and each word, has its own stretch of every order.
 func TestListsReadLittleOfACatalogWhoseOrdersGoTogether(t *testing.T) {
 	t.Parallel()
@@ -61,25 +80,12 @@ func TestListsReadLittleOfACatalogWhoseOrdersGoTogether(t *testing.T) {
 		FROM generate_series(0, 7999) AS i;
 		SELECT gin_clean_pending_list('product_search_by_gram');
 		ANALYZE products, product_search`)
-	list := func(q product.Query) (skus []string, next string, plan node) {
-		var runs []struct{ Plan node }
-		page, _, err := c.store.List(t.Context(), func(ctx context.Context, read func(context.Context, pg.Querier) error) (pg.Source, error) {
-			return pg.Primary, read(ctx, analyzing{Querier: c.db.Primary, runs: &runs})
-		}, q)
-		stacktest.OK(t, err)
-		for _, item := range page.Items {
-			p, err := product.Decode([]byte(item))
-			stacktest.OK(t, err)
-			skus = append(skus, p.SKU)
-		}
-		return skus, page.NextCursor, runs[0].Plan
-	}
 
 	for _, sort := range sorts() {
 		for _, category := range []string{"aisle 0", "aisle 3"} {
 			q := product.Query{Category: &category, Sort: sort}
 			for range 2 {
-				skus, next, plan := list(q)
+				skus, next, plan := c.explain(t, q)
 				if read := plan.rowsRead("products"); len(skus) != product.DefaultLimit || read > 2*product.DefaultLimit {
 					t.Errorf("category=%s&sort=%s read %d products for %d", category, sort, read, len(skus))
 				}
@@ -94,7 +100,7 @@ func TestListsReadLittleOfACatalogWhoseOrdersGoTogether(t *testing.T) {
 			"white": {walk + 1000, walk + 1000}, // many match, at one end of the order
 			"wh":    {walk + 1000, walk + size}, // the same with no index
 		} {
-			_, _, plan := list(product.Query{Search: text, Sort: sort})
+			_, _, plan := c.explain(t, product.Query{Search: text, Sort: sort})
 			if products, searched := plan.rowsRead("products"), plan.rowsRead("product_search"); products > most.products || searched > most.searched {
 				t.Errorf("q=%s&sort=%s read %d products and %d rows of the search table, want at most %v", text, sort, products, searched, most)
 			}
@@ -112,14 +118,31 @@ func TestListsReadLittleOfACatalogWhoseOrdersGoTogether(t *testing.T) {
 				search.MinPrice = same.MinPrice
 			}
 			for range 2 {
-				got, next, _ := list(search)
-				want, wantNext, _ := list(same)
+				got, next, _ := c.explain(t, search)
+				want, wantNext, _ := c.explain(t, same)
 				if !slices.Equal(got, want) || next != wantNext {
 					t.Errorf("q=%s&sort=%s found %s, want %s", text, sort, strings.Join(got, " "), strings.Join(want, " "))
 				}
 				search.Cursor, same.Cursor = next, next
 			}
 		}
+	}
+}
+
+func TestASearchStartsNoWorkers(t *testing.T) {
+	t.Parallel()
+	c := newCatalog(t)
+	// With these costs the planner takes the catalog for a large one.
+	c.exec(t, `
+		INSERT INTO products (sku, name, price_minor, currency) SELECT i, 'a', 1, 'USD' FROM generate_series(1, 2000) AS i;
+		ANALYZE products, product_search;
+		ALTER ROLE CURRENT_USER SET parallel_setup_cost = 0;
+		ALTER ROLE CURRENT_USER SET parallel_tuple_cost = 0;
+		ALTER ROLE CURRENT_USER SET min_parallel_table_scan_size = 0;
+		ALTER ROLE CURRENT_USER SET min_parallel_index_scan_size = 0`)
+	c.db.Primary.Reset()
+	if skus, _, plan := c.explain(t, product.Query{Search: "1777"}); len(skus) != 1 || plan.parallel() {
+		t.Errorf("found %v by the plan %+v", skus, plan)
 	}
 }
 

@@ -17,12 +17,13 @@ const searchReach = 50
 //
 // strpos decides a match, and has no wildcards; the grams narrow it down through their index. They are
 // behind a subquery because the estimate for a common word would have Postgres compile the statement.
+// pg_backend_pid keeps out parallel workers, whose start takes fifty times as long as finding a rare word.
 func searchSQL(param, where, orderBy string, n int) string {
 	const holds = `(strpos(s.name, search_fold({text})) > 0 OR strpos(s.sku, search_fold({text})) > 0)`
 	return strings.NewReplacer("{text}", param, "{where}", where, "{order}", orderBy,
 		"{n}", strconv.Itoa(n), "{reach}", strconv.Itoa(n*searchReach)).Replace(`
 		WITH matches AS MATERIALIZED (
-			SELECT id FROM product_search s WHERE ` + holds + ` AND (length(search_fold({text})) < 3
+			SELECT id FROM product_search s WHERE pg_backend_pid() > 0 AND ` + holds + ` AND (length(search_fold({text})) < 3
 				OR search_grams(s.name || ' ' || s.sku) @> (SELECT search_probes(search_fold({text}))))
 		), walk AS MATERIALIZED (
 			SELECT id FROM products WHERE {where} ORDER BY {order} LIMIT {reach}
