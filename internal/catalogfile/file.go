@@ -106,6 +106,8 @@ type File struct {
 	rows    iter.Seq2[product.Row, error]
 	columns map[string]string // by field
 	related *scratch.Index    // finds the rows that others take from
+
+	feeds, returns int // how many "\n" and "\r" the text has
 }
 
 // Open reads all of r, and works out its format. A fault of the file is a *product.FileError, or ErrTooLarge.
@@ -166,15 +168,15 @@ func (f *File) copy(r io.Reader) error {
 	decoder, _ := f.options.decoder()
 	text := transform.NewReader(raw, unicode.BOMOverride(decoder))
 
-	var feeds, returns, sinceBreak int
+	sinceBreak := 0
 	for buffer := make([]byte, 64<<10); ; {
 		n, readErr := text.Read(buffer)
 		piece := buffer[:n]
 		if before, _, found := bytes.Cut(piece, []byte{0}); found {
-			return fileFault(1+feeds+bytes.Count(before, []byte("\n")), "has a NUL byte, so it is not text, or is UTF-16 with no byte order mark; "+nameEncoding)
+			return fileFault(1+f.feeds+bytes.Count(before, []byte("\n")), "has a NUL byte, so it is not text, or is UTF-16 with no byte order mark; "+nameEncoding)
 		}
-		feeds, returns = feeds+bytes.Count(piece, []byte("\n")), returns+bytes.Count(piece, []byte("\r"))
-		f.size, f.lines, sinceBreak = f.size+int64(n), 1+max(feeds, returns), sinceBreak+n
+		f.feeds, f.returns = f.feeds+bytes.Count(piece, []byte("\n")), f.returns+bytes.Count(piece, []byte("\r"))
+		f.size, f.lines, sinceBreak = f.size+int64(n), 1+max(f.feeds, f.returns), sinceBreak+n
 		if i := bytes.LastIndexAny(piece, "\r\n"); i >= 0 {
 			sinceBreak = n - i
 		}

@@ -59,6 +59,8 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte("Title\r\n\r\nSKU;Name;Price;Stock;Active\r\n007;Caf\xe9;1.234,50;5;yes\r\n"), true)
 	f.Add([]byte("sku,name,description,price,images,attributes\n=\"01\",27\" tv,\"'=a\r\nb\",$1.50,a|b,\"{\"\"k\"\":1e2}\"\n"), false)
 	f.Add([]byte("sku\tname\tprice_minor\rA\t\"a\rb\"\t1\rB\t@b\t2\r"), false)
+	f.Add([]byte("sku,name,price_minor\rA,\"a\nb\nc\",1\rB,b,2"), false)
+	f.Add([]byte("A\rtitle\rsku,name\nA,a\nB,b\nC,c"), false)
 	f.Add([]byte("\xff\xfes\x00k\x00u\x00,\x00a\x00\n\x00"), false)
 	f.Add([]byte(`{"sku":"-1","name":"a\r\nb","price_minor":1,"images":["x"],"attributes":{"a":[null]}}`+"\n{"), false)
 
