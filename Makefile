@@ -1,8 +1,14 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 TAGS    := slow,compose,kafka
 MODULES := . bench tools/otlp
-# The long suites and the linters build as a release does, so that all of them share one set of compiled packages.
-AS_RELEASE := CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
+
+# A third of a first build goes to debug information, and to inlining go-redis's hundreds of commands
+# anew in each package that uses it. Only what is released or measured is built with both.
+OWN_FLAGS := $(shell go env GOFLAGS 2>/dev/null)
+export GOFLAGS := $(OWN_FLAGS) -gcflags=all=-dwarf=false -gcflags=github.com/redis/go-redis/v9=-l
+bench dist: GOFLAGS := $(OWN_FLAGS)
+# The long suites, the programs that they start and the linters share one set of compiled packages.
+STATIC := CGO_ENABLED=0 GOFLAGS='$(GOFLAGS) -trimpath'
 # Vetting is left to lint.
 TEST := go test -vet=off
 
@@ -31,11 +37,11 @@ test-redis: ## Run the cache and lock suites on Redis Sentinel and Redis Cluster
 
 test-kafka: ## Test the relay on real Debezium, Canal and Kafka; ARGS='-within 10s' also times each recovery
 	@scripts/setup.sh go postgres redis cc pgrep java maven mariadb
-	$(AS_RELEASE) $(TEST) -tags kafka -parallel 5 -count=1 -timeout 20m ./test/kafka $(ARGS)
+	$(STATIC) $(TEST) -tags kafka -parallel 5 -count=1 -timeout 20m ./test/kafka $(ARGS)
 
 test-slow: ## Run the long fault tests, guard mutations, release check, browser test and short torture runs
 	@scripts/setup.sh go postgres redis cc pgrep git chromium pgbouncer prometheus nginx
-	$(AS_RELEASE) $(TEST) -tags slow -count=1 -p 2 -parallel 3 -timeout 45m ./test/slow/...
+	$(STATIC) $(TEST) -tags slow -count=1 -p 2 -parallel 3 -timeout 45m ./test/slow/...
 
 test-newest: ## Run the suites on Postgres 18, Redis 8 and Valkey; PACKAGES=./test/lock runs fewer
 	@scripts/setup.sh go pgrep micromamba
@@ -54,7 +60,7 @@ lab: ## Serve the page that steps through the races
 	go run ./cmd/lab serve
 
 lint: bin/golangci-lint ## Run go vet and golangci-lint on every module
-	export $(AS_RELEASE); for module in $(MODULES); do \
+	export $(STATIC); for module in $(MODULES); do \
 		(cd $$module && go vet -tags $(TAGS) ./... && "$(CURDIR)/bin/golangci-lint" run) || exit; \
 	done
 
@@ -63,5 +69,5 @@ dist: ## Build release archives for Linux and macOS into dist/
 	scripts/dist.sh '$(VERSION)'
 
 bin/golangci-lint: tools/go.mod tools/go.sum
-	$(AS_RELEASE) go build -C tools -o ../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+	$(STATIC) go build -C tools -o ../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 	@touch $@

@@ -44,7 +44,7 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 }
 
 // Build compiles a main package of the module in dir, with go build's flags. Without -race=true
-// it builds as a release does, and so shares that one's compiled packages.
+// it builds as the long suites do, and so shares their compiled packages.
 func Build(ctx context.Context, dir, pkg, binary string, flags ...string) error {
 	cmd := exec.CommandContext(ctx, "go", "build", "-C", dir, "-o", binary)
 	if !slices.Contains(flags, "-race=true") {
