@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+
+	"example.com/shelflife/internal/cache"
 )
 
 // A role is a kind of actor. Its text is what a Result says healed the cache.
@@ -51,7 +53,14 @@ type actor struct {
 	retries   bool  // it was let go from a refusal, and has yet to succeed or be refused again
 	done      bool
 
-	sleeps atomic.Bool // it is outwaiting the near caches
+	within atomic.Pointer[cache.Step] // the step of guarded's protocol that it is in, if any
+}
+
+func (a *actor) step() cache.Step {
+	if step := a.within.Load(); step != nil {
+		return *step
+	}
+	return ""
 }
 
 type actorKey struct{}
@@ -193,5 +202,5 @@ func (r *run) atLarge(a *actor) bool {
 // this one is between two tries at a lock, sleeps, or has nobody in its process to wait for.
 func (r *run) goesOn(a *actor) bool {
 	inTheWay := func(g *gate) bool { return g.actor.instance == a.instance && g.kind != Acts }
-	return r.atLarge(a) && (a.retries || a.sleeps.Load() || !slices.ContainsFunc(r.gates, inTheWay))
+	return r.atLarge(a) && (a.retries || a.step() == cache.StepWait || !slices.ContainsFunc(r.gates, inTheWay))
 }

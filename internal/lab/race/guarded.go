@@ -38,21 +38,21 @@ func (in *instance) openGuarded(db *postgres.DB, opts cache.Options) error {
 
 func (in *instance) trace(ctx context.Context, step shelflife.Step) (_ context.Context, end func()) {
 	r, a := in.run, in.actorOf(ctx)
-	switch step {
-	case cache.StepLoad:
-		return ctx, func() {
-			if source := in.loadedFrom.Swap(nil); source != nil { // Else it failed.
-				r.afterLoad(ctx, a, r.versionOn(*source), string(*source))
-			}
-		}
-	case cache.StepCommit:
+	if step == cache.StepCommit {
 		r.beforeCommit(ctx, a)
-		return ctx, func() { r.afterCommit(ctx, a) }
-	case cache.StepWait:
-		a.sleeps.Store(true)
-		return ctx, func() { a.sleeps.Store(false) }
-	default:
-		return ctx, func() {}
+	}
+	outer := a.within.Swap(&step)
+	return ctx, func() {
+		defer a.within.Store(outer)
+		if step == cache.StepCommit {
+			r.afterCommit(ctx, a)
+		}
+		if step != cache.StepLoad {
+			return
+		}
+		if source := in.loadedFrom.Swap(nil); source != nil { // Else it failed.
+			r.afterLoad(ctx, a, r.versionOn(*source), string(*source))
+		}
 	}
 }
 

@@ -106,6 +106,9 @@ func (r Result) Transcript() string {
 		if step.Instance != "" {
 			who += " on " + step.Instance
 		}
+		if step.Protocol != "" {
+			action += " [" + string(step.Protocol) + "]"
+		}
 		if step.Kind == StaleRead {
 			action += ": STALE READ"
 		}

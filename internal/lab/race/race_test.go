@@ -51,6 +51,7 @@ func TestLab(t *testing.T) {
 	t.Run("what the articles only tell is staged", measured.testWarnings)
 	t.Run("a run says what its readers got", measured.testOldReads)
 	t.Run("the cache's box shows tokens and refusals", measured.testTokens)
+	t.Run("guarded's steps have the names of its code", measured.testStepNames)
 	t.Run("T must exceed the lag plus the pause", measured.testDials)
 	t.Run("costs are counted on the wire", measured.testCosts)
 	t.Run("a name decides nothing", func(t *testing.T) {

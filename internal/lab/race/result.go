@@ -2,6 +2,8 @@ package race
 
 import (
 	"fmt"
+
+	"example.com/shelflife/internal/cache"
 )
 
 // Result is what one run observed.
@@ -49,6 +51,8 @@ type Step struct {
 	// Label is the gist of Action.
 	Label string `json:"label"`
 	Kind  Kind   `json:"kind"`
+	// Protocol names the step of guarded's protocol, as its code, metrics and traces do.
+	Protocol cache.Step `json:"protocol,omitzero"`
 	// Refusal says why the cache refused what the actor tried to store.
 	Refusal string `json:"refusal,omitzero"`
 	State

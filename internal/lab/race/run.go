@@ -143,6 +143,9 @@ func (r *run) recordObserved(a *actor, kind Kind, words string) {
 	}
 	step := Step{Move: r.move, Actor: a.name, Kind: kind, Refusal: a.refusal, State: r.state}
 	a.refusal = ""
+	if kind != Held {
+		step.Protocol = a.step()
+	}
 	step.Action, step.Label = labelled(words)
 	if a.instance != nil {
 		step.Instance = a.instance.name

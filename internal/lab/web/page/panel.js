@@ -52,7 +52,8 @@ class Panel {
     this.#now.className = `now ${step.kind}`;
     this.#now.replaceChildren(el("span", "",
       step.actor !== "Start" && el("b", "", step.actor), step.instance && el("i", "", step.instance),
-      ...explained(` ${step.action}`), badges[step.kind] && el("em", "", badges[step.kind])));
+      ...explained(` ${step.action}`), step.protocol && el("code", "", step.protocol),
+      badges[step.kind] && el("em", "", badges[step.kind])));
     this.lanes.show(frame);
   }
 }
