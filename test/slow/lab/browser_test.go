@@ -60,9 +60,16 @@ func (b browser) expect(condition string) {
 	script := fmt.Sprintf(`((all, text) => Boolean(%s))(
 		(selector) => [...document.querySelectorAll(selector)],
 		(selector) => document.querySelector(selector)?.textContent ?? "")`, condition)
-	if _, err := chromedp.Run(b.ctx, chromedp.Poll[bool](script, chromedp.WithPollingTimeout(patience))); err != nil {
-		page, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](`location.hash + "\n" + document.querySelector("main").innerText`))
-		b.t.Fatalf("%s: %v; the page shows\n%s", condition, err, page)
+	// Just after a navigation, chromedp.Poll may still ask the page before.
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](script))
+		if holds {
+			return
+		}
+		if time.Now().After(deadline) {
+			page, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](`location.hash + "\n" + document.querySelector("main").innerText`))
+			b.t.Fatalf("never true: %s (error: %v); the page shows\n%s", condition, err, page)
+		}
 	}
 }
 
