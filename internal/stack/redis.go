@@ -16,7 +16,7 @@ type Topology int
 const (
 	// Single is one server.
 	Single Topology = iota
-	// Sentinel is a master, a replica, and three sentinels that fail over after a second's silence.
+	// Sentinel is a master, a replica, and three sentinels that fail over after two seconds' silence.
 	Sentinel
 	// Cluster is three masters, each with a third of the slots.
 	Cluster

@@ -34,11 +34,12 @@ tls-replication yes
 tls-cluster yes
 `
 
+// A sentinel may not ping a new master for a second. With no more patience than that, it would depose a healthy one.
 const sentinelConf = `
 sentinel monitor %[1]s %[2]s %[3]d 2
 sentinel known-replica %[1]s %[2]s %[4]d
 sentinel auth-pass %[1]s %[5]s
-sentinel down-after-milliseconds %[1]s 1000
+sentinel down-after-milliseconds %[1]s 2000
 sentinel failover-timeout %[1]s 3000
 `
 
