@@ -121,7 +121,8 @@ func (s *sheet) fits(l layout) bool {
 func (s *sheet) open(l layout, line int, mapped map[string]string, twice int) error {
 	f := s.file
 	// One file can mix its line ends: Excel for Mac ends rows with "\r", and lines in a cell with "\n".
-	if f.lines = line + f.feeds; s.newline == "\r" {
+	f.lines = line + f.feeds
+	if s.newline == "\r" {
 		f.lines += f.returns
 	}
 	var faults []product.LineError

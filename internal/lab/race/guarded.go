@@ -44,14 +44,14 @@ func (in *instance) trace(ctx context.Context, step shelflife.Step) (_ context.C
 	outer := a.within.Swap(&step)
 	return ctx, func() {
 		defer a.within.Store(outer)
-		if step == cache.StepCommit {
+		switch step {
+		case cache.StepCommit:
 			r.afterCommit(ctx, a)
-		}
-		if step != cache.StepLoad {
-			return
-		}
-		if source := in.loadedFrom.Swap(nil); source != nil { // Else it failed.
-			r.afterLoad(ctx, a, r.versionOn(*source), string(*source))
+		case cache.StepLoad:
+			if source := in.loadedFrom.Swap(nil); source != nil { // Else it failed.
+				r.afterLoad(ctx, a, r.versionOn(*source), string(*source))
+			}
+		default:
 		}
 	}
 }
