@@ -1,105 +1,110 @@
-// Package shape works out, once for each type of value, how a cache must treat it.
 package shape
 
 import (
+	"iter"
 	"reflect"
-	"slices"
-	"time"
 )
 
-// A detach replaces whatever a settable value refers to by copies.
-type detach = func(reflect.Value)
-
-// Copier returns what turns a shallow copy of a t into a deep one. That is nil
-// if a t refers to nothing that can change. It reports false for a type that
-// reflection cannot copy, or that could hold a cycle.
-func Copier(t reflect.Type) (func(reflect.Value), bool) { return copier(t, nil) }
-
-func copier(t reflect.Type, within []reflect.Type) (detach, bool) {
-	if t == reflect.TypeFor[time.Time]() { // Its location never changes.
-		return nil, true
+// Copy returns a value that shares with v only what cannot change or cannot be
+// copied: strings, locations, errors, handles, functions, channels and connection pools.
+func (s *Shape[V]) Copy(v V) V {
+	if s.plan.flat {
+		return v
 	}
-	if slices.Contains(within, t) {
-		return nil, false
-	}
-	within = append(within, t)
-	switch t.Kind() {
-	case reflect.Struct:
-		return structCopier(t, within)
-	case reflect.Array, reflect.Slice, reflect.Pointer, reflect.Map:
-		inner, ok := copier(t.Elem(), within)
-		if !ok || inner == nil && t.Kind() == reflect.Array {
-			return nil, ok
+	pair := &[2]V{v, v}
+	c := copier{tangled: s.plan.tangled}
+	c.detach(s.plan, reflect.ValueOf(&pair[0]).Elem(), reflect.ValueOf(&pair[1]).Elem())
+	return pair[0]
+}
+
+type copier struct {
+	tangled bool
+	copies  map[reference]reflect.Value
+}
+
+// detach turns dst, a shallow copy of src, into a deep one. Both are addressable.
+func (c *copier) detach(p *plan, dst, src reflect.Value) {
+	switch {
+	case p.flat:
+	case p.kind == kindStruct:
+		for _, f := range p.fields {
+			if !f.plan.flat {
+				c.detach(f.plan, f.of(dst), f.of(src))
+			}
 		}
-		return containerCopier(t, inner), true
-	case reflect.Interface, reflect.Chan, reflect.Func, reflect.UnsafePointer:
-		return nil, false
+	case p.kind == kindArray:
+		c.detachEach(p.elem, dst, src)
+	case src.IsNil():
+	case p.kind == kindInterface:
+		if inner := planOf(src.Elem().Type()); !inner.flat {
+			dst.Set(c.clone(inner, src.Elem()))
+		}
 	default:
-		return nil, true
+		c.detachReference(p, dst, src)
 	}
 }
 
-func structCopier(t reflect.Type, within []reflect.Type) (detach, bool) {
-	var steps []detach
-	for field := range t.Fields() {
-		inner, ok := copier(field.Type, within)
-		if !ok || inner != nil && !field.IsExported() {
-			return nil, false
-		}
-		if index := field.Index[0]; inner != nil {
-			steps = append(steps, func(v reflect.Value) { inner(v.Field(index)) })
-		}
+func (c *copier) detachEach(elem *plan, dst, src reflect.Value) {
+	for i := 0; !elem.flat && i < src.Len(); i++ {
+		c.detach(elem, dst.Index(i), src.Index(i))
 	}
-	if steps == nil {
-		return nil, true
-	}
-	return func(v reflect.Value) {
-		for _, step := range steps {
-			step(v)
-		}
-	}, true
 }
 
-func containerCopier(t reflect.Type, inner detach) detach {
-	each := func(v reflect.Value) {
-		for i := 0; inner != nil && i < v.Len(); i++ {
-			inner(v.Index(i))
-		}
+func (c *copier) clone(p *plan, v reflect.Value) reflect.Value {
+	if p.flat {
+		return v
 	}
-	fresh := func(element reflect.Value) reflect.Value {
-		p := reflect.New(t.Elem())
-		if p.Elem().Set(element); inner != nil {
-			inner(p.Elem())
+	dst := addressable(v)
+	c.detach(p, dst, addressable(v))
+	return dst
+}
+
+func (c *copier) detachReference(p *plan, dst, src reflect.Value) {
+	ref, track := p.reference(src)
+	if track = track && c.tangled; track {
+		if earlier, ok := c.copies[ref]; ok {
+			dst.Set(earlier)
+			return
 		}
-		return p
+		if c.copies == nil {
+			c.copies = map[reference]reflect.Value{}
+		}
+		c.copies[ref] = dst // It is set below, before anything inside it can look.
 	}
-	switch t.Kind() {
-	case reflect.Array:
-		return each
-	case reflect.Slice:
-		return func(v reflect.Value) {
-			n := v.Len()
-			if v.SetCap(n); n > 0 {
-				v.Grow(1) // A full slice moves to a new array, in one allocation.
-				each(v)
-			}
+	switch p.kind {
+	case kindPointer:
+		dst.Set(reflect.New(p.elem.typ))
+		dst.Elem().Set(src.Elem())
+		c.detach(p.elem, dst.Elem(), src.Elem())
+	case kindSlice:
+		n := src.Len()
+		if n == 0 {
+			dst.Set(reflect.MakeSlice(p.typ, 0, 0)) // Two readers' appends must not meet in spare capacity.
+			return
 		}
-	case reflect.Pointer:
-		return func(v reflect.Value) {
-			if !v.IsNil() {
-				v.Set(fresh(v.Elem()))
-			}
-		}
+		dst.SetZero()
+		dst.Grow(n)
+		dst.SetLen(n)
+		reflect.Copy(dst, src)
+		c.detachEach(p.elem, dst, src)
 	default:
-		return func(v reflect.Value) {
-			if v.IsNil() {
+		dst.Set(reflect.MakeMapWithSize(p.typ, src.Len()))
+		for key, elem := range entries(p, src) {
+			dst.SetMapIndex(c.clone(p.key, key), c.clone(p.elem, elem))
+		}
+	}
+}
+
+// entries yields a map's keys and elements, each addressable and valid until the next.
+func entries(p *plan, m reflect.Value) iter.Seq2[reflect.Value, reflect.Value] {
+	return func(yield func(key, elem reflect.Value) bool) {
+		key, elem := reflect.New(p.key.typ).Elem(), reflect.New(p.elem.typ).Elem()
+		for it := m.MapRange(); it.Next(); {
+			key.SetIterKey(it)
+			elem.SetIterValue(it)
+			if !yield(key, elem) {
 				return
 			}
-			m := reflect.MakeMapWithSize(t, v.Len())
-			for key, element := range v.Seq2() {
-				m.SetMapIndex(key, fresh(element).Elem())
-			}
-			v.Set(m)
 		}
 	}
 }
