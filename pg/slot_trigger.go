@@ -11,26 +11,6 @@ import (
 	"example.com/shelflife/internal/cdc"
 )
 
-// A Trigger makes raw SQL reach a tag, or any other key, that a table's columns name. Unlike From, it
-// asks nothing of the replica identity, and stays silent when only columns that do not matter change.
-//
-// Run its SQL in a migration, and pass it to Slot, which checks that it is there and fires.
-type Trigger struct {
-	// Table is table or schema.table, spelled as Postgres stores it, without quotes.
-	Table string
-	// Keyspace is the name of the tag or the cache, and Key the columns that hold the parts of its key.
-	Keyspace string
-	Key      []string
-	// Watch is the other columns whose change matters. An INSERT or a DELETE always does.
-	Watch []string
-}
-
-// SQL returns the statements that install the trigger. They can be run again.
-//
-// The trigger's name ends in a hash of these fields, so a changed one stands beside the
-// old one during a rollout. Drop the old one's function afterwards, with CASCADE.
-func (t Trigger) SQL() string { return t.sqlOn(quoteTable(t.Table)) }
-
 // triggerSQL compares the columns in the function, since a column that WHEN or UPDATE OF names can no longer
 // change its type. It fires for each row, since a statement's trigger misses writes straight to a partition.
 // A bulk statement still logs each key about once: the transaction remembers its last few in a local

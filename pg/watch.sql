@@ -1,0 +1,256 @@
+-- What is watched. Each table has one row here, and one trigger that is generated from that row.
+CREATE TABLE IF NOT EXISTS shelflife_watched (
+    relation regclass PRIMARY KEY,
+    name     text NOT NULL UNIQUE,         -- of the trigger and of its function
+    wholes   bigint[] NOT NULL,            -- the table's, which outlasts a rename, then each keyspace's
+    columns  text[] NOT NULL DEFAULT '{}', -- whose values are logged
+    tags     jsonb NOT NULL DEFAULT '[]',  -- each a pg.Trigger, with the search path of its expressions
+    types    jsonb NOT NULL DEFAULT '{}'   -- of each column that the trigger reads, when it was generated
+);
+GRANT SELECT ON shelflife_watched TO PUBLIC;
+
+-- shelflife_hash_sql returns SQL for the hash of a text, as package changes computes it.
+CREATE OR REPLACE FUNCTION shelflife_hash_sql(text_sql text) RETURNS text LANGUAGE sql AS $$
+    SELECT format($f$('x' || encode(sha256(convert_to(%s, 'UTF8')), 'hex'))::bit(32)::bigint$f$, text_sql)
+$$;
+
+CREATE OR REPLACE FUNCTION shelflife_whole(name text) RETURNS bigint LANGUAGE sql AS $$
+    SELECT ('x' || encode(sha256(convert_to(name, 'UTF8')), 'hex'))::bit(32)::bigint << 32
+$$;
+
+-- shelflife_text_sql returns SQL for a value's text, which no setting of the writer's session can change.
+CREATE OR REPLACE FUNCTION shelflife_text_sql(value_sql text, of_type oid) RETURNS text LANGUAGE sql AS $$
+    SELECT format(CASE coalesce(nullif(typbasetype, 0), oid)::regtype
+        WHEN 'date'::regtype THEN $f$to_char((%s)::timestamp, 'YYYY-MM-DD"T00:00:00Z"')$f$
+        WHEN 'timestamp'::regtype THEN $f$(rtrim(rtrim(to_char(%s, 'YYYY-MM-DD"T"HH24:MI:SS.US'), '0'), '.') || 'Z')$f$
+        WHEN 'timestamptz'::regtype THEN $f$(rtrim(rtrim(to_char(timezone('UTC', %s), 'YYYY-MM-DD"T"HH24:MI:SS.US'), '0'), '.') || 'Z')$f$
+        WHEN 'bytea'::regtype THEN $f$encode(%s, 'hex')$f$
+        ELSE '(%s)::text' END, value_sql)
+    FROM pg_type WHERE oid = of_type
+$$;
+
+-- A column narrows if its equal values have one text. That is not so for 1.0 and 1.00, or where case is ignored.
+CREATE OR REPLACE FUNCTION shelflife_columns(relation regclass)
+RETURNS TABLE (name text, number smallint, type oid, type_sql text, collate_sql text, narrows boolean) LANGUAGE sql AS $$
+    SELECT a.attname::text, a.attnum, t.oid, format('%s.%I', t.typnamespace::regnamespace, t.typname),
+        coalesce(' COLLATE ' || c.collnamespace::regnamespace || '.' || quote_ident(c.collname), ''),
+        coalesce(c.collisdeterministic, true) AND (t.typtype = 'e' OR
+            coalesce(nullif(t.typbasetype, 0), t.oid) = ANY ('{int2,int4,int8,text,varchar,bpchar,uuid,bool,date,bytea}'::regtype[]))
+    FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid LEFT JOIN pg_collation c ON c.oid = a.attcollation
+    WHERE a.attrelid = relation AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated <> 'v' -- A trigger sees no virtual column.
+$$;
+
+-- shelflife_key_columns returns the columns that a key reads. A part in parentheses is an expression.
+CREATE OR REPLACE FUNCTION shelflife_key_columns(relation regclass, key jsonb) RETURNS text[] LANGUAGE sql AS $$
+    SELECT ARRAY(
+        SELECT part FROM jsonb_array_elements_text(key) part WHERE part NOT LIKE '(%)'
+        UNION
+        SELECT c.name
+        FROM jsonb_array_elements_text(key) part, regexp_matches(part, '''[^'']*''|"((?:[^"]|"")+)"|([[:alnum:]_$]+)', 'g') word, shelflife_columns(relation) c
+        WHERE part LIKE '(%)' AND c.name IN (replace(word[1], '""', '"'), lower(word[2]))
+        ORDER BY 1)
+$$;
+
+-- shelflife_differs_sql compares bytes, since json has no equality and citext's overlooks a change of case.
+CREATE OR REPLACE FUNCTION shelflife_differs_sql(columns text[]) RETURNS text LANGUAGE sql AS $$
+    SELECT coalesce('record_image_ne(ROW(' || string_agg(format('OLD.%I', c), ', ' ORDER BY c) || '), ROW(' || string_agg(format('NEW.%I', c), ', ' ORDER BY c) || '))', 'false')
+    FROM (SELECT DISTINCT unnest(columns)) AS listed (c)
+$$;
+
+-- shelflife_tags_sql returns the trigger's statements for the tags that share one key.
+CREATE OR REPLACE FUNCTION shelflife_tags_sql(relation regclass, key jsonb, tags jsonb) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    columns text[] := shelflife_key_columns(relation, key);
+    part text;
+    part_type regtype;
+    parts text[];
+    side text;
+    body text := '';
+    tag record;
+BEGIN
+    FOR part IN SELECT CASE WHEN p LIKE '(%)' THEN p ELSE quote_ident(p) END FROM jsonb_array_elements_text(key) p LOOP
+        EXECUTE format('SELECT pg_typeof((SELECT %s FROM (SELECT %s FROM %s LIMIT 0) AS shelflife_row))',
+            part, (SELECT string_agg(quote_ident(c), ', ') FROM unnest(columns) c), relation) INTO part_type;
+        parts := parts || shelflife_text_sql(part, part_type);
+    END LOOP;
+    -- Variables named after the columns let an expression run without the cost of a query.
+    FOREACH side IN ARRAY '{OLD,NEW}'::text[] LOOP
+        body := body || format($f$
+            IF TG_OP = %L THEN shelflife_%s := NULL; ELSE
+                DECLARE %s
+                BEGIN shelflife_%2$s := %4$s; END;
+            END IF;$f$,
+            CASE side WHEN 'OLD' THEN 'INSERT' ELSE 'DELETE' END, lower(side),
+            (SELECT string_agg(format('"%s" %s%s := %s.%I;', replace(c.name, '"', '""'), c.type_sql, c.collate_sql, side, c.name), ' ' ORDER BY c.name)
+                FROM shelflife_columns(relation) c WHERE c.name = ANY (columns)),
+            coalesce(array_to_string(parts, ' || chr(31) || '), ''''''));
+    END LOOP;
+    body := body || format($f$
+            shelflife_old_hash := %s;
+            shelflife_new_hash := %s;$f$,
+        shelflife_hash_sql('nullif(shelflife_old, shelflife_new)'), shelflife_hash_sql('shelflife_new'));
+    FOR tag IN SELECT * FROM jsonb_to_recordset(tags) AS (keyspace text, watch text[]) LOOP
+        columns := columns || tag.watch;
+        body := body || format($f$
+            IF shelflife_old IS DISTINCT FROM shelflife_new OR %s THEN
+                shelflife_changed := shelflife_changed || ARRAY[%2$L::bigint | shelflife_old_hash, %2$L::bigint | shelflife_new_hash];
+            END IF;$f$,
+            shelflife_differs_sql(tag.watch), shelflife_whole('keyspace ' || tag.keyspace) | 2);
+    END LOOP;
+    RETURN format($f$
+        IF TG_OP <> 'UPDATE' OR %s THEN%s
+        END IF;$f$, shelflife_differs_sql(columns), body);
+END $$;
+
+-- shelflife_generate writes a table's trigger. If that is in place already, it locks no writer out and outdates nothing.
+CREATE OR REPLACE FUNCTION shelflife_generate(root regclass) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    row_limit CONSTANT text := '10001';
+    home text := (SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = 'shelflife_watched'::regclass);
+    w shelflife_watched := (SELECT t FROM shelflife_watched t WHERE relation = root);
+    counter text := 'shelflife.' || w.name;
+    routine text := format('%s.%I()', home, w.name);
+    path text := concat_ws(', ', 'pg_catalog',
+        (SELECT string_agg(DISTINCT t ->> 'path', ', ') FROM jsonb_array_elements(w.tags) t), 'pg_temp');
+    callers_path text := current_setting('search_path');
+    used text[] := w.columns || ARRAY(
+        SELECT unnest(shelflife_key_columns(root, t.key) || t.watch) FROM jsonb_to_recordset(w.tags) AS t (key jsonb, watch text[]));
+    missing text := (SELECT min(u) FROM unnest(used) u WHERE u NOT IN (SELECT name FROM shelflife_columns(root)));
+    body text;
+    changed boolean;
+    member record;
+BEGIN
+    IF missing IS NOT NULL THEN
+        RAISE undefined_column USING MESSAGE = format('shelflife: %s has no stored column %I', root, missing),
+            HINT = format('If an earlier pg.Watch or pg.Trigger named it, run SELECT shelflife_unwatch(%L), and then those that still apply.', root);
+    END IF;
+    w.wholes := w.wholes[1:1] || ARRAY(SELECT DISTINCT shelflife_whole('keyspace ' || (t ->> 'keyspace')) FROM jsonb_array_elements(w.tags) t ORDER BY 1);
+    w.types := (SELECT coalesce(jsonb_object_agg(name, type_sql), '{}') FROM shelflife_columns(root) WHERE name = ANY (used));
+
+    PERFORM set_config('search_path', concat_ws(', ', path, home), true);
+    -- The INSERT is outside the block that catches errors, where it would take a transaction id for each row.
+    body := format($f$
+DECLARE
+    shelflife_changed bigint[];
+    shelflife_old text;
+    shelflife_new text;
+    shelflife_old_hash bigint;
+    shelflife_new_hash bigint;
+BEGIN
+    IF current_setting(%1$L, true) = %2$L THEN
+        IF current_setting(%3$L, true) = 'logged' THEN
+            RETURN NULL;
+        END IF;
+        PERFORM set_config(%3$L, 'logged', true);
+        shelflife_changed := %4$L;
+    ELSE BEGIN
+        IF %5$s THEN
+            RAISE datatype_mismatch;
+        END IF;
+        shelflife_changed := ARRAY[%6$L::bigint%7$s];%8$s
+    EXCEPTION WHEN OTHERS THEN
+        shelflife_changed := %4$L;
+    END; END IF;
+    IF to_regclass(%9$L) IS NOT NULL THEN
+        INSERT INTO %9$s (dependencies) VALUES (array_remove(shelflife_changed, NULL));
+    END IF;
+    RETURN NULL;
+END $f$,
+        counter, row_limit, counter || '_whole', w.wholes,
+        (SELECT coalesce(string_agg(format('pg_typeof(NEW.%I) <> %L::regtype', key, value), ' OR ' ORDER BY key), 'false') FROM jsonb_each_text(w.types)),
+        w.wholes[1] | 1,
+        (SELECT string_agg(format(E',\n            %L::bigint | %s', w.wholes[1] | 2, shelflife_hash_sql(format('%L || chr(31) || %s', c.name, value))), '' ORDER BY c.name, value)
+            FROM shelflife_columns(root) c, shelflife_text_sql(format('OLD.%I', c.name), c.type) old_text, shelflife_text_sql(format('NEW.%I', c.name), c.type) new_text,
+                unnest(ARRAY[new_text, format('nullif(%s COLLATE "C", %s)', old_text, new_text)]) value
+            WHERE c.name = ANY (w.columns)),
+        (SELECT string_agg(shelflife_tags_sql(root, key, tags), '' ORDER BY key)
+            FROM (SELECT t -> 'key' AS key, jsonb_agg(t ORDER BY t) AS tags FROM jsonb_array_elements(w.tags) t GROUP BY 1) AS shared),
+        home || '.shelflife_log');
+    PERFORM set_config('search_path', callers_path, true);
+
+    changed := body IS DISTINCT FROM (SELECT prosrc FROM pg_proc WHERE oid = to_regprocedure(routine));
+    IF changed THEN
+        EXECUTE format('CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = %s AS %L', routine, path, body);
+    END IF;
+    UPDATE shelflife_watched SET wholes = w.wholes, types = w.types WHERE relation = root AND (wholes, types) <> (w.wholes, w.types);
+
+    FOR member IN
+        WITH RECURSIVE family (oid, depth) AS (
+            SELECT root::oid, 0 UNION SELECT inhrelid, depth + 1 FROM pg_inherits JOIN family ON inhparent = family.oid)
+        SELECT c.oid::regclass AS relation, c.relispartition AND depth > 0 AS inherits_trigger
+        FROM family JOIN pg_class c USING (oid) WHERE c.relkind <> 'f' ORDER BY depth
+    LOOP
+        CONTINUE WHEN NOT changed AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = member.relation AND tgname = w.name AND tgenabled = 'A');
+        -- Replacing the trigger waits for writers that ran the old function, and tells polls that the table changed.
+        -- WHEN does the counting, as it runs beside each row, whereas the function waits for the statement's end.
+        -- It names no column, which could then never change its type.
+        IF NOT member.inherits_trigger THEN
+            EXECUTE format($f$CREATE OR REPLACE TRIGGER %1$I AFTER INSERT OR UPDATE OR DELETE ON %2$s FOR EACH ROW
+                WHEN (CASE WHEN current_setting(%3$L, true) = %4$L THEN false
+                    ELSE set_config(%3$L, (concat('0', current_setting(%3$L, true))::integer + 1)::text, true) IS NOT NULL END)
+                EXECUTE FUNCTION %5$s$f$, w.name, member.relation, counter, row_limit, routine);
+        END IF;
+        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', member.relation, w.name);
+    END LOOP;
+END $$;
+
+-- shelflife_unwatch removes a table's trigger, with its columns and its tags.
+CREATE OR REPLACE FUNCTION shelflife_unwatch(root regclass) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    w shelflife_watched;
+BEGIN
+    DELETE FROM shelflife_watched WHERE relation = root RETURNING * INTO w;
+    IF FOUND THEN
+        EXECUTE format('DROP FUNCTION IF EXISTS %I() CASCADE', w.name);
+        INSERT INTO shelflife_log (dependencies) VALUES (w.wholes);
+    END IF;
+END $$;
+
+-- shelflife_watch watches a table, or the root of which it is a partition or a child. Null columns
+-- stand for the leading column of each index. A call that adds a tag keeps the columns of a watched table.
+CREATE OR REPLACE FUNCTION shelflife_watch(table_sql text, listed text[] DEFAULT NULL, tag jsonb DEFAULT NULL) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    root regclass := to_regclass(table_sql);
+    full_name text;
+    trigger_name text;
+    unfit text;
+    is_new boolean;
+BEGIN
+    IF root IS NULL THEN
+        RAISE undefined_table USING MESSAGE = format('shelflife: there is no table %s to watch', table_sql),
+            HINT = 'Name one table in each argument, spelled as Postgres stores it: books, shop.books or books(id, isbn).';
+    ELSIF NOT EXISTS (SELECT FROM pg_class WHERE oid = root AND relkind IN ('r', 'p') AND relpersistence <> 't' AND relname <> 'shelflife_log') THEN
+        RAISE wrong_object_type USING MESSAGE = format('shelflife: %s is not an ordinary table', root), HINT = 'For a view, watch the tables that it reads.';
+    END IF;
+    WHILE EXISTS (SELECT FROM pg_inherits WHERE inhrelid = root) LOOP
+        root := (SELECT inhparent FROM pg_inherits WHERE inhrelid = root ORDER BY inhseqno LIMIT 1);
+    END LOOP;
+    unfit := (SELECT min(name) FROM shelflife_columns(root) WHERE name = ANY (listed) AND NOT narrows);
+    IF unfit IS NOT NULL THEN
+        RAISE datatype_mismatch USING MESSAGE = format('shelflife: the column %I of %s cannot be watched, because of its type or collation', unfit, root),
+            HINT = 'Watch integers, texts under a deterministic collation, UUIDs, booleans, dates, byte strings and enums.';
+    END IF;
+    PERFORM shelflife_unwatch(relation) FROM shelflife_watched WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = relation);
+
+    is_new := NOT EXISTS (SELECT FROM shelflife_watched WHERE relation = root);
+    IF is_new THEN
+        full_name := (SELECT nspname || '.' || relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = root);
+        trigger_name := current_schema() || ' ' || full_name;
+        LOOP -- A table that was renamed may hold the name.
+            trigger_name := 'shelflife_' || left(encode(sha256(convert_to(trigger_name, 'UTF8')), 'hex'), 12);
+            EXIT WHEN NOT EXISTS (SELECT FROM shelflife_watched WHERE name = trigger_name);
+        END LOOP;
+        INSERT INTO shelflife_watched (relation, name, wholes) VALUES (root, trigger_name, ARRAY[shelflife_whole('table ' || full_name)]);
+    END IF;
+    IF is_new OR tag IS NULL THEN
+        listed := coalesce(listed, ARRAY(
+            SELECT DISTINCT c.name FROM pg_index i JOIN shelflife_columns(root) c ON c.number = i.indkey[0] WHERE i.indrelid = root AND c.narrows ORDER BY 1));
+        UPDATE shelflife_watched SET columns = listed WHERE relation = root AND columns <> listed;
+    END IF;
+    IF EXISTS (SELECT FROM jsonb_array_elements_text(tag -> 'key') part WHERE part LIKE '(%)') THEN
+        tag := tag || jsonb_build_object('path', (SELECT string_agg(quote_ident(s), ', ') FROM unnest(current_schemas(false)) s));
+    END IF;
+    UPDATE shelflife_watched SET tags = tags || tag
+    WHERE relation = root AND tag IS NOT NULL AND tag NOT IN (SELECT jsonb_array_elements(tags));
+    PERFORM shelflife_generate(root);
+END $$;
