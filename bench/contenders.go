@@ -8,9 +8,7 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/app"
-	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/pattern"
-	"example.com/shelflife/internal/product"
 )
 
 const ttl = 10 * time.Minute
@@ -82,7 +80,7 @@ func (b *bench) field(usual []contender, baselines ...contender) []contender {
 
 // open builds a contender other than guarded, for the life of the process. They
 // take their misses from the replica, if there is one, without asking how far behind it is.
-func (c contender) open(ctx context.Context, catalog *app.Catalog, redisURL string) (product.Cache, error) {
+func (c contender) open(ctx context.Context, catalog *app.Catalog, redisURL string) (pattern.Cache, error) {
 	load := catalog.Store.Loader(catalog.DB.OnReplica)
 	switch c {
 	case limit:
@@ -90,11 +88,11 @@ func (c contender) open(ctx context.Context, catalog *app.Catalog, redisURL stri
 		if err != nil {
 			return nil, err
 		}
-		return plain{read: func(context.Context, string) (cache.Row, error) { return rows[0], nil }}, nil
+		return plain{read: func(context.Context, string) (pattern.Row, error) { return rows[0], nil }}, nil
 	case postgresAlone:
 		return plain{read: one(catalog.Store.Loader(catalog.DB.OnPrimary))}, nil
 	case cacheAside:
-		return pattern.CacheAside(catalog.Redis, load, cache.Options{Prefix: catalog.Prefix, TTL: ttl}), nil
+		return pattern.CacheAside(catalog.Redis, load, pattern.Options{Prefix: catalog.Prefix, TTL: ttl}), nil
 	case goZero:
 		return openGoZero(redisURL, catalog.Prefix, one(load))
 	case goRedisCache:
@@ -106,32 +104,32 @@ func (c contender) open(ctx context.Context, catalog *app.Catalog, redisURL stri
 	}
 }
 
-type readOne func(ctx context.Context, key string) (cache.Row, error)
+type readOne func(ctx context.Context, key string) (pattern.Row, error)
 
-func one(load cache.Loader) readOne {
-	return func(ctx context.Context, key string) (cache.Row, error) {
+func one(load pattern.Loader) readOne {
+	return func(ctx context.Context, key string) (pattern.Row, error) {
 		rows, err := load(ctx, []string{key})
 		if err != nil {
-			return cache.Row{}, err
+			return pattern.Row{}, err
 		}
 		return rows[0], nil
 	}
 }
 
-// plain makes a product.Cache of a read and, after each commit, an optional delete.
+// plain makes a pattern.Cache of a read and, after each commit, an optional delete.
 type plain struct {
 	read   readOne
 	remove func(ctx context.Context, key string) error
 }
 
 // Read reports every answer as a hit, since the peers do not say.
-func (p plain) Read(ctx context.Context, key string) (cache.Result, error) {
+func (p plain) Read(ctx context.Context, key string) (pattern.Result, error) {
 	row, err := p.read(ctx, key)
-	return cache.Result{Row: row, Tier: cache.Redis}, err
+	return pattern.Result{Row: row, Tier: pattern.InRedis}, err
 }
 
-func (p plain) ReadMany(ctx context.Context, keys []string) (results []cache.Result, err error) {
-	results = make([]cache.Result, len(keys))
+func (p plain) ReadMany(ctx context.Context, keys []string) (results []pattern.Result, err error) {
+	results = make([]pattern.Result, len(keys))
 	for i, key := range keys {
 		if results[i], err = p.Read(ctx, key); err != nil {
 			return nil, err
@@ -140,12 +138,12 @@ func (p plain) ReadMany(ctx context.Context, keys []string) (results []cache.Res
 	return results, nil
 }
 
-func (p plain) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
+func (p plain) Write(ctx context.Context, _ string, commit pattern.Commit) error {
 	rows, err := commit(ctx)
 	for _, row := range rows {
-		if p.remove != nil && p.remove(ctx, row.Key) != nil {
-			deferred = true
+		if p.remove != nil {
+			_ = p.remove(ctx, row.Key)
 		}
 	}
-	return deferred, err
+	return err
 }

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/app"
-	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit/rig"
 )
@@ -34,7 +34,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	c.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	right := c.Contender.isGuarded()
 	if !right {
-		c.OpenCache = func(catalog *app.Catalog) (product.Cache, error) {
+		c.OpenCache = func(catalog *app.Catalog) (pattern.Cache, error) {
 			right = true
 			return c.Contender.open(ctx, catalog, c.RedisURL)
 		}

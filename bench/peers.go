@@ -15,7 +15,7 @@ import (
 	zeroredis "github.com/zeromicro/go-zero/core/stores/redis"
 	"github.com/zeromicro/go-zero/core/syncx"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/pattern"
 )
 
 // stored keeps the response as bytes, so that a peer pays for its own encoding
@@ -37,14 +37,14 @@ func openGoZero(url, prefix string, load readOne) (plain, error) {
 	}
 	node := zerocache.NewNode(client, syncx.NewSingleFlight(), zerocache.NewStat("bench"), sql.ErrNoRows, zerocache.WithExpiry(ttl))
 	return plain{
-		read: func(ctx context.Context, key string) (cache.Row, error) {
+		read: func(ctx context.Context, key string) (pattern.Row, error) {
 			var value stored
 			err := node.TakeCtx(ctx, &value, prefix+key, func(any) error {
 				row, err := load(ctx, key)
 				value = stored{row.Version, row.Data}
 				return err
 			})
-			return cache.Row{Key: key, Version: value.Version, Data: value.Data}, err
+			return pattern.Row{Key: key, Version: value.Version, Data: value.Data}, err
 		},
 		remove: func(ctx context.Context, key string) error { return node.DelCtx(ctx, prefix+key) },
 	}, nil
@@ -55,13 +55,13 @@ func openGoZero(url, prefix string, load readOne) (plain, error) {
 func openGoRedisCache(client redis.UniversalClient, prefix string, load readOne) plain {
 	tiers := rediscache.New(&rediscache.Options{Redis: client, LocalCache: rediscache.NewTinyLFU(2*catalogSize, time.Minute)})
 	return plain{
-		read: func(ctx context.Context, key string) (cache.Row, error) {
+		read: func(ctx context.Context, key string) (pattern.Row, error) {
 			var value stored
 			err := tiers.Once(&rediscache.Item{Ctx: ctx, Key: prefix + key, Value: &value, TTL: ttl, Do: func(*rediscache.Item) (any, error) {
 				row, err := load(ctx, key)
 				return stored{row.Version, row.Data}, err
 			}})
-			return cache.Row{Key: key, Version: value.Version, Data: value.Data}, err
+			return pattern.Row{Key: key, Version: value.Version, Data: value.Data}, err
 		},
 		remove: func(ctx context.Context, key string) error { return tiers.Delete(ctx, prefix+key) },
 	}
@@ -79,16 +79,16 @@ func openRueidisAside(url, prefix string, load readOne) (plain, error) {
 		return plain{}, err
 	}
 	return plain{
-		read: func(ctx context.Context, key string) (cache.Row, error) {
+		read: func(ctx context.Context, key string) (pattern.Row, error) {
 			text, err := client.Get(ctx, ttl, prefix+key, func(ctx context.Context, _ string) (string, error) {
 				row, err := load(ctx, key)
 				return string(append(binary.BigEndian.AppendUint64(nil, uint64(row.Version)), row.Data...)), err
 			})
 			if err != nil {
-				return cache.Row{}, err
+				return pattern.Row{}, err
 			}
 			value := []byte(text)
-			return cache.Row{Key: key, Version: int64(binary.BigEndian.Uint64(value)), Data: value[8:]}, nil
+			return pattern.Row{Key: key, Version: int64(binary.BigEndian.Uint64(value)), Data: value[8:]}, nil
 		},
 		remove: func(ctx context.Context, key string) error { return client.Del(ctx, prefix+key) },
 	}, nil

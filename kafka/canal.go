@@ -6,7 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // Canal is the flat JSON of Canal, which reads the binlog of MySQL or MariaDB.
@@ -15,7 +15,7 @@ type Canal struct {
 	Database string
 }
 
-func (Canal) topics(s Source, _ []cdc.Table) (required, optional []string, err error) {
+func (Canal) topics(s Source, _ []relay.Table) (required, optional []string, err error) {
 	switch {
 	case len(s.Topics) == 0:
 		err = errors.New("set Topics to Canal's canal.mq.topic")
@@ -37,7 +37,7 @@ type flatMessage struct {
 	At       int64  `json:"es"`
 }
 
-func (c Canal) reader(tables []cdc.Table) reader {
+func (c Canal) reader(tables []relay.Table) reader {
 	return func(record *kgo.Record) event {
 		var m flatMessage
 		if json.Unmarshal(record.Value, &m) != nil {
@@ -52,7 +52,7 @@ func (c Canal) reader(tables []cdc.Table) reader {
 			}
 		}
 		if m.DDL && !m.changesNoValue() && mentions(m.SQL, tables) {
-			e.lose(cdc.SchemaChange, nil)
+			e.lose(relay.SchemaChange, nil)
 		}
 		return e
 	}
@@ -60,13 +60,13 @@ func (c Canal) reader(tables []cdc.Table) reader {
 
 func (m flatMessage) changesNoValue() bool { return m.Type == "CINDEX" || m.Type == "DINDEX" }
 
-func (m flatMessage) addTo(e *event, table cdc.Table) {
+func (m flatMessage) addTo(e *event, table relay.Table) {
 	switch {
 	case m.Type == "TRUNCATE":
-		e.lose(cdc.Truncate, nil)
+		e.lose(relay.Truncate, nil)
 	case m.changesNoValue(), m.Type == "QUERY" && !m.DDL: // The text of a statement whose rows follow.
 	case m.DDL:
-		e.lose(cdc.SchemaChange, nil)
+		e.lose(relay.SchemaChange, nil)
 	case len(m.Data) == 0:
 		e.add(unreadable("a change to %s came without its rows: set binlog_format to ROW", table.Name))
 	case m.Type == "UPDATE" && len(m.Old) == len(m.Data):

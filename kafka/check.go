@@ -11,13 +11,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // Check shows that a change would get through: the topics exist, whoever holds them keeps committing,
 // and what it has delivered is recent. It reads only the group's commits, and so holds on every instance.
-func (f *feed) Check(ctx context.Context) (cdc.Report, error) {
-	report := cdc.Report{Histories: map[cdc.Cause]string{cdc.SchemaChange: f.planHash}, Watched: f.member.Load().standsBy()}
+func (f *feed) Check(ctx context.Context) (relay.Report, error) {
+	report := relay.Report{Histories: map[relay.Cause]string{relay.SchemaChange: f.planHash}, Watched: f.member.Load().standsBy()}
 	if report.Watched {
 		f.ledger.update(func() {
 			if !f.ledger.open {
@@ -28,15 +28,15 @@ func (f *feed) Check(ctx context.Context) (cdc.Report, error) {
 	var originErr error
 	if f.witness != nil {
 		report.Histories, originErr = f.witness.Testify(ctx)
-		if history := report.Histories[cdc.SchemaChange]; history != "" {
-			report.Histories[cdc.SchemaChange] = history + f.planHash
+		if history := report.Histories[relay.SchemaChange]; history != "" {
+			report.Histories[relay.SchemaChange] = history + f.planHash
 		}
 	}
 	err := explain(f.checkPipeline(ctx, &report))
 	return report, cmp.Or(originErr, f.badRecord.within(f.MaxDelay), err)
 }
 
-func (f *feed) checkPipeline(ctx context.Context, report *cdc.Report) error {
+func (f *feed) checkPipeline(ctx context.Context, report *relay.Report) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	found, err := f.survey(ctx)
@@ -53,7 +53,7 @@ func (f *feed) checkPipeline(ctx context.Context, report *cdc.Report) error {
 	}
 
 	if last.Through > 0 {
-		report.Backlog = &cdc.Backlog{Delay: max(time.Since(time.UnixMilli(last.Through)), 0)}
+		report.Backlog = &relay.Backlog{Delay: max(time.Since(time.UnixMilli(last.Through)), 0)}
 		for p, offset := range last.offsets {
 			report.Backlog.Events += max(ends[p]-offset.Offset, 0)
 		}

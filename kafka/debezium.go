@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // Debezium is the JSON of Debezium's connectors for Postgres and MySQL: with or
@@ -27,7 +27,7 @@ var notInTopic = regexp.MustCompile(`[^\w.-]`)
 
 func (d Debezium) schema() string { return cmp.Or(d.Schema, "public") }
 
-func (d Debezium) topicOf(table cdc.Table) string {
+func (d Debezium) topicOf(table relay.Table) string {
 	name := table.Name
 	if !strings.Contains(name, ".") {
 		name = d.schema() + "." + name
@@ -35,7 +35,7 @@ func (d Debezium) topicOf(table cdc.Table) string {
 	return d.Prefix + "." + notInTopic.ReplaceAllString(name, "_")
 }
 
-func (d Debezium) topics(s Source, tables []cdc.Table) (required, optional []string, err error) {
+func (d Debezium) topics(s Source, tables []relay.Table) (required, optional []string, err error) {
 	if d.Prefix == "" {
 		return nil, nil, errors.New("set Debezium's Prefix to the connector's topic.prefix")
 	}
@@ -83,14 +83,14 @@ func unwrap(data []byte) (payload []byte, fields row, err error) {
 
 type debeziumReader struct {
 	Debezium
-	tables  []cdc.Table
-	byTopic map[string][]cdc.Table
+	tables  []relay.Table
+	byTopic map[string][]relay.Table
 	// whole holds the topics whose last event was not flattened. There a tombstone only repeats a delete.
 	whole map[string]bool
 }
 
-func (d Debezium) reader(tables []cdc.Table) reader {
-	r := &debeziumReader{Debezium: d, tables: tables, byTopic: map[string][]cdc.Table{}, whole: map[string]bool{}}
+func (d Debezium) reader(tables []relay.Table) reader {
+	r := &debeziumReader{Debezium: d, tables: tables, byTopic: map[string][]relay.Table{}, whole: map[string]bool{}}
 	for _, table := range tables {
 		r.byTopic[d.topicOf(table)] = append(r.byTopic[d.topicOf(table)], table)
 	}
@@ -135,12 +135,12 @@ func (r *debeziumReader) readEnvelope(topic string, key row, v envelope) (e even
 	switch v.Op {
 	case "":
 		if mentions(v.DDL, r.tables) {
-			e.lose(cdc.SchemaChange, nil)
+			e.lose(relay.SchemaChange, nil)
 		}
 		return e
 	case "m":
-		if v.Message.Prefix == cdc.MessagePrefix {
-			e.Batch, e.message = cdc.ReadMessage(v.Message.Content), v.Message.Content
+		if v.Message.Prefix == relay.MessagePrefix {
+			e.Batch, e.message = relay.ReadMessage(v.Message.Content), v.Message.Content
 		}
 		return e
 	}
@@ -158,12 +158,12 @@ func (r *debeziumReader) readEnvelope(topic string, key row, v envelope) (e even
 		case "d":
 			e.addRow(table, []row{v.Before, key}, nil)
 		case "t":
-			e.lose(cdc.Truncate, nil)
+			e.lose(relay.Truncate, nil)
 		case "r":
 			// Its transaction is the snapshot's own, which may stay open for long.
 			e.visible = true
 			if e.addRow(table, nil, []row{v.After, key}); marksSnapshot(v.Source.Snapshot) {
-				e.lose(cdc.Snapshot, nil)
+				e.lose(relay.Snapshot, nil)
 			}
 		default:
 			return unreadable("the event has the unknown op %.20q", v.Op)
@@ -206,11 +206,11 @@ func (r *debeziumReader) readFlat(topic string, key, fields row) (e event) {
 }
 
 // tablesOf trusts the topic first, to which a transform may have routed the events of partitions. The schema may be unknown.
-func (r *debeziumReader) tablesOf(topic, schema, name string) []cdc.Table {
+func (r *debeziumReader) tablesOf(topic, schema, name string) []relay.Table {
 	if tables := r.byTopic[topic]; tables != nil {
 		return tables
 	}
-	tables := slices.DeleteFunc(slices.Clone(r.tables), func(table cdc.Table) bool {
+	tables := slices.DeleteFunc(slices.Clone(r.tables), func(table relay.Table) bool {
 		return bareName(table) != name || schema != "" && !isTable(table, r.Schema, schema, name)
 	})
 	if len(tables) == 0 {

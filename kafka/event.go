@@ -11,12 +11,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // An event is what one record says, or several together.
 type event struct {
-	cdc.Batch
+	relay.Batch
 	// at is when the database had it, in Unix milliseconds, or 0.
 	at int64
 	// xid is its transaction in Postgres, or 0. visible says that it was read from a table, not from the log.
@@ -29,7 +29,7 @@ type event struct {
 func (e *event) empty() bool { return len(e.Changes) == 0 && e.Lost == "" }
 
 // lose keeps the first cause that comes with details.
-func (e *event) lose(cause cdc.Cause, err error) {
+func (e *event) lose(cause relay.Cause, err error) {
 	if e.Lost == "" || e.Err == nil && err != nil {
 		e.Lost, e.Err = cause, err
 	}
@@ -42,8 +42,8 @@ func (e *event) add(other event) {
 
 // distinct names each key once, with its highest version: a busy row or a tag comes many times in one poll.
 // Changes that carry a row keep their order instead.
-func (e *event) distinct() cdc.Batch {
-	batch := cdc.Batch{Lost: e.Lost, Err: e.Err, Changes: make([]cdc.Change, 0, len(e.Changes))}
+func (e *event) distinct() relay.Batch {
+	batch := relay.Batch{Lost: e.Lost, Err: e.Err, Changes: make([]relay.Change, 0, len(e.Changes))}
 	places := make(map[[2]string]int, len(e.Changes))
 	for _, change := range e.Changes {
 		if change.Row != nil {
@@ -64,7 +64,7 @@ func (e *event) distinct() cdc.Batch {
 }
 
 func unreadable(format string, args ...any) event {
-	return event{Batch: cdc.Batch{Lost: cdc.Unreadable, Err: fmt.Errorf(format, args...)}}
+	return event{Batch: relay.Batch{Lost: relay.Unreadable, Err: fmt.Errorf(format, args...)}}
 }
 
 // notJSON does not quote the record, which may hold what no log should.
@@ -73,8 +73,8 @@ func notJSON(value []byte, cure string) event {
 		return unreadable("its %d bytes are not the JSON of an event", len(value))
 	}
 	// A schema registry's framing and Canal's packets both begin with control bytes.
-	flaw := &cdc.SetupError{Problem: "the events are binary, as Avro and Protobuf are, so each one purges the cache", Cure: cure}
-	return event{Batch: cdc.Batch{Lost: cdc.Unreadable, Err: flaw}}
+	flaw := &relay.SetupError{Problem: "the events are binary, as Avro and Protobuf are, so each one purges the cache", Cure: cure}
+	return event{Batch: relay.Batch{Lost: relay.Unreadable, Err: flaw}}
 }
 
 // A row is a JSON object whose values are read only when they are needed. It is nil where the JSON has null.
@@ -113,26 +113,26 @@ func readKey(columns []string, rows ...row) (key []string, known bool) {
 
 // addRow takes a row as it was and as it is, each from the first of several places
 // that has a column. An insert has no before, and a delete no after.
-func (e *event) addRow(table cdc.Table, before, after []row) {
+func (e *event) addRow(table relay.Table, before, after []row) {
 	keyIn := func(rows []row, which string) []string {
 		if rows == nil {
 			return nil
 		}
 		key, known := readKey(table.Columns, rows...)
 		if !known {
-			e.lose(cdc.Unreadable, fmt.Errorf("an event of %s lacks the %s value of one of the columns %q", table.Name, which, table.Columns))
+			e.lose(relay.Unreadable, fmt.Errorf("an event of %s lacks the %s value of one of the columns %q", table.Name, which, table.Columns))
 		}
 		return key
 	}
 	oldKey, newKey := keyIn(before, "old"), keyIn(after, "new")
 	if oldKey != nil && (newKey == nil || !slices.Equal(oldKey, newKey)) {
 		// A new key that is not known may be the old one.
-		e.Changes = append(e.Changes, cdc.Change{Keyspace: table.Keyspace, Key: oldKey, Deleted: table.Version != "" && e.Lost == ""})
+		e.Changes = append(e.Changes, relay.Change{Keyspace: table.Keyspace, Key: oldKey, Deleted: table.Version != "" && e.Lost == ""})
 	}
 	if newKey != nil {
 		text, _, _ := after[0].text(table.Version)
 		version, _ := strconv.ParseInt(text, 10, 64) // 0 invalidates just as well.
-		change := cdc.Change{Keyspace: table.Keyspace, Key: newKey, Version: max(version, 0)}
+		change := relay.Change{Keyspace: table.Keyspace, Key: newKey, Version: max(version, 0)}
 		if table.WholeRow {
 			change.Row = after[0].texts()
 		}
@@ -155,16 +155,16 @@ func (r row) texts() []byte {
 }
 
 // isTable reports whether a followed table, whose name may leave out this default schema, is schema.name.
-func isTable(table cdc.Table, defaultSchema, schema, name string) bool {
+func isTable(table relay.Table, defaultSchema, schema, name string) bool {
 	return table.Name == schema+"."+name || table.Name == name && schema == cmp.Or(defaultSchema, schema)
 }
 
-func bareName(table cdc.Table) string { return table.Name[strings.LastIndexByte(table.Name, '.')+1:] }
+func bareName(table relay.Table) string { return table.Name[strings.LastIndexByte(table.Name, '.')+1:] }
 
 // mentions reports whether a statement may be about one of the tables. One RENAME or DROP can name several.
-func mentions(statement string, tables []cdc.Table) bool {
+func mentions(statement string, tables []relay.Table) bool {
 	words := strings.FieldsFunc(statement, func(r rune) bool { return strings.ContainsRune(" \t\r\n`\".,;()/*", r) })
-	return slices.ContainsFunc(tables, func(table cdc.Table) bool {
+	return slices.ContainsFunc(tables, func(table relay.Table) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(word, bareName(table)) })
 	})
 }

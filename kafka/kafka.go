@@ -28,7 +28,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 const (
@@ -68,13 +68,13 @@ type Source struct {
 }
 
 // Origin is the database that a pipeline's events come from. Package pg has one.
-type Origin = cdc.Origin
+type Origin = relay.Origin
 
 // Format says how events are written.
 type Format interface {
 	// topics gives those that must hold the tables' rows, and those that may exist beside them.
-	topics(s Source, tables []cdc.Table) (required, optional []string, err error)
-	reader(tables []cdc.Table) reader
+	topics(s Source, tables []relay.Table) (required, optional []string, err error)
+	reader(tables []relay.Table) reader
 }
 
 // A reader makes sense of any record. It is not safe for concurrent use.
@@ -83,13 +83,13 @@ type reader func(*kgo.Record) event
 // A feed is one instance's use of a Source.
 type feed struct {
 	Source
-	plan             cdc.Plan
+	plan             relay.Plan
 	required, topics []string
 	// planHash tells the instances that follow the same things from those that do not.
 	planHash string
 
-	client  *kgo.Client // for questions; it consumes nothing
-	witness cdc.Witness // nil without an Origin
+	client  *kgo.Client   // for questions; it consumes nothing
+	witness relay.Witness // nil without an Origin
 	member  atomic.Pointer[member]
 	ledger  ledger
 
@@ -101,7 +101,7 @@ type feed struct {
 }
 
 // Open implements shelflife.Source.
-func (s Source) Open(plan cdc.Plan) (cdc.Feed, error) {
+func (s Source) Open(plan relay.Plan) (relay.Feed, error) {
 	s.Brokers, s.Topics = tidy(s.Brokers), tidy(s.Topics)
 	s.Group = cmp.Or(strings.TrimSpace(s.Group), "shelflife."+strings.TrimPrefix(plan.Name, "shelflife:"))
 	s.MaxDelay, s.Repeat = cmp.Or(s.MaxDelay, 6*time.Second), cmp.Or(s.Repeat, 500*time.Millisecond)
@@ -131,7 +131,7 @@ func (s Source) Open(plan cdc.Plan) (cdc.Feed, error) {
 	return f, nil
 }
 
-func (s Source) check(plan cdc.Plan) error {
+func (s Source) check(plan relay.Plan) error {
 	switch {
 	case len(s.Brokers) == 0:
 		return errors.New("name a broker, as host:port")
@@ -204,5 +204,5 @@ func explain(err error) error {
 	default:
 		return err
 	}
-	return &cdc.SetupError{Problem: "Kafka refuses the relay (" + err.Error() + ")", Cure: cure}
+	return &relay.SetupError{Problem: "Kafka refuses the relay (" + err.Error() + ")", Cure: cure}
 }

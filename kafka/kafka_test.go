@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // The tests on a real broker are in test/kafka.
@@ -29,14 +29,14 @@ func TestOpenRefusesMistakes(t *testing.T) {
 		"cannot be a topic":  {Brokers: brokers, Format: Canal{}, Topics: []string{"shop/*"}},
 		"longer than Repeat": {Brokers: brokers, Format: debezium, Repeat: time.Minute},
 	} {
-		if _, err := source.Open(cdc.Plan{Tables: followed}); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "secret") {
+		if _, err := source.Open(relay.Plan{Tables: followed}); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("Open gave %v, want the cause: %s", err, cause)
 		}
 	}
 }
 
 func TestDebeziumsTopicsFollowFromTheTables(t *testing.T) {
-	tables := []cdc.Table{{Name: "users"}, {Name: "users"}, {Name: "sales.order lines"}}
+	tables := []relay.Table{{Name: "users"}, {Name: "users"}, {Name: "sales.order lines"}}
 	required, _, err := Debezium{Prefix: "shop"}.topics(Source{}, tables)
 	if want := []string{"shop.public.users", "shop.sales.order_lines"}; err != nil || !slices.Equal(required, want) {
 		t.Errorf("the topics are %q (%v), want %q", required, err, want)

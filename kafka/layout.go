@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 var validTopic = regexp.MustCompile(`^[\w.-]{1,249}$`)
@@ -63,7 +63,7 @@ func (f *feed) missingTopics(found layout) error {
 	if len(missing) == 0 {
 		missing = f.topics
 	}
-	return &cdc.SetupError{
+	return &relay.SetupError{
 		Problem: "Kafka has no topic " + strings.Join(missing, " or "),
 		Cure:    "check the name and the connector's list of tables; for a table that has had no row yet, create the topic or write one",
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // maxNote keeps the notes within the 4 KiB that brokers allow. A history that is cut costs one more purge at a takeover.
@@ -25,8 +25,8 @@ const maxNote = 2000
 type checkpoint struct {
 	offsets map[partition]kgo.EpochOffset
 
-	Plan  string              `json:"plan"`
-	Notes map[cdc.Note]string `json:"notes"`
+	Plan  string                `json:"plan"`
+	Notes map[relay.Note]string `json:"notes"`
 	// Through is the time, in Unix milliseconds, of the newest sign of life that has been delivered.
 	Through int64 `json:"through"`
 }
@@ -63,19 +63,19 @@ func (l *ledger) snapshot() (c checkpoint) {
 }
 
 // Remember need not wait for a commit, as none can be made without the note.
-func (f *feed) Remember(_ context.Context, note cdc.Note, text string) error {
+func (f *feed) Remember(_ context.Context, note relay.Note, text string) error {
 	f.ledger.update(func() {
 		if f.ledger.Notes == nil {
-			f.ledger.Notes = map[cdc.Note]string{}
+			f.ledger.Notes = map[relay.Note]string{}
 		}
-		if f.ledger.open || note != cdc.PurgeOwed { // A purge that outlasts its stream must not clear the next holder's debt.
+		if f.ledger.open || note != relay.PurgeOwed { // A purge that outlasts its stream must not clear the next holder's debt.
 			f.ledger.Notes[note] = text[:min(len(text), maxNote)]
 		}
 	})
 	return nil
 }
 
-func (f *feed) Recall(ctx context.Context, note cdc.Note) (text string, err error) {
+func (f *feed) Recall(ctx context.Context, note relay.Note) (text string, err error) {
 	var known bool
 	f.ledger.update(func() {
 		text, known = f.ledger.Notes[note]
@@ -105,13 +105,13 @@ func (f *feed) committed(ctx context.Context) (checkpoint, error) {
 			return
 		}
 		offsets[partition{o.Topic, o.Partition}] = kgo.EpochOffset{Epoch: o.LeaderEpoch, Offset: o.At}
-		if owed = cmp.Or(owed, c.Notes[cdc.PurgeOwed]); c.Through >= newest.Through {
+		if owed = cmp.Or(owed, c.Notes[relay.PurgeOwed]); c.Through >= newest.Through {
 			newest = c
 		}
 	})
-	notes := map[cdc.Note]string{}
+	notes := map[relay.Note]string{}
 	maps.Copy(notes, newest.Notes)
-	notes[cdc.PurgeOwed] = owed
+	notes[relay.PurgeOwed] = owed
 	return checkpoint{offsets, newest.Plan, notes, newest.Through}, nil
 }
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/wait"
+	"example.com/shelflife/relay"
 )
 
 const beatInterval = time.Second
@@ -35,7 +35,7 @@ func (ps *pulses) hear(e *event) int64 {
 		return 0
 	}
 	if ps.newest != 0 && p.After > ps.newest {
-		e.lose(cdc.MissedEvents, fmt.Errorf("what was written in the %s after %s did not all reach Kafka: the connector may have lost its slot",
+		e.lose(relay.MissedEvents, fmt.Errorf("what was written in the %s after %s did not all reach Kafka: the connector may have lost its slot",
 			time.Duration(p.At-ps.newest)*time.Millisecond, time.UnixMilli(ps.newest).UTC().Format(time.RFC3339)))
 	}
 	ps.newest = max(ps.newest, p.At)

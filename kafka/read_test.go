@@ -12,11 +12,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"pgregory.net/rapid"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // A user is keyed by its primary key, and an order by another column.
-var followed = []cdc.Table{
+var followed = []relay.Table{
 	{Name: "users", Keyspace: "user", Columns: []string{"id"}, Version: "version"},
 	{Name: "orders", Keyspace: "orders", Columns: []string{"user_id"}},
 }
@@ -159,8 +159,8 @@ func TestBinaryEventsNameTheSettingThatCuresThem(t *testing.T) {
 		"JsonConverter": Debezium{Prefix: "shop"}.reader(followed)(record(users, "", "\x00\x00\x00\x00\x07\x02secret")),
 		"flatMessage":   Canal{}.reader(followed)(record("canal", "", "\x10\x01\x18\x07*secret")),
 	} {
-		flaw, ok := errors.AsType[*cdc.SetupError](e.Err)
-		if !ok || e.Lost != cdc.Unreadable || !strings.Contains(flaw.Cure, cure) || strings.Contains(flaw.Error(), "secret") {
+		flaw, ok := errors.AsType[*relay.SetupError](e.Err)
+		if !ok || e.Lost != relay.Unreadable || !strings.Contains(flaw.Cure, cure) || strings.Contains(flaw.Error(), "secret") {
 			t.Errorf("want a purge, and %s: %+v", cure, e)
 		}
 	}
@@ -191,18 +191,18 @@ func TestAnyTextComesBackAsItsKey(t *testing.T) {
 }
 
 func TestABatchIsTheSameInAnyOrderAndWithDuplicates(t *testing.T) {
-	change := rapid.Custom(func(t *rapid.T) cdc.Change {
-		return cdc.Change{
+	change := rapid.Custom(func(t *rapid.T) relay.Change {
+		return relay.Change{
 			Key:     rapid.SliceOfN(rapid.SampledFrom([]string{"", "a", "aa", `"`}), 2, 2).Draw(t, "key"),
 			Version: rapid.Int64Range(0, 3).Draw(t, "version"), Deleted: rapid.Bool().Draw(t, "deleted"),
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		changes := rapid.SliceOf(change).Draw(t, "changes")
-		shuffled := event{Batch: cdc.Batch{Changes: rapid.Permutation(slices.Concat(changes, changes)).Draw(t, "order")}}
+		shuffled := event{Batch: relay.Batch{Changes: rapid.Permutation(slices.Concat(changes, changes)).Draw(t, "order")}}
 		batch := shuffled.distinct()
 		for _, c := range changes {
-			same := slices.DeleteFunc(slices.Clone(batch.Changes), func(d cdc.Change) bool { return !slices.Equal(d.Key, c.Key) })
+			same := slices.DeleteFunc(slices.Clone(batch.Changes), func(d relay.Change) bool { return !slices.Equal(d.Key, c.Key) })
 			if len(same) != 1 || same[0].Version < c.Version || c.Deleted && !same[0].Deleted {
 				t.Fatalf("%+v became %+v", c, same)
 			}
@@ -215,14 +215,14 @@ func TestAPulseThatNeverCameIsAPurge(t *testing.T) {
 	for _, step := range []struct {
 		pulse pulse
 		at    int64
-		lost  cdc.Cause
+		lost  relay.Cause
 	}{
 		{pulse{Relay: "ours", At: 20, After: 10}, 20, ""},
 		{pulse{Relay: "ours", At: 30, After: 20}, 30, ""},
 		{pulse{Relay: "ours", At: 20, After: 10}, 20, ""}, // a duplicate
 		{pulse{Relay: "theirs", At: 99, After: 98}, 0, ""},
 		{pulse{Relay: "ours", At: 40}, 40, ""}, // a new holder's first
-		{pulse{Relay: "ours", At: 60, After: 50}, 60, cdc.MissedEvents},
+		{pulse{Relay: "ours", At: 60, After: 50}, 60, relay.MissedEvents},
 	} {
 		content, _ := json.Marshal(step.pulse)
 		e := Debezium{Prefix: "shop"}.reader(followed)(record("shop.message", "", message("shelflife", string(content))))
@@ -234,7 +234,7 @@ func TestAPulseThatNeverCameIsAPurge(t *testing.T) {
 
 // checkEvent holds for any bytes: what is not JSON is never skipped, a purge for it has a cause, and a key has its parts.
 func checkEvent(t *testing.T, value []byte, e event) {
-	if value != nil && !json.Valid(value) && e.Lost != cdc.Unreadable || e.Lost == cdc.Unreadable && e.Err == nil {
+	if value != nil && !json.Valid(value) && e.Lost != relay.Unreadable || e.Lost == relay.Unreadable && e.Err == nil {
 		t.Fatalf("%q gave %+v", value, e)
 	}
 	for _, change := range e.distinct().Changes {
@@ -244,7 +244,7 @@ func checkEvent(t *testing.T, value []byte, e event) {
 	}
 }
 
-var withRows = append([]cdc.Table{{Name: "public.users", Columns: []string{"id"}, WholeRow: true}}, followed...)
+var withRows = append([]relay.Table{{Name: "public.users", Columns: []string{"id"}, WholeRow: true}}, followed...)
 
 func FuzzDebezium(f *testing.F) {
 	for _, c := range debeziumCases {

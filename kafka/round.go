@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // A round is the records of one poll, from their first delivery until their offsets may be committed.
@@ -40,7 +40,7 @@ func (s *stream) relay(ctx context.Context, fetches kgo.Fetches) error {
 			continue
 		}
 		e := s.read(record)
-		if _, ok := errors.AsType[*cdc.SetupError](e.Err); ok {
+		if _, ok := errors.AsType[*relay.SetupError](e.Err); ok {
 			s.badRecord.set(e.Err)
 		}
 		if e.Err != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/wait"
+	"example.com/shelflife/relay"
 )
 
 // These bound the relay's memory: it reads no further until a batch is delivered.
@@ -26,7 +26,7 @@ const (
 // A stream is one spell of holding the partitions.
 type stream struct {
 	*feed
-	deliver func(context.Context, cdc.Batch) error
+	deliver func(context.Context, relay.Batch) error
 	read    reader
 	pulses  pulses
 
@@ -34,17 +34,17 @@ type stream struct {
 	// next is where to read on. The ledger's offsets trail it by what is unsettled.
 	next map[partition]kgo.EpochOffset
 	// broken holds the partitions that cannot be read on, and why.
-	broken    map[partition]cdc.Batch
+	broken    map[partition]relay.Batch
 	unsettled []round
 }
 
 // Stream waits for the group's decision, and relays while this instance has the partitions.
-func (f *feed) Stream(ctx context.Context, deliver func(context.Context, cdc.Batch) error) error {
+func (f *feed) Stream(ctx context.Context, deliver func(context.Context, relay.Batch) error) error {
 	m, err := f.bid(ctx)
 	if err == nil {
 		err = f.hold(ctx, m, deliver)
 	}
-	if !errors.Is(err, cdc.ErrStandby) {
+	if !errors.Is(err, relay.ErrStandby) {
 		f.leave() // Another instance may be able to do what this one cannot.
 	}
 	return explain(err)
@@ -75,12 +75,12 @@ func (f *feed) bid(ctx context.Context) (*member, error) {
 		return nil, fmt.Errorf("join the consumer group: %w", context.DeadlineExceeded)
 	}
 	if m.standsBy() {
-		return nil, cdc.ErrStandby
+		return nil, relay.ErrStandby
 	}
 	return m, context.Cause(m.life)
 }
 
-func (f *feed) hold(ctx context.Context, m *member, deliver func(context.Context, cdc.Batch) error) error {
+func (f *feed) hold(ctx context.Context, m *member, deliver func(context.Context, relay.Batch) error) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	defer context.AfterFunc(m.life, func() { end(context.Cause(m.life)) })()
@@ -93,7 +93,7 @@ func (f *feed) hold(ctx context.Context, m *member, deliver func(context.Context
 	}
 	s := &stream{
 		feed: f, deliver: deliver, read: f.Format.reader(f.plan.Tables), pulses: pulses{relay: f.Group, newest: last.Through},
-		next: maps.Clone(last.offsets), broken: map[partition]cdc.Batch{},
+		next: maps.Clone(last.offsets), broken: map[partition]relay.Batch{},
 	}
 	f.ledger.begin(last, f.planHash)
 	defer f.ledger.end()
@@ -155,11 +155,11 @@ func (s *stream) seek(ctx context.Context) error {
 		next, known := s.next[p]
 		switch oldID, seen := s.partitions[p]; {
 		case !known || seen && oldID != id:
-			skipped.lose(cdc.NoOffset, nil)
+			skipped.lose(relay.NoOffset, nil)
 		case s.broken[p].Lost != "":
 			skipped.lose(s.broken[p].Lost, s.broken[p].Err)
 		case next.Offset < starts[p] || next.Offset > ends[p]:
-			skipped.lose(cdc.OffsetLost, fmt.Errorf("the relay is at offset %d of %s, and Kafka has only %d to %d", next.Offset, p, starts[p], ends[p]))
+			skipped.lose(relay.OffsetLost, fmt.Errorf("the relay is at offset %d of %s, and Kafka has only %d to %d", next.Offset, p, starts[p], ends[p]))
 		default:
 			continue
 		}
@@ -222,17 +222,17 @@ func (s *stream) inspect(fetches kgo.Fetches) (err error) {
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
 		p := partition{fetched.Topic, fetched.Partition}
 		_, truncated := errors.AsType[*kgo.ErrDataLoss](fetched.Err)
-		_, refused := errors.AsType[*cdc.SetupError](explain(fetched.Err))
+		_, refused := errors.AsType[*relay.SetupError](explain(fetched.Err))
 		// A new client moves an offset that retention has just passed, without an error.
 		passed := len(fetched.Records) > 0 && min(fetched.Records[0].Offset, fetched.LogStartOffset) > s.next[p].Offset
 		switch {
 		case truncated, passed, errors.Is(fetched.Err, kerr.OffsetOutOfRange):
-			s.broken[p] = cdc.Batch{Lost: cdc.OffsetLost, Err: fmt.Errorf("offset %d of %s is no longer in Kafka", s.next[p].Offset, p)}
+			s.broken[p] = relay.Batch{Lost: relay.OffsetLost, Err: fmt.Errorf("offset %d of %s is no longer in Kafka", s.next[p].Offset, p)}
 		case fetched.Err == nil, errors.Is(fetched.Err, context.DeadlineExceeded):
 		case refused, fetched.Topic == "":
 			err = fetched.Err
 		default:
-			s.broken[p] = cdc.Batch{Lost: cdc.Unreadable, Err: fmt.Errorf("%s at offset %d: %w", p, s.next[p].Offset, fetched.Err)}
+			s.broken[p] = relay.Batch{Lost: relay.Unreadable, Err: fmt.Errorf("%s at offset %d: %w", p, s.next[p].Offset, fetched.Err)}
 		}
 	})
 	return err

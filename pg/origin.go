@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // Origin is the primary that Debezium reads, for kafka.Source. It opens no slot and needs no REPLICATION
@@ -19,7 +19,7 @@ type Origin struct {
 }
 
 // Witness implements kafka.Origin.
-func (o Origin) Witness(plan cdc.Plan) (cdc.Witness, error) {
+func (o Origin) Witness(plan relay.Plan) (relay.Witness, error) {
 	f, err := SlotSource{URL: o.URL, Triggers: o.Triggers, OwnTriggers: o.OwnTriggers}.open(plan)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ type publishedRelation struct {
 }
 
 // Testify takes a table's file for part of its history, as Debezium skips TRUNCATE by default, and always once it flattens.
-func (w witness) Testify(ctx context.Context) (map[cdc.Cause]string, error) {
+func (w witness) Testify(ctx context.Context) (map[relay.Cause]string, error) {
 	tables, err := w.survey(ctx)
 	if err != nil {
 		return nil, explainRefusal(err)
@@ -63,9 +63,9 @@ func (w witness) Testify(ctx context.Context) (map[cdc.Cause]string, error) {
 		}
 	}
 	log, err := w.logPosition(ctx)
-	return map[cdc.Cause]string{
-		cdc.SchemaChange: shortHash(fmt.Sprint(tables.history, tables.files, published)),
-		cdc.NewTimeline:  log.History,
+	return map[relay.Cause]string{
+		relay.SchemaChange: shortHash(fmt.Sprint(tables.history, tables.files, published)),
+		relay.NewTimeline:  log.History,
 	}, cmp.Or(tables.err(), explainRefusal(err))
 }
 
@@ -75,5 +75,5 @@ func (w witness) AwaitVisible(ctx context.Context, xids []uint32) error {
 
 // Emit is transactional, since nothing else would flush the message to where Debezium reads.
 func (w witness) Emit(ctx context.Context, message []byte) error {
-	return explainRefusal(slotExec(ctx, w.pool, `SELECT pg_logical_emit_message(true, $1::text, $2::text)`, cdc.MessagePrefix, string(message)))
+	return explainRefusal(slotExec(ctx, w.pool, `SELECT pg_logical_emit_message(true, $1::text, $2::text)`, relay.MessagePrefix, string(message)))
 }

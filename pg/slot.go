@@ -16,7 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 const (
@@ -98,13 +98,13 @@ type slotFeed struct {
 // A followedTable is all that the plan asks of one table.
 type followedTable struct {
 	name     string
-	keys     []cdc.Table // read from its rows in the log
+	keys     []relay.Table // read from its rows in the log
 	triggers []Trigger
 	own      []string // the names of further triggers
 }
 
 // Open implements shelflife.Source.
-func (s SlotSource) Open(plan cdc.Plan) (cdc.Feed, error) {
+func (s SlotSource) Open(plan relay.Plan) (relay.Feed, error) {
 	f, err := s.open(plan)
 	if err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func (s SlotSource) Open(plan cdc.Plan) (cdc.Feed, error) {
 	return f, nil
 }
 
-func (s SlotSource) open(plan cdc.Plan) (*slotFeed, error) {
+func (s SlotSource) open(plan relay.Plan) (*slotFeed, error) {
 	var tables []followedTable
 	table := func(name string) *followedTable {
 		if !slices.ContainsFunc(tables, func(t followedTable) bool { return t.name == name }) {
@@ -215,7 +215,7 @@ func explainRefusal(err error) error {
 	default:
 		return err
 	}
-	return &cdc.SetupError{Problem: refusal.Error(), Cure: cure}
+	return &relay.SetupError{Problem: refusal.Error(), Cure: cure}
 }
 
 func sqlStateIs(err error, codes ...string) bool {

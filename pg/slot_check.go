@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pglogrepl"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // stallLimit is how long the slot may take to confirm a position. It outlasts the relay's patience with Redis.
@@ -25,16 +25,16 @@ var errSlotChanged = errors.New("the slot, its publication or the tables have ch
 //
 // It also ends a hold that can no longer be relied on. The stream cannot tell: it is just as
 // quiet when the primary is frozen, or a table has left the publication, as when nothing is written.
-func (f *slotFeed) Check(ctx context.Context) (cdc.Report, error) {
+func (f *slotFeed) Check(ctx context.Context) (relay.Report, error) {
 	hold := f.hold.Load() // First, so that the answers below are newer than the hold.
-	report := cdc.Report{Histories: map[cdc.Cause]string{}}
+	report := relay.Report{Histories: map[relay.Cause]string{}}
 	tables, err := f.survey(ctx)
 	var state slotState
 	var logErr error
 	var log logPosition
 	if err == nil {
 		log, logErr = f.logPosition(ctx)
-		report.Histories = map[cdc.Cause]string{cdc.SchemaChange: tables.history, cdc.NewTimeline: log.History}
+		report.Histories = map[relay.Cause]string{relay.SchemaChange: tables.history, relay.NewTimeline: log.History}
 		state, err = f.inspectSlot(ctx)
 	}
 	if hold != nil && (err != nil || state.Holder != hold.pid || state.Edition != hold.edition ||
@@ -46,7 +46,7 @@ func (f *slotFeed) Check(ctx context.Context) (cdc.Report, error) {
 	}
 
 	if state.Confirmed > 0 && state.Restart > 0 {
-		report.Lag = &cdc.Lag{Unconfirmed: max(log.Flushed-state.Confirmed, 0), Retained: max(log.Flushed-state.Restart, 0)}
+		report.Lag = &relay.Lag{Unconfirmed: max(log.Flushed-state.Confirmed, 0), Retained: max(log.Flushed-state.Restart, 0)}
 	}
 	if hold == nil && state.Holder != 0 {
 		report.Watched, err = f.checkHolder(ctx, state, tables)
@@ -64,7 +64,7 @@ func (f *slotFeed) checkHolder(ctx context.Context, state slotState, tables surv
 	planHash, watched := strings.CutPrefix(note, fmt.Sprint(state.Holder, " "))
 	switch {
 	case !strings.HasPrefix(state.HolderName, relayName):
-		err = &cdc.SetupError{
+		err = &relay.SetupError{
 			Problem: fmt.Sprintf("the slot is read by %q, which is not a relay", state.HolderName),
 			Cure:    fmt.Sprintf("stop the client of process %d", state.Holder),
 		}

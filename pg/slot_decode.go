@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 
 // A decodedBatch is a batch, and the transactions that it came from.
 type decodedBatch struct {
-	cdc.Batch
+	relay.Batch
 	xids  []uint32
 	bytes int
 }
@@ -98,7 +98,7 @@ func (d *decoder) apply(message pglogrepl.Message) {
 	case *pglogrepl.DeleteMessage:
 		d.addRow(m.RelationID, m.OldTuple, nil)
 	case *pglogrepl.TruncateMessage:
-		d.loseTrack(cdc.Truncate, nil)
+		d.loseTrack(relay.Truncate, nil)
 	case *pglogrepl.LogicalDecodingMessage:
 		d.addMessage(m)
 	}
@@ -109,10 +109,10 @@ func (d *decoder) endTransaction() {
 }
 
 func (d *decoder) addMessage(m *pglogrepl.LogicalDecodingMessage) {
-	if m.Prefix != cdc.MessagePrefix || d.covered {
+	if m.Prefix != relay.MessagePrefix || d.covered {
 		return
 	}
-	batch := cdc.ReadMessage(m.Content)
+	batch := relay.ReadMessage(m.Content)
 	for _, change := range batch.Changes {
 		d.add(change)
 	}
@@ -138,15 +138,15 @@ func (d *decoder) addRow(oid uint32, before, after *pglogrepl.TupleData) {
 		}
 		// While the operator is told of the flaw, a purge for each UPDATE would do more harm than good.
 		if (!oldKnown || !newKnown) && (!route.flawed || after == nil) {
-			d.loseTrack(cdc.Unreadable, fmt.Errorf("the log of %s lacks one of the columns %q", route.sqlName, table.Columns))
+			d.loseTrack(relay.Unreadable, fmt.Errorf("the log of %s lacks one of the columns %q", route.sqlName, table.Columns))
 		}
 		if hadKey && (!hasKey || !slices.Equal(oldKey, newKey)) {
-			d.add(cdc.Change{Keyspace: table.Keyspace, Key: oldKey, Deleted: table.Version != ""})
+			d.add(relay.Change{Keyspace: table.Keyspace, Key: oldKey, Deleted: table.Version != ""})
 		}
 		if hasKey {
 			// 0 invalidates just as well, if the row has no valid version.
 			version, _ := strconv.ParseInt(string(columnValue(relation, table.Version, after).Data), 10, 64)
-			change := cdc.Change{Keyspace: table.Keyspace, Key: newKey, Version: max(version, 0)}
+			change := relay.Change{Keyspace: table.Keyspace, Key: newKey, Version: max(version, 0)}
 			if table.WholeRow {
 				change.Row = rowAsJSON(relation, after)
 			}
@@ -202,21 +202,21 @@ func inIdentity(relation *pglogrepl.RelationMessage, columns []string) bool {
 	})
 }
 
-func (d *decoder) add(change cdc.Change) {
+func (d *decoder) add(change relay.Change) {
 	text := fmt.Appendf(nil, "%q %q %d %t %s", change.Keyspace, change.Key, change.Version, change.Deleted, change.Row)
 	hash := sha256.Sum256(text)
 	if d.covered || d.seen[hash] {
 		return
 	}
 	if d.seen[hash] = true; len(d.seen) == largeTransaction {
-		d.loseTrack(cdc.LargeTransaction, nil)
+		d.loseTrack(relay.LargeTransaction, nil)
 		return
 	}
 	d.noteTransaction()
 	d.batch.Changes, d.batch.bytes = append(d.batch.Changes, change), d.batch.bytes+len(text)
 }
 
-func (d *decoder) loseTrack(cause cdc.Cause, err error) {
+func (d *decoder) loseTrack(cause relay.Cause, err error) {
 	d.noteTransaction()
 	d.batch.Lost, d.batch.Err, d.covered = cause, err, true
 }

@@ -7,33 +7,33 @@ import (
 
 	"github.com/jackc/pgerrcode"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // The slot's own notes.
 const (
 	// publicationNote holds the edition of the publication that the slot has been read under from its start.
-	publicationNote cdc.Note = "publication"
+	publicationNote relay.Note = "publication"
 	// holderNote holds the holder's process id and the hash of its plan.
-	holderNote cdc.Note = "holder"
+	holderNote relay.Note = "holder"
 )
 
 // notePlace says where a note is kept. The first release, which may take the slot at any time, shares
 // the three columns of the slot's row. Every further note has a row of its own, which that release ignores.
-func (f *slotFeed) notePlace(note cdc.Note) (row, column string) {
+func (f *slotFeed) notePlace(note relay.Note) (row, column string) {
 	switch note {
-	case cdc.PurgeOwed:
+	case relay.PurgeOwed:
 		return f.slot, "purge_owed"
-	case cdc.Note(cdc.NewTimeline):
+	case relay.Note(relay.NewTimeline):
 		return f.slot, "timeline"
-	case cdc.Note(cdc.NewRedisMaster):
+	case relay.Note(relay.NewRedisMaster):
 		return f.slot, "redis_masters"
 	default:
 		return f.slot + "/" + string(note), "timeline"
 	}
 }
 
-func (f *slotFeed) Recall(ctx context.Context, note cdc.Note) (string, error) {
+func (f *slotFeed) Recall(ctx context.Context, note relay.Note) (string, error) {
 	row, column := f.notePlace(note)
 	notes, err := slotRows[struct{ Text string }](ctx, f.pool, fmt.Sprintf(`SELECT %s FROM %s WHERE slot = $1`, column, f.notesTable), row)
 	if sqlStateIs(err, pgerrcode.UndefinedTable) {
@@ -44,7 +44,7 @@ func (f *slotFeed) Recall(ctx context.Context, note cdc.Note) (string, error) {
 	return notes[0].Text, nil
 }
 
-func (f *slotFeed) Remember(ctx context.Context, note cdc.Note, text string) error {
+func (f *slotFeed) Remember(ctx context.Context, note relay.Note, text string) error {
 	row, column := f.notePlace(note)
 	write := func() error {
 		return slotExec(ctx, f.pool, fmt.Sprintf(`

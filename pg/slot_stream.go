@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // gatherChanges lets changes collect between deliveries, so that a busy table costs a
@@ -22,7 +22,7 @@ const gatherChanges = 5 * time.Millisecond
 type slotStream struct {
 	*slotFeed
 	conn    *pgconn.PgConn
-	deliver func(context.Context, cdc.Batch) error
+	deliver func(context.Context, relay.Batch) error
 	log     decoder
 
 	confirmed pglogrepl.LSN
@@ -30,7 +30,7 @@ type slotStream struct {
 }
 
 // Stream takes the slot and relays from it until something fails.
-func (f *slotFeed) Stream(ctx context.Context, deliver func(context.Context, cdc.Batch) error) error {
+func (f *slotFeed) Stream(ctx context.Context, deliver func(context.Context, relay.Batch) error) error {
 	err := f.holdSlot(ctx, deliver)
 	if sqlStateIs(err, pgerrcode.UndefinedObject) {
 		// The publication was missing at some point of the log, which this slot can never get past.
@@ -39,7 +39,7 @@ func (f *slotFeed) Stream(ctx context.Context, deliver func(context.Context, cdc
 	return explainRefusal(err)
 }
 
-func (f *slotFeed) holdSlot(ctx context.Context, deliver func(context.Context, cdc.Batch) error) error {
+func (f *slotFeed) holdSlot(ctx context.Context, deliver func(context.Context, relay.Batch) error) error {
 	hold, err := f.takeSlot(ctx)
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func (f *slotFeed) holdSlot(ctx context.Context, deliver func(context.Context, c
 
 	s := slotStream{slotFeed: f, conn: hold.conn, deliver: deliver, log: newDecoder(hold.routes)}
 	if hold.created {
-		s.log.batch.Lost = cdc.NewSlot
+		s.log.batch.Lost = relay.NewSlot
 	}
 	if err = s.run(ctx); ctx.Err() != nil {
 		return context.Cause(ctx)

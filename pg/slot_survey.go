@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // A survey is what the log can and cannot tell of the followed tables, as they are now.
@@ -28,7 +28,7 @@ type survey struct {
 // A route leads from the rows of one table or partition to keys.
 type route struct {
 	sqlName string
-	keys    []cdc.Table
+	keys    []relay.Table
 	// flawed says that the operator is being told that the log lacks a column of one of the keys.
 	flawed bool
 }
@@ -110,7 +110,7 @@ func (f *slotFeed) survey(ctx context.Context) (survey, error) {
 }
 
 func (s *survey) flaw(problem, cure string) {
-	s.flaws = append(s.flaws, &cdc.SetupError{Problem: problem, Cure: cure})
+	s.flaws = append(s.flaws, &relay.SetupError{Problem: problem, Cure: cure})
 }
 
 // err lists the first few flaws. A table of a thousand partitions may have the same one in each.

@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // slotState is what the primary says of the slot, of the publication and of its own settings.
@@ -66,13 +66,13 @@ func (f *slotFeed) inspectSlot(ctx context.Context) (slotState, error) {
 	state := states[0]
 	switch {
 	case state.OldStandby:
-		err = &cdc.SetupError{Problem: "a replica's log can be read only from Postgres 16 on", Cure: "upgrade, or follow the primary's slot"}
+		err = &relay.SetupError{Problem: "a replica's log can be read only from Postgres 16 on", Cure: "upgrade, or follow the primary's slot"}
 	case !state.Logical:
-		err = &cdc.SetupError{Problem: "wal_level is not logical", Cure: "run ALTER SYSTEM SET wal_level = logical, and restart Postgres"}
+		err = &relay.SetupError{Problem: "wal_level is not logical", Cure: "run ALTER SYSTEM SET wal_level = logical, and restart Postgres"}
 	case state.Synchronous: // A commit would wait for the relay, and the relay for that commit to show.
-		err = &cdc.SetupError{Problem: "synchronous_standby_names would take the relay for a standby", Cure: "list the standbys by name"}
+		err = &relay.SetupError{Problem: "synchronous_standby_names would take the relay for a standby", Cure: "list the standbys by name"}
 	case state.Foreign:
-		err = &cdc.SetupError{Problem: "the slot " + f.slot + " belongs to another database", Cure: "give a cloned database a key prefix of its own"}
+		err = &relay.SetupError{Problem: "the slot " + f.slot + " belongs to another database", Cure: "give a cloned database a key prefix of its own"}
 	}
 	return state, err
 }
@@ -99,7 +99,7 @@ func (f *slotFeed) takeSlot(ctx context.Context) (*slotHold, error) {
 	if state, err := f.inspectSlot(ctx); err != nil {
 		return nil, err
 	} else if state.Holder != 0 {
-		return nil, cdc.ErrStandby
+		return nil, relay.ErrStandby
 	}
 	conn, err := connectForReplication(ctx, f.host)
 	if err != nil {
@@ -111,7 +111,7 @@ func (f *slotFeed) takeSlot(ctx context.Context) (*slotHold, error) {
 	}
 	_ = conn.Close(ctx)
 	if sqlStateIs(err, pgerrcode.ObjectInUse, pgerrcode.DuplicateObject, pgerrcode.UniqueViolation) {
-		err = cdc.ErrStandby // to the first release, which does not take the lock
+		err = relay.ErrStandby // to the first release, which does not take the lock
 	}
 	return nil, err
 }
@@ -128,7 +128,7 @@ func connectForReplication(ctx context.Context, pool *pgxpool.Pool) (*pgconn.PgC
 	}
 	// A pooler that knows no such connection refuses it, or makes a plain one of it.
 	if sqlStateIs(err, pgerrcode.ProtocolViolation, pgerrcode.SyntaxError) {
-		err = &cdc.SetupError{
+		err = &relay.SetupError{
 			Problem: "the server at the slot's URL does not take replication connections (" + err.Error() + ")",
 			Cure:    "give the relay a direct URL to Postgres, or use PgBouncer 1.23 or later",
 		}
@@ -152,7 +152,7 @@ func (f *slotFeed) startStreaming(ctx context.Context, hold *slotHold) error {
 	}
 	locked := results[len(results)-1].Rows
 	if len(locked) == 0 {
-		return cdc.ErrStandby
+		return relay.ErrStandby
 	}
 	pid, err := strconv.ParseUint(string(locked[0][0]), 10, 32)
 	if err != nil {
@@ -216,7 +216,7 @@ func (f *slotFeed) prepareSlot(ctx context.Context, hold *slotHold) error {
 		return err
 	}
 	// On record first, in case we die between creating the slot and purging.
-	if err := f.Remember(ctx, cdc.PurgeOwed, string(cdc.NewSlot)); err != nil {
+	if err := f.Remember(ctx, relay.PurgeOwed, string(relay.NewSlot)); err != nil {
 		return err
 	}
 	// An abandoned permanent slot would fill the disk, so it is temporary unless the server bounds what slots keep.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"example.com/shelflife/internal/cdc"
+	"example.com/shelflife/relay"
 )
 
 // triggerSQL compares the columns in the function, since a column that WHEN or UPDATE OF names can no longer
@@ -62,7 +62,7 @@ func (t Trigger) sqlOn(table string) string {
 		"{read}", literal(fmt.Sprintf("SELECT ROW(%s)::text = ROW(%s)::text, array_to_json(ARRAY[%s]::text[]), array_to_json(ARRAY[%s]::text[])",
 			list("($1)", columns, ""), list("($2)", columns, ""), list("($1)", t.Key, "::text"), list("($2)", t.Key, "::text"))),
 		"{message start}", literal(`{"keyspace": `+string(keyspace)+`, "keys": [`),
-		"{setting}", "shelflife.sent_"+t.hash(), "{prefix}", cdc.MessagePrefix,
+		"{setting}", "shelflife.sent_"+t.hash(), "{prefix}", relay.MessagePrefix,
 	).Replace(triggerBody)
 
 	quote := "$_" + t.hash() + "$" // No name in the body can hold its own hash.
@@ -70,7 +70,7 @@ func (t Trigger) sqlOn(table string) string {
 	return strings.NewReplacer(
 		"{function}", pgx.Identifier(append(schema[:len(schema)-1], t.name())).Sanitize(),
 		"{name}", pgx.Identifier{t.name()}.Sanitize(), "{table}", table,
-		"{body}", quote+body+quote, "{prefix}", cdc.MessagePrefix,
+		"{body}", quote+body+quote, "{prefix}", relay.MessagePrefix,
 	).Replace(triggerSQL)
 }
 
@@ -84,7 +84,7 @@ func (t Trigger) hash() string {
 	return shortHash(fmt.Sprintf("%q %q %q %q", t.Table, t.Keyspace, t.Key, t.Watch))
 }
 
-func (t Trigger) check(plan cdc.Plan) error {
+func (t Trigger) check(plan relay.Plan) error {
 	if plan.Arity == nil {
 		return nil
 	}

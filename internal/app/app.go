@@ -12,11 +12,11 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/metrics"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/tenancy"
 	"example.com/shelflife/migrations"
+	"example.com/shelflife/relay"
 )
 
 // App is a running instance.
@@ -31,7 +31,7 @@ type App struct {
 	metrics *metrics.Metrics
 	catalog *Catalog
 	tenant  *tenancy.Tenant
-	relay   *cdc.Relay // nil when off
+	relay   *relay.Relay // nil when off
 	server  *http.Server
 	leaving atomic.Bool // it has been told to stop
 	failed  chan error  // with room for the listener's end and the tenant's

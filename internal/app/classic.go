@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 )
@@ -40,23 +38,24 @@ func (a *App) openClassic(ctx context.Context) (*product.Service, error) {
 	a.log.Warn("this strategy is weaker than the default, guarded", "strategy", p.Name, "leaves_open", p.LeavesOpen)
 
 	strategy, err := p.Open(pattern.Env{
-		Redis:  a.catalog.Redis,
-		DB:     a.catalog.DB,
-		Loader: a.catalog.Store.Loader,
-		Options: pattern.Options{Options: cache.Options{
+		Redis:     a.catalog.Redis,
+		DB:        a.catalog.DB,
+		Loader:    a.catalog.Store.Loader,
+		FromEvent: product.FromEvent,
+		Options: pattern.Options{
 			Prefix:       a.catalog.Prefix,
 			Format:       a.catalog.format(),
 			TTL:          a.config.CacheTTL,
 			RebuildWait:  a.config.RebuildWait,
 			RedisTimeout: a.config.RedisTimeout,
-		}},
+		},
 	})
 	if err != nil {
 		return nil, err
 	}
 	a.onClose(strategy.Close)
 	service := product.NewService(a.catalog.Store, strategy)
-	if sink, ok := strategy.(cdc.Sink); ok {
+	if sink, ok := strategy.(pattern.Sink); ok {
 		return service, a.feedSink(ctx, sink)
 	}
 	return service, nil

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/pattern"
 )
 
 // Config is everything that an instance needs. The tags make each field a flag
@@ -22,7 +22,7 @@ type Config struct {
 	AllowMistakes bool         `kong:"-"`
 	Logger        *slog.Logger `kong:"-"`
 	// OpenCache, if set, stands in for the strategy and its relay. So the benchmark's peers run in the same service.
-	OpenCache func(*Catalog) (product.Cache, error) `kong:"-"`
+	OpenCache func(*Catalog) (pattern.Cache, error) `kong:"-"`
 }
 
 // Database says where the primary is.

@@ -4,20 +4,20 @@ import (
 	"context"
 	"time"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/relay"
 )
 
 // relayHeadStart lets the purges of a first start finish before requests fill the cache.
 const relayHeadStart = 2 * time.Second
 
 // A follower starts a relay, as Hub.Follow does.
-type follower func(context.Context, cdc.Source, ...cdc.Table) (*cdc.Relay, error)
+type follower func(context.Context, relay.Source, ...relay.Table) (*relay.Relay, error)
 
 // startRelay carries the primary's changes to the cache, unless the relay is turned off. The service
 // also runs while the relay cannot: that logs why, shows it in /readyz, and keeps trying.
-func (a *App) startRelay(ctx context.Context, follow follower, table cdc.Table) (err error) {
+func (a *App) startRelay(ctx context.Context, follow follower, table relay.Table) (err error) {
 	if !a.config.Relay {
 		return nil
 	}
@@ -36,14 +36,14 @@ func (a *App) startRelay(ctx context.Context, follow follower, table cdc.Table) 
 }
 
 // feedSink starts the relay for a strategy that keeps its own entries, and so has no hub.
-func (a *App) feedSink(ctx context.Context, sink cdc.Sink) error {
+func (a *App) feedSink(ctx context.Context, sink pattern.Sink) error {
 	if waiting, ok := sink.(interface{ WithoutWait() pattern.Strategy }); ok && a.config.Source() == FromReplica {
-		sink = waiting.WithoutWait().(cdc.Sink)
+		sink = waiting.WithoutWait().(pattern.Sink)
 	}
-	return a.startRelay(ctx, func(ctx context.Context, source cdc.Source, tables ...cdc.Table) (*cdc.Relay, error) {
+	return a.startRelay(ctx, func(ctx context.Context, source relay.Source, tables ...relay.Table) (*relay.Relay, error) {
 		_, tables[0].WholeRow = sink.(interface{ WantsRows() })
-		return cdc.Start(ctx, cdc.Options{
-			Plan: cdc.Plan{Name: a.catalog.Prefix, Tables: tables}, Source: source, Sink: sink, Redis: a.catalog.Redis, Logger: a.log,
+		return relay.Start(ctx, relay.Options{
+			Plan: relay.Plan{Name: a.catalog.Prefix, Tables: tables}, Source: source, Sink: pattern.Relayed(sink), Logger: a.log,
 		})
 	}, product.ChangeTable())
 }

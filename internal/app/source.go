@@ -13,10 +13,10 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/kafka"
 	"example.com/shelflife/pg"
+	"example.com/shelflife/relay"
 )
 
 // The values of RELAY_SOURCE.
@@ -49,7 +49,7 @@ func (c Changes) Source() string {
 }
 
 // changeSource contacts no server.
-func (c Config) changeSource() (cdc.Source, error) {
+func (c Config) changeSource() (relay.Source, error) {
 	slot := product.ChangeSource(c.DirectURL())
 	switch c.Source() {
 	case FromSlot:

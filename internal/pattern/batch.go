@@ -8,12 +8,10 @@ import (
 	"slices"
 
 	"github.com/redis/go-redis/v9"
-
-	"example.com/shelflife/internal/cache"
 )
 
-func (c cacheAside) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
-	return c.readMany(ctx, keys, c.fillMany(c.replica, func(ctx context.Context, to sender, row cache.Row) *redis.Cmd {
+func (c cacheAside) ReadMany(ctx context.Context, keys []string) ([]Result, error) {
+	return c.readMany(ctx, keys, c.fillMany(c.replica, func(ctx context.Context, to sender, row Row) *redis.Cmd {
 		if !row.Found() {
 			return nil
 		}
@@ -21,8 +19,8 @@ func (c cacheAside) ReadMany(ctx context.Context, keys []string) ([]cache.Result
 	}))
 }
 
-func (v versioned) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
-	return v.readMany(ctx, keys, v.fillMany(v.replica, func(ctx context.Context, to sender, row cache.Row) *redis.Cmd {
+func (v versioned) ReadMany(ctx context.Context, keys []string) ([]Result, error) {
+	return v.readMany(ctx, keys, v.fillMany(v.replica, func(ctx context.Context, to sender, row Row) *redis.Cmd {
 		if !row.Found() {
 			return nil
 		}
@@ -31,8 +29,8 @@ func (v versioned) ReadMany(ctx context.Context, keys []string) ([]cache.Result,
 }
 
 // ReadMany loads every miss, and stores those whose lease it got.
-func (l lease) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
-	return l.readMany(ctx, keys, func(ctx context.Context, keys []string) ([]cache.Result, error) {
+func (l lease) ReadMany(ctx context.Context, keys []string) ([]Result, error) {
+	return l.readMany(ctx, keys, func(ctx context.Context, keys []string) ([]Result, error) {
 		token, pipe := l.newToken(), l.redis.Pipeline()
 		for _, key := range keys {
 			pipe.SetNX(ctx, l.name(key), token, l.opts.ShortTTL)
@@ -40,12 +38,12 @@ func (l lease) ReadMany(ctx context.Context, keys []string) ([]cache.Result, err
 		_, _ = pipe.Exec(ctx) // Without a lease, the store is refused.
 
 		ctx = context.WithoutCancel(ctx)
-		results, err := l.fillMany(l.source, func(ctx context.Context, to sender, row cache.Row) *redis.Cmd {
+		results, err := l.fillMany(l.source, func(ctx context.Context, to sender, row Row) *redis.Cmd {
 			return l.redeem(ctx, to, token, row)
 		})(ctx, keys)
 		if err != nil {
 			for _, key := range keys {
-				l.redeem(ctx, pipe, token, cache.Row{Key: key})
+				l.redeem(ctx, pipe, token, Row{Key: key})
 			}
 			_, _ = pipe.Exec(ctx)
 		}
@@ -53,8 +51,8 @@ func (l lease) ReadMany(ctx context.Context, keys []string) ([]cache.Result, err
 	})
 }
 
-func (h hotKeys) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
-	results, err := h.readMany(ctx, keys, h.fillMany(h.replica, func(ctx context.Context, to sender, row cache.Row) *redis.Cmd {
+func (h hotKeys) ReadMany(ctx context.Context, keys []string) ([]Result, error) {
+	results, err := h.readMany(ctx, keys, h.fillMany(h.replica, func(ctx context.Context, to sender, row Row) *redis.Cmd {
 		return h.set(ctx, to, row, h.lifetime(row))
 	}))
 	h.renew(ctx, results...)
@@ -62,22 +60,22 @@ func (h hotKeys) ReadMany(ctx context.Context, keys []string) ([]cache.Result, e
 }
 
 // ReadMany must not store without the lock.
-func (r rwLock) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
+func (r rwLock) ReadMany(ctx context.Context, keys []string) ([]Result, error) {
 	results, err := r.readMany(ctx, keys, r.loadOnly)
 	r.renew(ctx, results...)
 	return results, err
 }
 
 // ReadMany must not store out of turn.
-func (q queue) ReadMany(ctx context.Context, keys []string) ([]cache.Result, error) {
+func (q queue) ReadMany(ctx context.Context, keys []string) ([]Result, error) {
 	return q.readMany(ctx, keys, q.loadOnly)
 }
 
 // A missPath answers keys that were not in Redis, in order.
-type missPath func(ctx context.Context, keys []string) ([]cache.Result, error)
+type missPath func(ctx context.Context, keys []string) ([]Result, error)
 
 // readMany makes one round trip to Redis, and one call of miss.
-func (e entries) readMany(ctx context.Context, keys []string, miss missPath) ([]cache.Result, error) {
+func (e entries) readMany(ctx context.Context, keys []string, miss missPath) ([]Result, error) {
 	pipe := e.redis.Pipeline()
 	values := make([]*redis.StringCmd, len(keys))
 	for i, key := range keys {
@@ -87,7 +85,7 @@ func (e entries) readMany(ctx context.Context, keys []string, miss missPath) ([]
 		return e.bypass(ctx, keys)
 	}
 
-	results := make([]cache.Result, len(keys))
+	results := make([]Result, len(keys))
 	var missed []string
 	var places []int
 	for i, key := range keys {
@@ -107,8 +105,8 @@ func (e entries) readMany(ctx context.Context, keys []string, miss missPath) ([]
 }
 
 // fillMany loads the keys, and then sends what store queues for each row, which may be nothing.
-func (e entries) fillMany(from cache.Loader, store func(context.Context, sender, cache.Row) *redis.Cmd) missPath {
-	return func(ctx context.Context, keys []string) ([]cache.Result, error) {
+func (e entries) fillMany(from Loader, store func(context.Context, sender, Row) *redis.Cmd) missPath {
+	return func(ctx context.Context, keys []string) ([]Result, error) {
 		results, err := loadMany(ctx, from, keys)
 		pipe := e.redis.Pipeline()
 		replies := make([]*redis.Cmd, len(results))
@@ -123,28 +121,28 @@ func (e entries) fillMany(from cache.Loader, store func(context.Context, sender,
 	}
 }
 
-func (e entries) loadOnly(ctx context.Context, keys []string) ([]cache.Result, error) {
+func (e entries) loadOnly(ctx context.Context, keys []string) ([]Result, error) {
 	return loadMany(ctx, e.replica, keys)
 }
 
 // bypass is the miss path while Redis fails.
-func (e entries) bypass(ctx context.Context, keys []string) ([]cache.Result, error) {
+func (e entries) bypass(ctx context.Context, keys []string) ([]Result, error) {
 	results, err := e.loadOnly(ctx, keys)
 	for i := range results {
-		results[i].Tier = cache.Bypass
+		results[i].Tier = Bypass
 	}
 	return results, err
 }
 
-func loadMany(ctx context.Context, from cache.Loader, keys []string) ([]cache.Result, error) {
+func loadMany(ctx context.Context, from Loader, keys []string) ([]Result, error) {
 	rows, err := from(ctx, keys)
 	if err != nil {
 		return nil, err
 	}
-	results := make([]cache.Result, len(keys))
+	results := make([]Result, len(keys))
 	for i, key := range keys {
-		results[i] = cache.Result{Row: cache.Row{Key: key, Version: cache.Absent}, Tier: cache.Miss}
-		if at := slices.IndexFunc(rows, func(row cache.Row) bool { return row.Key == key }); at >= 0 {
+		results[i] = Result{Row: Row{Key: key, Version: Absent}, Tier: Miss}
+		if at := slices.IndexFunc(rows, func(row Row) bool { return row.Key == key }); at >= 0 {
 			results[i].Row = rows[at]
 		}
 	}

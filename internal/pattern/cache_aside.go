@@ -10,8 +10,6 @@ import (
 	"errors"
 
 	"github.com/redis/go-redis/v9"
-
-	"example.com/shelflife/internal/cache"
 )
 
 func cacheAsidePattern() Pattern {
@@ -24,20 +22,20 @@ func cacheAsidePattern() Pattern {
 }
 
 // CacheAside returns the plain pattern over any loader. Of opts it uses Prefix, Format and TTL.
-func CacheAside(client redis.UniversalClient, loader cache.Loader, opts cache.Options) Strategy {
-	return cacheAside{entries{redis: client, replica: loader, opts: Options{Options: opts}.withDefaults()}}
+func CacheAside(client redis.UniversalClient, loader Loader, opts Options) Strategy {
+	return cacheAside{entries{redis: client, replica: loader, opts: opts.withDefaults()}}
 }
 
 type cacheAside struct{ entries }
 
-func (c cacheAside) Read(ctx context.Context, key string) (cache.Result, error) {
+func (c cacheAside) Read(ctx context.Context, key string) (Result, error) {
 	if hit, err := c.get(ctx, key); !errors.Is(err, errMiss) {
 		return hit, err
 	}
 	return c.rebuild(ctx, key)
 }
 
-func (c cacheAside) rebuild(ctx context.Context, key string) (cache.Result, error) {
+func (c cacheAside) rebuild(ctx context.Context, key string) (Result, error) {
 	loaded, err := c.load(ctx, c.replica, key)
 	if err == nil && loaded.Found() {
 		loaded.Stored = stored(c.set(ctx, c.redis, loaded.Row, c.opts.TTL))
@@ -46,7 +44,8 @@ func (c cacheAside) rebuild(ctx context.Context, key string) (cache.Result, erro
 }
 
 // Write deletes after an error too, since the commit may have happened all the same.
-func (c cacheAside) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
+func (c cacheAside) Write(ctx context.Context, _ string, commit Commit) error {
 	rows, err := commit(ctx)
-	return c.delete(ctx, rows) != nil, err
+	_ = c.delete(ctx, rows)
+	return err
 }

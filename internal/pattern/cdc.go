@@ -6,11 +6,7 @@
 
 package pattern
 
-import (
-	"context"
-
-	"example.com/shelflife/internal/cache"
-)
+import "context"
 
 func cdcPattern() Pattern {
 	return Pattern{
@@ -22,11 +18,11 @@ func cdcPattern() Pattern {
 	}
 }
 
-// cdc is a cdc.Sink: the relay calls Invalidate and Purge. Its writers only commit.
+// cdc is a Sink: the relay calls Invalidate and Purge. Its writers only commit.
 type cdc struct{ ttlOnly }
 
 func newCDC(env Env) cdc { return cdc{newTTLOnly(env)} }
 
-func (c cdc) Invalidate(ctx context.Context, rows ...cache.Row) error { return c.delete(ctx, rows) }
+func (c cdc) Invalidate(ctx context.Context, rows ...Row) error { return c.delete(ctx, rows) }
 
-func (c cdc) Purge(ctx context.Context) error { return cache.PurgePrefix(ctx, c.redis, c.opts.Prefix) }
+func (c cdc) Purge(ctx context.Context) error { return Purge(ctx, c.redis, c.opts.Prefix) }

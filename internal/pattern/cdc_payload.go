@@ -6,12 +6,7 @@
 
 package pattern
 
-import (
-	"context"
-
-	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/product"
-)
+import "context"
 
 func cdcPayloadPattern() Pattern {
 	return Pattern{
@@ -19,18 +14,21 @@ func cdcPayloadPattern() Pattern {
 		How:        "Like cdc, but the relay stores the row that the event carries, rather than delete the key.",
 		LeavesOpen: "Reads are stale until the relay acts, and a slow reader, a lagging replica or an event out of order leaves an old row cached until its TTL.",
 		NeedsRelay: true,
-		open:       func(env Env) (Strategy, error) { return cdcPayload{newCDC(env)}, nil },
+		open:       func(env Env) (Strategy, error) { return cdcPayload{newCDC(env), env.FromEvent}, nil },
 	}
 }
 
-type cdcPayload struct{ cdc }
+type cdcPayload struct {
+	cdc
+	fromEvent func([]byte) (Row, error)
+}
 
-func (c cdcPayload) Invalidate(ctx context.Context, events ...cache.Row) error {
-	rows := make([]cache.Row, len(events))
+func (c cdcPayload) Invalidate(ctx context.Context, events ...Row) error {
+	rows := make([]Row, len(events))
 	for i, event := range events {
-		row, err := product.FromEvent(event.Data)
+		row, err := c.fromEvent(event.Data)
 		if err != nil { // A delete has no row, and the log omits large values that did not change.
-			row = cache.Row{Key: event.Key}
+			row = Row{Key: event.Key}
 		}
 		rows[i] = row
 	}

@@ -5,11 +5,7 @@
 
 package pattern
 
-import (
-	"context"
-
-	"example.com/shelflife/internal/cache"
-)
+import "context"
 
 func cdcReplicaPattern() Pattern {
 	return Pattern{
@@ -31,7 +27,7 @@ type cdcReplica struct {
 // WithoutWait is for a relay that reads the replica's own log, whose every change the replica has already.
 func (c cdcReplica) WithoutWait() Strategy { return c.cdc }
 
-func (c cdcReplica) Invalidate(ctx context.Context, rows ...cache.Row) error {
+func (c cdcReplica) Invalidate(ctx context.Context, rows ...Row) error {
 	if err := awaitReplay(ctx, c.db, c.opts.Clock); err != nil {
 		return err
 	}

@@ -6,11 +6,7 @@
 
 package pattern
 
-import (
-	"context"
-
-	"example.com/shelflife/internal/cache"
-)
+import "context"
 
 func cdcUpdatePattern() Pattern {
 	return Pattern{
@@ -24,10 +20,10 @@ func cdcUpdatePattern() Pattern {
 
 type cdcUpdate struct {
 	cdc
-	primary cache.Loader
+	primary Loader
 }
 
-func (c cdcUpdate) Invalidate(ctx context.Context, changed ...cache.Row) error {
+func (c cdcUpdate) Invalidate(ctx context.Context, changed ...Row) error {
 	keys := make([]string, len(changed))
 	for i, row := range changed {
 		keys[i] = row.Key

@@ -6,11 +6,7 @@
 
 package pattern
 
-import (
-	"context"
-
-	"example.com/shelflife/internal/cache"
-)
+import "context"
 
 func cdcVersionedPattern() Pattern {
 	return Pattern{
@@ -29,11 +25,11 @@ type cdcVersioned struct {
 	plain cdc
 }
 
-func (c cdcVersioned) Write(ctx context.Context, key string, commit cache.Commit) (deferred bool, err error) {
+func (c cdcVersioned) Write(ctx context.Context, key string, commit Commit) error {
 	return c.plain.Write(ctx, key, commit)
 }
 
-func (c cdcVersioned) Invalidate(ctx context.Context, rows ...cache.Row) error {
+func (c cdcVersioned) Invalidate(ctx context.Context, rows ...Row) error {
 	return c.leaveTombstones(ctx, rows)
 }
 

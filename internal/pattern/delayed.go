@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"example.com/shelflife/internal/cache"
 )
 
 const (
@@ -47,7 +45,7 @@ func (d *delayedDeletes) deleteDue(ctx context.Context) {
 	now := strconv.FormatInt(d.opts.Clock.Now().UnixMilli(), 10)
 	for {
 		jobs := d.redis.ZRangeArgs(ctx, redis.ZRangeArgs{Key: d.name("queue"), ByScore: true, Start: "-inf", Stop: now, Count: delayedBatch}).Val()
-		rows := make([]cache.Row, len(jobs))
+		rows := make([]Row, len(jobs))
 		for i, job := range jobs {
 			_, rows[i].Key, _ = strings.Cut(job, " ")
 		}

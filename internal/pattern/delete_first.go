@@ -5,11 +5,7 @@
 
 package pattern
 
-import (
-	"context"
-
-	"example.com/shelflife/internal/cache"
-)
+import "context"
 
 func deleteFirstPattern() Pattern {
 	return Pattern{
@@ -23,10 +19,10 @@ func deleteFirstPattern() Pattern {
 
 type deleteFirst struct{ cacheAside }
 
-func (d deleteFirst) Write(ctx context.Context, key string, commit cache.Commit) (deferred bool, err error) {
+func (d deleteFirst) Write(ctx context.Context, key string, commit Commit) error {
 	if key != "" {
-		deferred = d.delete(ctx, []cache.Row{{Key: key}}) != nil
+		_ = d.delete(ctx, []Row{{Key: key}})
 	}
-	_, err = commit(ctx)
-	return deferred, err
+	_, err := commit(ctx)
+	return err
 }

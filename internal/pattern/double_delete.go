@@ -10,8 +10,6 @@ import (
 	"context"
 
 	"github.com/redis/go-redis/v9"
-
-	"example.com/shelflife/internal/cache"
 )
 
 func doubleDeletePattern() Pattern {
@@ -31,12 +29,13 @@ type doubleDelete struct {
 	later *delayedDeletes
 }
 
-func (d doubleDelete) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
+func (d doubleDelete) Write(ctx context.Context, _ string, commit Commit) error {
 	rows, err := commit(ctx)
-	return d.forEach(ctx, rows, func(pipe redis.Pipeliner, row cache.Row) {
+	_ = d.forEach(ctx, rows, func(pipe redis.Pipeliner, row Row) {
 		pipe.Del(ctx, d.name(row.Key))
 		d.later.deleteAfter(ctx, pipe, row.Key, d.opts.Delay)
-	}) != nil, err
+	})
+	return err
 }
 
 func (d doubleDelete) Close() { d.later.stop() }

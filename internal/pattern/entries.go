@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"example.com/shelflife/internal/cache"
 )
 
 // writeTries is the few retries that the articles advise for a delete that fails.
@@ -22,7 +20,7 @@ var errMiss = errors.New("not in the cache")
 // entry is one Redis string, "<version> <data>". Anything else under its key reads as a miss.
 type entries struct {
 	redis   redis.UniversalClient
-	replica cache.Loader
+	replica Loader
 	opts    Options
 }
 
@@ -39,21 +37,21 @@ func (e entries) name(key string) string {
 	return e.opts.Prefix + ":{" + key + "}:" + e.opts.Format
 }
 
-func encode(row cache.Row) string {
+func encode(row Row) string {
 	return strconv.FormatInt(row.Version, 10) + " " + string(row.Data)
 }
 
-func decode(key, value string) (hit cache.Result, ok bool) {
+func decode(key, value string) (hit Result, ok bool) {
 	digits, data, hasData := strings.Cut(value, " ")
 	version, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil || !hasData {
-		return cache.Result{}, false
+		return Result{}, false
 	}
-	return cache.Result{Row: cache.Row{Key: key, Version: version, Data: []byte(data)}, Tier: cache.Redis}, true
+	return Result{Row: Row{Key: key, Version: version, Data: []byte(data)}, Tier: InRedis}, true
 }
 
 // get returns the cached row, or errMiss. While Redis fails, it answers from the database.
-func (e entries) get(ctx context.Context, key string) (cache.Result, error) {
+func (e entries) get(ctx context.Context, key string) (Result, error) {
 	value, err := e.redis.Get(ctx, e.name(key)).Result()
 	if failed(err) {
 		return first(e.bypass(ctx, []string{key}))
@@ -61,30 +59,30 @@ func (e entries) get(ctx context.Context, key string) (cache.Result, error) {
 	if hit, ok := decode(key, value); ok {
 		return hit, nil
 	}
-	return cache.Result{}, errMiss
+	return Result{}, errMiss
 }
 
 // getAgain is get for the double check, where a hit is another reader's load.
-func (e entries) getAgain(ctx context.Context, key string) (cache.Result, error) {
+func (e entries) getAgain(ctx context.Context, key string) (Result, error) {
 	result, err := e.get(ctx, key)
-	if result.Tier == cache.Redis {
+	if result.Tier == InRedis {
 		result = collapsed(result)
 	}
 	return result, err
 }
 
-func collapsed(hit cache.Result) cache.Result {
-	hit.Tier, hit.Collapsed, hit.Source = cache.Miss, true, string(cache.Redis)
+func collapsed(hit Result) Result {
+	hit.Tier, hit.Collapsed, hit.Source = Miss, true, string(InRedis)
 	return hit
 }
 
-func (e entries) load(ctx context.Context, from cache.Loader, key string) (cache.Result, error) {
+func (e entries) load(ctx context.Context, from Loader, key string) (Result, error) {
 	return first(loadMany(ctx, from, []string{key}))
 }
 
-func first(results []cache.Result, err error) (cache.Result, error) {
+func first(results []Result, err error) (Result, error) {
 	if err != nil {
-		return cache.Result{}, err
+		return Result{}, err
 	}
 	return results[0], nil
 }
@@ -95,20 +93,20 @@ type sender interface {
 	Eval(ctx context.Context, script string, keys []string, args ...any) *redis.Cmd
 }
 
-func (e entries) set(ctx context.Context, to sender, row cache.Row, ttl time.Duration) *redis.Cmd {
+func (e entries) set(ctx context.Context, to sender, row Row, ttl time.Duration) *redis.Cmd {
 	return to.Do(ctx, "set", e.name(row.Key), encode(row), "px", ttl.Milliseconds())
 }
 
 // stored reads the reply to a store. A failure costs only the caching.
 func stored(reply *redis.Cmd) bool { return reply != nil && reply.Val() == "OK" }
 
-func (e entries) delete(ctx context.Context, rows []cache.Row) error {
-	return e.forEach(ctx, rows, func(pipe redis.Pipeliner, row cache.Row) { pipe.Del(ctx, e.name(row.Key)) })
+func (e entries) delete(ctx context.Context, rows []Row) error {
+	return e.forEach(ctx, rows, func(pipe redis.Pipeliner, row Row) { pipe.Del(ctx, e.name(row.Key)) })
 }
 
 // overwrite stores each row, or deletes the key of one that has no data.
-func (e entries) overwrite(ctx context.Context, rows []cache.Row, ttl time.Duration) error {
-	return e.forEach(ctx, rows, func(pipe redis.Pipeliner, row cache.Row) {
+func (e entries) overwrite(ctx context.Context, rows []Row, ttl time.Duration) error {
+	return e.forEach(ctx, rows, func(pipe redis.Pipeliner, row Row) {
 		if row.Data == nil {
 			pipe.Del(ctx, e.name(row.Key))
 		} else {
@@ -118,7 +116,7 @@ func (e entries) overwrite(ctx context.Context, rows []cache.Row, ttl time.Durat
 }
 
 // forEach sends what step queues for each row in one round trip, even if the client has hung up.
-func (e entries) forEach(ctx context.Context, rows []cache.Row, step func(redis.Pipeliner, cache.Row)) (err error) {
+func (e entries) forEach(ctx context.Context, rows []Row, step func(redis.Pipeliner, Row)) (err error) {
 	for range writeTries {
 		pipe := e.redis.Pipeline()
 		for _, row := range rows {

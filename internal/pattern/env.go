@@ -7,7 +7,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/pg"
 )
 
@@ -16,7 +15,9 @@ type Env struct {
 	Redis redis.UniversalClient
 	DB    Database
 	// Loader returns the loader that reads along a route.
-	Loader func(pg.Route) cache.Loader
+	Loader func(pg.Route) Loader
+	// FromEvent turns the row that a change event carries into the one to cache. Only cdc-payload needs it.
+	FromEvent func(event []byte) (Row, error)
 	// Copies, if set, is the map for local-copy to use.
 	Copies *Copies
 	Options
@@ -29,11 +30,19 @@ type Database interface {
 	OnReplica(context.Context, func(context.Context, pg.Querier) error) (pg.Source, error)
 }
 
-// Options adds to guarded's options, of which each pattern uses those that it has a use for.
+// Options holds the settings of all patterns. Each uses those that it needs.
 // A zero duration takes its value from Defaults.
 type Options struct {
-	cache.Options
-
+	// Prefix starts every Redis key, and Format, which names the encoding of Row.Data, ends it.
+	Prefix, Format string
+	// TTL is the life of a row in Redis, and ShortTTL that of a lease, a tombstone or a "not found".
+	TTL, ShortTTL time.Duration
+	// RebuildWait is how long a caller waits for a lock or for another's lease, before it goes on without.
+	RebuildWait time.Duration
+	// LockLease is how long a dead instance keeps its locks. By default it is four times RedisTimeout.
+	LockLease time.Duration
+	// RedisTimeout bounds each call that a lock makes.
+	RedisTimeout time.Duration
 	// Delay is T, the time from a write to its second delete. Choose it above
 	// the replica's lag plus a read's duration, and below the TTL.
 	Delay time.Duration
@@ -46,16 +55,22 @@ type Options struct {
 // Defaults returns the durations that the server runs with.
 func Defaults() Options {
 	return Options{
-		Options:   cache.Options{}.WithDefaults(),
-		Delay:     500 * time.Millisecond,
-		MarkerTTL: 2 * time.Second,
-		Clock:     systemClock{},
+		TTL:          10 * time.Minute,
+		ShortTTL:     10 * time.Second,
+		RebuildWait:  3 * time.Second,
+		RedisTimeout: 200 * time.Millisecond,
+		Delay:        500 * time.Millisecond,
+		MarkerTTL:    2 * time.Second,
+		Clock:        systemClock{},
 	}
 }
 
 func (o Options) withDefaults() Options {
 	defaults := Defaults()
-	o.Options = o.WithDefaults()
+	o.TTL = cmp.Or(o.TTL, defaults.TTL)
+	o.ShortTTL = cmp.Or(o.ShortTTL, defaults.ShortTTL)
+	o.RebuildWait = cmp.Or(o.RebuildWait, defaults.RebuildWait)
+	o.RedisTimeout = cmp.Or(o.RedisTimeout, defaults.RedisTimeout)
 	o.Delay = cmp.Or(o.Delay, defaults.Delay)
 	o.MarkerTTL = cmp.Or(o.MarkerTTL, defaults.MarkerTTL)
 	o.Clock = cmp.Or(o.Clock, defaults.Clock)
@@ -63,7 +78,7 @@ func (o Options) withDefaults() Options {
 }
 
 // replicaLoader reads the replica however far behind it is, as the articles do.
-func (e Env) replicaLoader() cache.Loader {
+func (e Env) replicaLoader() Loader {
 	return e.Loader(func(ctx context.Context, read func(context.Context, pg.Querier) error) (pg.Source, error) {
 		source, err := e.DB.OnReplica(ctx, read)
 		if source == pg.Unverified { // That name is kept for answers that a client asked to have unverified.

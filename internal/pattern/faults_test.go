@@ -12,7 +12,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/redisconn"
@@ -28,14 +27,14 @@ type table struct {
 	afterRead func() error
 }
 
-func (tb *table) row(key string) cache.Row {
+func (tb *table) row(key string) pattern.Row {
 	version := tb.version.Load() + 1
-	return cache.Row{Key: key, Version: version, Data: strconv.AppendInt(nil, version, 10)}
+	return pattern.Row{Key: key, Version: version, Data: strconv.AppendInt(nil, version, 10)}
 }
 
-func (tb *table) load(_ context.Context, keys []string) ([]cache.Row, error) {
+func (tb *table) load(_ context.Context, keys []string) ([]pattern.Row, error) {
 	tb.loads.Add(1)
-	var rows []cache.Row
+	var rows []pattern.Row
 	for _, key := range keys {
 		rows = append(rows, tb.row(key))
 	}
@@ -45,9 +44,9 @@ func (tb *table) load(_ context.Context, keys []string) ([]cache.Row, error) {
 	return rows, nil
 }
 
-func (tb *table) commit(context.Context) ([]cache.Row, error) {
+func (tb *table) commit(context.Context) ([]pattern.Row, error) {
 	tb.version.Add(1)
-	return []cache.Row{tb.row("1")}, nil
+	return []pattern.Row{tb.row("1")}, nil
 }
 
 func classics() []pattern.Pattern {
@@ -74,18 +73,19 @@ func openWithClock(t *testing.T, name string, client redis.UniversalClient, tb *
 	p, err := pattern.Find(name)
 	stacktest.OK(t, err)
 	strategy, err := p.Open(pattern.Env{
-		Redis: client, DB: new(postgres.DB), Loader: func(pg.Route) cache.Loader { return tb.load },
-		Options: pattern.Options{Clock: clock, Options: cache.Options{
+		Redis: client, DB: new(postgres.DB), Loader: func(pg.Route) pattern.Loader { return tb.load },
+		Options: pattern.Options{
+			Clock:  clock,
 			Prefix: rand.Text(), Format: "1",
-			ShortTTL: time.Hour, RebuildWait: time.Hour, LockWait: time.Hour, LockLease: time.Hour, RedisTimeout: time.Minute,
-		}},
+			ShortTTL: time.Hour, RebuildWait: time.Hour, LockLease: time.Hour, RedisTimeout: time.Minute,
+		},
 	})
 	stacktest.OK(t, err)
 	t.Cleanup(strategy.Close)
 	return strategy
 }
 
-func read(t *testing.T, strategy pattern.Strategy) cache.Result {
+func read(t *testing.T, strategy pattern.Strategy) pattern.Result {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -104,13 +104,13 @@ func TestEveryStrategyWorksWithoutRedis(t *testing.T) {
 			if err := client.Close(); err != nil {
 				t.Fatal(err)
 			}
-			if deferred, err := strategy.Write(t.Context(), "1", tb.commit); err != nil || deferred == (p.NeedsRelay || p.Name == "ttl-only") {
-				t.Errorf("the write got deferred=%t, %v", deferred, err)
+			if err := strategy.Write(t.Context(), "1", tb.commit); err != nil {
+				t.Errorf("the write got %v", err)
 			}
 			batch, err := strategy.ReadMany(t.Context(), []string{"1", "2"})
 			stacktest.OK(t, err)
 			for _, got := range append(batch, read(t, strategy)) {
-				if got.Version != 2 || got.Tier != cache.Bypass {
+				if got.Version != 2 || got.Tier != pattern.Bypass {
 					t.Errorf("got %+v, want version 2 by bypass", got)
 				}
 			}
@@ -144,7 +144,7 @@ func TestABatchLoadsItsMissesTogether(t *testing.T) {
 			read(t, strategy)
 			got, err := strategy.ReadMany(t.Context(), []string{"3", "1", "2"})
 			stacktest.OK(t, err)
-			if got[0].Key != "3" || got[1].Tier != cache.Redis || got[2].Key != "2" || tb.loads.Load() != 2 {
+			if got[0].Key != "3" || got[1].Tier != pattern.InRedis || got[2].Key != "2" || tb.loads.Load() != 2 {
 				t.Errorf("got %+v after %d loads, want a hit between two misses, after 2", got, tb.loads.Load())
 			}
 		})
@@ -166,12 +166,11 @@ func TestTheSecondDeleteComesByItself(t *testing.T) {
 	strategy := openWithClock(t, "double-delete", connect(t), tb, clock)
 	// A write in mid-load makes the reader store an old row.
 	tb.afterRead = func() error {
-		_, err := strategy.Write(t.Context(), "1", tb.commit)
-		return err
+		return strategy.Write(t.Context(), "1", tb.commit)
 	}
 	read(t, strategy)
 	tb.afterRead = nil
-	if got := read(t, strategy); got.Version != 1 || got.Tier != cache.Redis {
+	if got := read(t, strategy); got.Version != 1 || got.Tier != pattern.InRedis {
 		t.Fatalf("before the delay, got %+v, want a hit on version 1", got)
 	}
 
@@ -186,14 +185,14 @@ func TestAQueueMakesAWriteWaitForAMissOnItsOwnInstance(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
 		for range 20 { // A write that found the turn free would take it half of the time.
-			if _, err := strategy.Write(ctx, "1", tb.commit); !errors.Is(err, context.Canceled) {
+			if err := strategy.Write(ctx, "1", tb.commit); !errors.Is(err, context.Canceled) {
 				t.Errorf("a write in mid-load got %v, want it to wait until it was cancelled", err)
 			}
 		}
 		return nil
 	}
 	read(t, strategy)
-	if _, err := strategy.Write(t.Context(), "1", tb.commit); err != nil || tb.version.Load() != 1 {
+	if err := strategy.Write(t.Context(), "1", tb.commit); err != nil || tb.version.Load() != 1 {
 		t.Errorf("after the read: %v, with %d commits, want 1", err, tb.version.Load())
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
-
-	"example.com/shelflife/internal/cache"
 )
 
 // hotKeys is cache-aside with the three habits that are taught together with
@@ -15,13 +13,13 @@ type hotKeys struct{ cacheAside }
 
 func newHotKeys(env Env) hotKeys { return hotKeys{cacheAside{newEntries(env)}} }
 
-func (h hotKeys) getAndRenew(ctx context.Context, key string) (cache.Result, error) {
+func (h hotKeys) getAndRenew(ctx context.Context, key string) (Result, error) {
 	result, err := h.get(ctx, key)
 	h.renew(ctx, result)
 	return result, err
 }
 
-func (h hotKeys) rebuild(ctx context.Context, key string) (cache.Result, error) {
+func (h hotKeys) rebuild(ctx context.Context, key string) (Result, error) {
 	loaded, err := h.load(ctx, h.replica, key)
 	if err == nil {
 		loaded.Stored = stored(h.set(ctx, h.redis, loaded.Row, h.lifetime(loaded.Row)))
@@ -29,17 +27,17 @@ func (h hotKeys) rebuild(ctx context.Context, key string) (cache.Result, error) 
 	return loaded, err
 }
 
-func (h hotKeys) renew(ctx context.Context, results ...cache.Result) {
+func (h hotKeys) renew(ctx context.Context, results ...Result) {
 	pipe := h.redis.Pipeline()
 	for _, result := range results {
-		if result.Tier == cache.Redis && result.Found() {
+		if result.Tier == InRedis && result.Found() {
 			pipe.PExpire(ctx, h.name(result.Key), h.lifetime(result.Row))
 		}
 	}
 	_, _ = pipe.Exec(ctx) // If this fails, the entry only expires sooner.
 }
 
-func (h hotKeys) lifetime(row cache.Row) time.Duration {
+func (h hotKeys) lifetime(row Row) time.Duration {
 	if row.Found() {
 		return h.jitteredTTL()
 	}

@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"example.com/shelflife/internal/cache"
 )
 
 const leaseRetry = 10 * time.Millisecond
@@ -38,7 +36,7 @@ func leasePattern() Pattern {
 
 type lease struct {
 	cacheAside // for its Write
-	source     cache.Loader
+	source     Loader
 	newToken   func() string
 }
 
@@ -46,7 +44,7 @@ func newLease(env Env) lease {
 	return lease{cacheAside{newEntries(env)}, env.replicaLoader(), func() string { return "lease:" + rand.Text() }}
 }
 
-func (l lease) Read(ctx context.Context, key string) (cache.Result, error) {
+func (l lease) Read(ctx context.Context, key string) (Result, error) {
 	if hit, err := l.get(ctx, key); !errors.Is(err, errMiss) {
 		return hit, err
 	}
@@ -63,7 +61,7 @@ func (l lease) Read(ctx context.Context, key string) (cache.Result, error) {
 
 // takeLease waits while another reader has the lease, and returns the row that it
 // stores. With errMiss the caller must load: it has the lease, or has waited too long.
-func (l lease) takeLease(ctx context.Context, key, token string) (cache.Result, error) {
+func (l lease) takeLease(ctx context.Context, key, token string) (Result, error) {
 	for range l.opts.RebuildWait/leaseRetry + 1 {
 		found, err := l.redis.SetArgs(ctx, l.name(key), token, redis.SetArgs{Mode: "NX", Get: true, TTL: l.opts.ShortTTL}).Result()
 		if err != nil { // Nothing was there, or Redis fails and will refuse the store too.
@@ -73,14 +71,14 @@ func (l lease) takeLease(ctx context.Context, key, token string) (cache.Result, 
 			return collapsed(hit), nil
 		}
 		if err := l.opts.Clock.Sleep(ctx, leaseRetry); err != nil {
-			return cache.Result{}, err
+			return Result{}, err
 		}
 	}
-	return cache.Result{}, errMiss
+	return Result{}, errMiss
 }
 
 // redeem stores the row if the token still stands. For a row without data it only gives the lease up.
-func (l lease) redeem(ctx context.Context, to sender, token string, row cache.Row) *redis.Cmd {
+func (l lease) redeem(ctx context.Context, to sender, token string, row Row) *redis.Cmd {
 	if len(row.Data) == 0 {
 		return to.Eval(ctx, redeemLease, []string{l.name(row.Key)}, token)
 	}

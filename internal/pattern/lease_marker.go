@@ -10,8 +10,6 @@ import (
 	"context"
 
 	"github.com/redis/go-redis/v9"
-
-	"example.com/shelflife/internal/cache"
 )
 
 func leaseMarkerPattern() Pattern {
@@ -29,22 +27,23 @@ func leaseMarkerPattern() Pattern {
 
 type leaseMarker struct {
 	lease
-	primary cache.Loader
+	primary Loader
 }
 
 func (m *leaseMarker) marker(key string) string { return m.name(key) + ":marker" }
 
 // Write sets the marker before it deletes, so whoever gets the next lease sees it.
-func (m *leaseMarker) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
+func (m *leaseMarker) Write(ctx context.Context, _ string, commit Commit) error {
 	rows, err := commit(ctx)
-	return m.forEach(ctx, rows, func(pipe redis.Pipeliner, row cache.Row) {
+	_ = m.forEach(ctx, rows, func(pipe redis.Pipeliner, row Row) {
 		pipe.Set(ctx, m.marker(row.Key), "", m.opts.MarkerTTL)
 		pipe.Del(ctx, m.name(row.Key))
-	}) != nil, err
+	})
+	return err
 }
 
 // loadByMarker uses the replica only if it knows that none of the keys is marked.
-func (m *leaseMarker) loadByMarker(ctx context.Context, keys []string) ([]cache.Row, error) {
+func (m *leaseMarker) loadByMarker(ctx context.Context, keys []string) ([]Row, error) {
 	pipe := m.redis.Pipeline()
 	markers := make([]*redis.IntCmd, len(keys))
 	for i, key := range keys {

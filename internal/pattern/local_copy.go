@@ -8,8 +8,6 @@ package pattern
 import (
 	"cmp"
 	"context"
-
-	"example.com/shelflife/internal/cache"
 )
 
 func localCopyPattern() Pattern {
@@ -28,9 +26,9 @@ type localCopy struct {
 	copies *Copies
 }
 
-func (l localCopy) Read(ctx context.Context, key string) (cache.Result, error) {
+func (l localCopy) Read(ctx context.Context, key string) (Result, error) {
 	if row, ok := l.copies.Get(key); ok {
-		return cache.Result{Row: row, Tier: cache.Near}, nil
+		return Result{Row: row, Tier: InMemory}, nil
 	}
 	result, err := l.rwLock.Read(ctx, key)
 	if err == nil && result.Found() {
@@ -39,7 +37,7 @@ func (l localCopy) Read(ctx context.Context, key string) (cache.Result, error) {
 	return result, err
 }
 
-func (l localCopy) Write(ctx context.Context, key string, commit cache.Commit) (deferred bool, err error) {
+func (l localCopy) Write(ctx context.Context, key string, commit Commit) error {
 	defer l.copies.remove(key)
 	return l.rwLock.Write(ctx, key, commit)
 }

@@ -7,8 +7,6 @@ package pattern
 import (
 	"context"
 	"errors"
-
-	"example.com/shelflife/internal/cache"
 )
 
 func localDCLPattern() Pattern {
@@ -28,13 +26,13 @@ type localDCL struct {
 	lockName func(key string) string
 }
 
-func (l *localDCL) Read(ctx context.Context, key string) (cache.Result, error) {
+func (l *localDCL) Read(ctx context.Context, key string) (Result, error) {
 	if hit, err := l.getAndRenew(ctx, key); !errors.Is(err, errMiss) {
 		return hit, err
 	}
 	unlock, err := l.locks.lock(ctx, l.lockName(key))
 	if err != nil {
-		return cache.Result{}, err
+		return Result{}, err
 	}
 	defer unlock()
 	if hit, err := l.getAgain(ctx, key); !errors.Is(err, errMiss) {

@@ -7,8 +7,6 @@ package pattern
 import (
 	"context"
 	"errors"
-
-	"example.com/shelflife/internal/cache"
 )
 
 func mutexPattern() Pattern {
@@ -25,7 +23,7 @@ type mutex struct {
 	locks redisLocks
 }
 
-func (m mutex) Read(ctx context.Context, key string) (cache.Result, error) {
+func (m mutex) Read(ctx context.Context, key string) (Result, error) {
 	if hit, err := m.getAndRenew(ctx, key); !errors.Is(err, errMiss) {
 		return hit, err
 	}

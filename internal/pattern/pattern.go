@@ -3,7 +3,7 @@
 // that the lab can show what it fixes and what it leaves open.
 //
 // Read cache_aside.go first: the others are told as changes to it. Their plumbing
-// is in entries.go, batch.go, locks.go, delayed.go, replay.go and copies.go.
+// is in entries.go, batch.go, locks.go, sink.go, delayed.go, replay.go and copies.go.
 // For a cache to use, see package shelflife instead.
 package pattern
 
@@ -11,13 +11,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"example.com/shelflife/internal/product"
 )
 
-// Strategy is one instance's cache. One that is also a cdc.Sink expects a relay to feed it.
+// Strategy is one instance's cache. One that is also a Sink expects a relay to feed it.
 type Strategy interface {
-	product.Cache
+	Cache
 	// Close stops its background work.
 	Close()
 }

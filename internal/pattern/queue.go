@@ -9,8 +9,6 @@ package pattern
 import (
 	"context"
 	"errors"
-
-	"example.com/shelflife/internal/cache"
 )
 
 func queuePattern() Pattern {
@@ -27,13 +25,13 @@ type queue struct {
 	queues queues
 }
 
-func (q queue) Read(ctx context.Context, key string) (cache.Result, error) {
+func (q queue) Read(ctx context.Context, key string) (Result, error) {
 	if hit, err := q.get(ctx, key); !errors.Is(err, errMiss) {
 		return hit, err
 	}
 	done, err := q.queues.awaitTurn(ctx, key)
 	if err != nil {
-		return cache.Result{}, err
+		return Result{}, err
 	}
 	defer done()
 	if hit, err := q.getAgain(ctx, key); !errors.Is(err, errMiss) {
@@ -42,10 +40,10 @@ func (q queue) Read(ctx context.Context, key string) (cache.Result, error) {
 	return q.rebuild(ctx, key)
 }
 
-func (q queue) Write(ctx context.Context, key string, commit cache.Commit) (deferred bool, err error) {
+func (q queue) Write(ctx context.Context, key string, commit Commit) error {
 	done, err := q.queues.awaitTurn(ctx, key)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer done()
 	return q.cacheAside.Write(ctx, key, commit)

@@ -10,8 +10,6 @@ package pattern
 import (
 	"context"
 	"errors"
-
-	"example.com/shelflife/internal/cache"
 )
 
 func rwLockPattern() Pattern {
@@ -30,7 +28,7 @@ type rwLock struct {
 
 func newRWLock(env Env) rwLock { return rwLock{newHotKeys(env), newRedisLocks(env)} }
 
-func (r rwLock) Read(ctx context.Context, key string) (cache.Result, error) {
+func (r rwLock) Read(ctx context.Context, key string) (Result, error) {
 	if hit, err := r.getAndRenew(ctx, key); !errors.Is(err, errMiss) {
 		return hit, err
 	}
@@ -47,12 +45,14 @@ func (r rwLock) Read(ctx context.Context, key string) (cache.Result, error) {
 	return r.rebuild(ctx, key)
 }
 
-func (r rwLock) Write(ctx context.Context, key string, commit cache.Commit) (deferred bool, err error) {
+func (r rwLock) Write(ctx context.Context, key string, commit Commit) error {
 	unlock := r.locks.write(ctx, key)
 	defer unlock()
 	rows, err := commit(ctx)
 	if err != nil || len(rows) != 1 || rows[0].Key != key { // In doubt, or not the row that we locked.
-		return r.delete(ctx, rows) != nil, err
+		_ = r.delete(ctx, rows)
+		return err
 	}
-	return r.overwrite(ctx, rows, r.jitteredTTL()) != nil, nil
+	_ = r.overwrite(ctx, rows, r.jitteredTTL())
+	return nil
 }

@@ -5,11 +5,7 @@
 
 package pattern
 
-import (
-	"context"
-
-	"example.com/shelflife/internal/cache"
-)
+import "context"
 
 func setOnWritePattern() Pattern {
 	return Pattern{
@@ -23,10 +19,12 @@ func setOnWritePattern() Pattern {
 
 type setOnWrite struct{ cacheAside }
 
-func (s setOnWrite) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
+func (s setOnWrite) Write(ctx context.Context, _ string, commit Commit) error {
 	rows, err := commit(ctx)
 	if err != nil { // Nobody may know what the rows hold now.
-		return s.delete(ctx, rows) != nil, err
+		_ = s.delete(ctx, rows)
+		return err
 	}
-	return s.overwrite(ctx, rows, s.opts.TTL) != nil, nil
+	_ = s.overwrite(ctx, rows, s.opts.TTL)
+	return nil
 }

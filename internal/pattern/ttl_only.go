@@ -4,11 +4,7 @@
 
 package pattern
 
-import (
-	"context"
-
-	"example.com/shelflife/internal/cache"
-)
+import "context"
 
 func ttlOnlyPattern() Pattern {
 	return Pattern{
@@ -23,7 +19,7 @@ type ttlOnly struct{ cacheAside }
 
 func newTTLOnly(env Env) ttlOnly { return ttlOnly{cacheAside{newEntries(env)}} }
 
-func (ttlOnly) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
-	_, err = commit(ctx)
-	return false, err
+func (ttlOnly) Write(ctx context.Context, _ string, commit Commit) error {
+	_, err := commit(ctx)
+	return err
 }

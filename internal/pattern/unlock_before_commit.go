@@ -7,11 +7,7 @@
 
 package pattern
 
-import (
-	"context"
-
-	"example.com/shelflife/internal/cache"
-)
+import "context"
 
 func unlockBeforeCommitPattern() Pattern {
 	return Pattern{
@@ -25,13 +21,13 @@ func unlockBeforeCommitPattern() Pattern {
 
 type unlockBeforeCommit struct{ rwLock }
 
-func (u unlockBeforeCommit) Write(ctx context.Context, key string, commit cache.Commit) (deferred bool, err error) {
+func (u unlockBeforeCommit) Write(ctx context.Context, key string, commit Commit) error {
 	if key == "" { // A create locks nothing.
 		return u.rwLock.Write(ctx, key, commit)
 	}
 	unlock := u.locks.write(ctx, key)
-	deferred = u.delete(ctx, []cache.Row{{Key: key}}) != nil
+	_ = u.delete(ctx, []Row{{Key: key}})
 	unlock()
-	_, err = commit(ctx)
-	return deferred, err
+	_, err := commit(ctx)
+	return err
 }

@@ -11,8 +11,6 @@ import (
 	"errors"
 
 	"github.com/redis/go-redis/v9"
-
-	"example.com/shelflife/internal/cache"
 )
 
 // storeIfNewer writes over an older version, or over the same one if that
@@ -37,7 +35,7 @@ func versionedPattern() Pattern {
 
 type versioned struct{ entries }
 
-func (v versioned) Read(ctx context.Context, key string) (cache.Result, error) {
+func (v versioned) Read(ctx context.Context, key string) (Result, error) {
 	if hit, err := v.get(ctx, key); !errors.Is(err, errMiss) {
 		return hit, err
 	}
@@ -48,17 +46,18 @@ func (v versioned) Read(ctx context.Context, key string) (cache.Result, error) {
 	return loaded, err
 }
 
-func (v versioned) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
+func (v versioned) Write(ctx context.Context, _ string, commit Commit) error {
 	rows, err := commit(ctx)
-	return v.leaveTombstones(ctx, rows) != nil, err
+	_ = v.leaveTombstones(ctx, rows)
+	return err
 }
 
-func (v versioned) setIfNewer(ctx context.Context, to sender, row cache.Row) *redis.Cmd {
+func (v versioned) setIfNewer(ctx context.Context, to sender, row Row) *redis.Cmd {
 	return to.Eval(ctx, storeIfNewer, []string{v.name(row.Key)}, row.Version, encode(row), v.opts.TTL.Milliseconds())
 }
 
-func (v versioned) leaveTombstones(ctx context.Context, rows []cache.Row) error {
-	return v.forEach(ctx, rows, func(pipe redis.Pipeliner, row cache.Row) {
+func (v versioned) leaveTombstones(ctx context.Context, rows []Row) error {
+	return v.forEach(ctx, rows, func(pipe redis.Pipeliner, row Row) {
 		pipe.Eval(ctx, storeIfNewer, []string{v.name(row.Key)}, row.Version, row.Version, v.opts.ShortTTL.Milliseconds())
 	})
 }

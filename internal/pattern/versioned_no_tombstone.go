@@ -5,11 +5,7 @@
 
 package pattern
 
-import (
-	"context"
-
-	"example.com/shelflife/internal/cache"
-)
+import "context"
 
 func versionedNoTombstonePattern() Pattern {
 	return Pattern{
@@ -23,7 +19,8 @@ func versionedNoTombstonePattern() Pattern {
 
 type versionedNoTombstone struct{ versioned }
 
-func (v versionedNoTombstone) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
+func (v versionedNoTombstone) Write(ctx context.Context, _ string, commit Commit) error {
 	rows, err := commit(ctx)
-	return v.delete(ctx, rows) != nil, err
+	_ = v.delete(ctx, rows)
+	return err
 }

@@ -5,6 +5,7 @@ import (
 
 	"example.com/shelflife"
 	"example.com/shelflife/pg"
+	"example.com/shelflife/relay"
 )
 
 // Caches is all that the catalog keeps on a hub. Only Products holds a product's data. The
@@ -62,7 +63,7 @@ func Spec(format string) shelflife.Spec[int64, Rendered] {
 func (c *Caches) Service() *Service { return &Service{store: c.store, products: c, caches: c} }
 
 // Table leads from a row in the primary's log to its product's key.
-func (c *Caches) Table() shelflife.Table {
+func (c *Caches) Table() relay.Table {
 	return c.Products.From("products", "id").Versioned("version")
 }
 

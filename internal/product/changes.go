@@ -1,8 +1,8 @@
 package product
 
 import (
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/pg"
+	"example.com/shelflife/relay"
 )
 
 // ChangeSource is the catalog's replication slot, on the primary at url.
@@ -19,6 +19,6 @@ func ChangeSource(url string) pg.SlotSource {
 
 // ChangeTable is Caches.Table for a classic strategy. The first release may hold
 // the slot, and takes every row in it for a product, so the catalog must follow no other table.
-func ChangeTable() cdc.Table {
-	return cdc.Table{Name: "products", Columns: []string{"id"}, Version: "version"}
+func ChangeTable() relay.Table {
+	return relay.Table{Name: "products", Columns: []string{"id"}, Version: "version"}
 }

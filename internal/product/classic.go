@@ -4,28 +4,18 @@ import (
 	"context"
 	"strconv"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife"
+	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/pg"
 )
 
-// Cache is a classic strategy, or a peer in the benchmark. It keeps products as bytes, under Key.
-type Cache interface {
-	// Read returns the row with this key. One that does not exist is not an error.
-	Read(ctx context.Context, key string) (cache.Result, error)
-	// ReadMany returns one result for each key, in order.
-	ReadMany(ctx context.Context, keys []string) ([]cache.Result, error)
-	// Write runs commit and sees to the rows that it returns, also when it fails. key names the
-	// row to lock, and is empty for a create. deferred says that Redis has not heard of it yet.
-	Write(ctx context.Context, key string, commit cache.Commit) (deferred bool, err error)
-}
-
 // NewService returns the catalog on a classic strategy. That has no tags, so reads
 // by SKU and of categories go to the database. Caches.Service is the default.
-func NewService(store *Store, c Cache) *Service {
+func NewService(store *Store, c pattern.Cache) *Service {
 	return &Service{store: store, products: classic{c}}
 }
 
-type classic struct{ Cache }
+type classic struct{ pattern.Cache }
 
 func (c classic) read(ctx context.Context, id int64) (Item, error) {
 	result, err := c.Read(ctx, Key(id))
@@ -48,10 +38,10 @@ func (c classic) readMany(ctx context.Context, ids []int64) ([]Item, error) {
 	return items, nil
 }
 
-func itemOf(r cache.Result) Item {
+func itemOf(r pattern.Result) Item {
 	return Item{
 		Value: Rendered{Version: r.Version, JSON: string(r.Data)}, Found: r.Found(),
-		Tier: r.Tier, Stored: r.Stored, Collapsed: r.Collapsed, Source: r.Source,
+		Tier: shelflife.Tier(r.Tier), Stored: r.Stored, Collapsed: r.Collapsed, Source: r.Source,
 	}
 }
 
@@ -60,9 +50,9 @@ func (c classic) write(ctx context.Context, lock int64, commit func(context.Cont
 	if lock != 0 {
 		key = Key(lock)
 	}
-	return c.Write(ctx, key, func(ctx context.Context) ([]cache.Row, error) {
+	return false, c.Write(ctx, key, func(ctx context.Context) ([]pattern.Row, error) {
 		changes, err := commit(ctx)
-		rows := make([]cache.Row, len(changes))
+		rows := make([]pattern.Row, len(changes))
 		for i, change := range changes {
 			rows[i] = change.row()
 		}
@@ -71,21 +61,21 @@ func (c classic) write(ctx context.Context, lock int64, commit func(context.Cont
 }
 
 // row has the product's data too, if the write had it at hand: some patterns store what they write.
-func (c Change) row() cache.Row {
+func (c Change) row() pattern.Row {
 	if c.after.Version == 0 {
-		return cache.Row{Key: Key(c.after.ID), Version: cache.Absent}
+		return pattern.Row{Key: Key(c.after.ID), Version: pattern.Absent}
 	}
-	row := cache.Row{Key: Key(c.after.ID), Version: c.after.Version}
+	row := pattern.Row{Key: Key(c.after.ID), Version: c.after.Version}
 	if c.product.exists() {
 		row.Data, _ = c.product.Encode() // A product that JSON cannot hold fails its write.
 	}
 	return row
 }
 
-// Loader returns a loader for a Cache. It reads all its keys in one query, on the
+// Loader returns a loader for a classic strategy. It reads all its keys in one query, on the
 // server that route picks, and gives one row for each key, in order.
-func (s *Store) Loader(route pg.Route) cache.Loader {
-	return func(ctx context.Context, keys []string) ([]cache.Row, error) {
+func (s *Store) Loader(route pg.Route) pattern.Loader {
+	return func(ctx context.Context, keys []string) ([]pattern.Row, error) {
 		ids := make([]int64, len(keys))
 		for i, key := range keys {
 			ids[i], _ = strconv.ParseInt(key, 10, 64) // a key that is no id finds nothing
@@ -94,9 +84,9 @@ func (s *Store) Loader(route pg.Route) cache.Loader {
 		if err != nil {
 			return nil, err
 		}
-		rows := make([]cache.Row, len(keys))
+		rows := make([]pattern.Row, len(keys))
 		for i, key := range keys {
-			rows[i] = cache.Row{Key: key, Version: cache.Absent, Source: string(source)}
+			rows[i] = pattern.Row{Key: key, Version: pattern.Absent, Source: string(source)}
 			if p, ok := products[ids[i]]; ok {
 				rows[i].Version, rows[i].Data = p.Version, []byte(p.JSON)
 			}

@@ -9,15 +9,15 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/pattern"
 )
 
-// FromEvent encodes the product that a change event carries, as cdc.Change.Row has it. It fails
+// FromEvent encodes the product that a change event carries, as relay.Change.Row has it. It fails
 // if the event lacks a column, as it does when an update leaves a large value unchanged.
-func FromEvent(event []byte) (cache.Row, error) {
+func FromEvent(event []byte) (pattern.Row, error) {
 	var texts map[string]*string
 	if err := json.Unmarshal(event, &texts); err != nil {
-		return cache.Row{}, fmt.Errorf("decode the event: %w", err)
+		return pattern.Row{}, fmt.Errorf("decode the event: %w", err)
 	}
 	types := pgtype.NewMap()
 	scan := func(column string, oid uint32, into any) error {
@@ -49,9 +49,9 @@ func FromEvent(event []byte) (cache.Row, error) {
 		scan("created_at", pgtype.TimestamptzOID, &p.CreatedAt),
 		scan("updated_at", pgtype.TimestamptzOID, &p.UpdatedAt),
 	); err != nil {
-		return cache.Row{}, err
+		return pattern.Row{}, err
 	}
 	p.CreatedAt, p.UpdatedAt = p.CreatedAt.UTC(), p.UpdatedAt.UTC()
 	data, err := p.Encode()
-	return cache.Row{Key: Key(p.ID), Version: p.Version, Data: data}, err
+	return pattern.Row{Key: Key(p.ID), Version: p.Version, Data: data}, err
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack/stacktest"
 )
@@ -57,14 +57,14 @@ func TestFailedCommitLeavesTheOldRow(t *testing.T) {
 
 // recording is a Cache that keeps the rows of the last commit.
 type recording struct {
-	product.Cache
+	pattern.Cache
 
-	rows []cache.Row
+	rows []pattern.Row
 }
 
-func (r *recording) Write(ctx context.Context, _ string, commit cache.Commit) (deferred bool, err error) {
+func (r *recording) Write(ctx context.Context, _ string, commit pattern.Commit) (err error) {
 	r.rows, err = commit(ctx)
-	return false, err
+	return err
 }
 
 func TestCommitOfUnknownOutcomeReportsTheVersionItTried(t *testing.T) {

@@ -13,11 +13,11 @@ import (
 	_ "github.com/go-sql-driver/mysql"
 
 	"example.com/shelflife"
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/kafka"
+	"example.com/shelflife/relay"
 )
 
 func TestCanal(t *testing.T) {
@@ -65,7 +65,7 @@ func TestCanal(t *testing.T) {
 		return err
 	}
 	relay, _ := hub.Follow(t.Context(), source, spent.From("orders", "buyer"))
-	w.awaitStatus(relay, "a heartbeat", func(s cdc.Status) bool { return s.Healthy() && s.Backlog != nil })
+	w.awaitStatus(relay, "a heartbeat", func(s relay.Status) bool { return s.Healthy() && s.Backlog != nil })
 
 	heals := func(statement, buyer string, want float64) {
 		t.Helper()
@@ -83,12 +83,12 @@ func TestCanal(t *testing.T) {
 	heals(`UPDATE orders SET buyer = 'Thảo' WHERE id > 1`, "Lan", 1.5)
 	heals(`UPDATE orders SET total = 5 WHERE id = 3`, "Thảo", 7)
 	heals(`DELETE FROM orders WHERE id = 2`, "Thảo", 5)
-	if purges := relay.Status().Purges; purges[cdc.Unreadable] > 0 {
+	if purges := relay.Status().Purges; purges[relay.Unreadable] > 0 {
 		t.Errorf("the purges are %v", purges)
 	}
 
 	w.OK(canal.Kill())
-	w.awaitStatus(relay, "Canal to be missed", func(s cdc.Status) bool {
-		return s.State == cdc.Blind && strings.Contains(s.Err.Error(), "Canal has stopped")
+	w.awaitStatus(relay, "Canal to be missed", func(s relay.Status) bool {
+		return s.State == relay.Blind && strings.Contains(s.Err.Error(), "Canal has stopped")
 	})
 }

@@ -12,10 +12,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/relay"
 )
 
 const notFound = `"status":404`
@@ -31,7 +31,7 @@ func TestRawSQLIsHealed(t *testing.T) {
 			t.Parallel()
 			c := followed(t, 3, settings...)
 			c.Exec(`UPDATE products SET category = 'kitchen', description = (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 3000) AS i)`)
-			in := c.start(cdc.Streaming)
+			in := c.start(relay.Streaming)
 			atStart := in.purges()
 
 			c.heals(in, `UPDATE products SET price_minor = 250 WHERE id = 1`, product(1), price(250), "/products/by-sku/1", price(250),
@@ -50,7 +50,7 @@ func TestRawSQLIsHealed(t *testing.T) {
 
 			c.heals(in, `TRUNCATE products CASCADE`, product(1), notFound, "/categories", `"items":[]`)
 			if settings == nil { // The others get no event, and notice that the table has a new file.
-				in.awaitPurge(cdc.Truncate)
+				in.awaitPurge(relay.Truncate)
 			}
 		})
 	}
@@ -61,7 +61,7 @@ func TestEveryCDCStrategyIsFed(t *testing.T) {
 	c := followed(t, 1)
 	c.Exec(`UPDATE products SET images = '{"/a b.png","/c,d.png"}', attributes = '{"b": 1e2, "a": "é"}'`)
 	for i, p := range slices.DeleteFunc(pattern.All(), func(p pattern.Pattern) bool { return !p.NeedsRelay }) {
-		in := c.start(cdc.Streaming, "CACHE_STRATEGY="+p.Name)
+		in := c.start(relay.Streaming, "CACHE_STRATEGY="+p.Name)
 		in.warm(product(1))
 		c.Exec(`UPDATE products SET price_minor = $1`, 500+i)
 		stacktest.Eventually(t, p.Name+" to heal", func() bool {
@@ -85,7 +85,7 @@ func TestDuplicatedAndReorderedEventsEndRight(t *testing.T) {
 	c := followed(t, products)
 	shuffled := c.ID + ".shuffled.products"
 	c.createTopic(shuffled, partitions)
-	in := c.start(cdc.Streaming, "KAFKA_TOPIC="+shuffled)
+	in := c.start(relay.Streaming, "KAFKA_TOPIC="+shuffled)
 	atStart := in.purges()
 
 	// Each round is cached before the next, so the cache holds all manner of old versions.
@@ -141,7 +141,7 @@ func TestFirstSnapshotIsServedThroughInFlatMemory(t *testing.T) {
 	c := newCatalog(worldOn(t, stacktest.New(t, stack.Options{NoReplica: true})), products)
 	in := c.spawn()
 	in.AwaitReadiness("no publication passes on every change to products")
-	in.awaitPurge(cdc.NoOffset)
+	in.awaitPurge(relay.NoOffset)
 
 	const heap = "go_memstats_heap_inuse_bytes"
 	before, most := in.metric(heap), 0.0
@@ -164,7 +164,7 @@ func TestFirstSnapshotIsServedThroughInFlatMemory(t *testing.T) {
 	if before <= 0 || most > before+allowance {
 		t.Error("that is not flat")
 	}
-	in.awaitPurge(cdc.Snapshot)
-	in.awaitState(cdc.Streaming)
+	in.awaitPurge(relay.Snapshot)
+	in.awaitState(relay.Streaming)
 	c.heals(in, `UPDATE products SET price_minor = 250 WHERE id = 1`, product(1), price(250))
 }

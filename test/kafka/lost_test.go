@@ -7,14 +7,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/relay"
 )
 
 func TestOffsetsThatRetentionHasPassed(t *testing.T) {
 	t.Parallel()
 	c := followed(t, 1)
-	in := c.start(cdc.Streaming)
+	in := c.start(relay.Streaming)
 	in.warm(product(1))
 	in.Stop()
 
@@ -24,8 +24,8 @@ func TestOffsetsThatRetentionHasPassed(t *testing.T) {
 	c.OK(err)
 	c.OK(deleted.Error())
 
-	in = c.start(cdc.Streaming)
-	in.awaitPurge(cdc.OffsetLost, "Kafka has only 1 to 1")
+	in = c.start(relay.Streaming)
+	in.awaitPurge(relay.OffsetLost, "Kafka has only 1 to 1")
 	in.await(product(1), price(250))
 	c.heals(in, `UPDATE products SET price_minor = 300`, product(1), price(300))
 }
@@ -42,7 +42,7 @@ func TestEventsThatCannotBeRead(t *testing.T) {
 			c := followed(t, 1)
 			elsewhere := c.ID + ".elsewhere.products" // No real event heals the product.
 			c.createTopic(elsewhere, 1)
-			in := c.start(cdc.Streaming, "KAFKA_TOPIC="+elsewhere)
+			in := c.start(relay.Streaming, "KAFKA_TOPIC="+elsewhere)
 			in.warm(product(1))
 			c.Exec(`UPDATE products SET stock = 25`)
 
@@ -50,10 +50,10 @@ func TestEventsThatCannotBeRead(t *testing.T) {
 			if name == "Avro" {
 				in.AwaitReadiness("the events are binary, as Avro")
 			}
-			in.awaitPurge(cdc.Unreadable, bad.cause)
+			in.awaitPurge(relay.Unreadable, bad.cause)
 			in.await(product(1), `"stock":25`)
 			c.awaitCommitted(elsewhere)
-			in.awaitState(cdc.Streaming)
+			in.awaitState(relay.Streaming)
 		})
 	}
 }
@@ -61,7 +61,7 @@ func TestEventsThatCannotBeRead(t *testing.T) {
 func TestWhatDebeziumCannotSayComesFromTheDatabase(t *testing.T) {
 	t.Parallel()
 	c := followed(t, 1)
-	in := c.start(cdc.Streaming)
+	in := c.start(relay.Streaming)
 	c.heals(in, `ALTER TABLE products ALTER price_minor TYPE bigint USING price_minor * 2`, product(1), price(200))
 
 	c.Exec(`ALTER PUBLICATION shelflife_debezium SET (publish = 'insert')`)

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/relay"
 )
 
 var within = flag.Duration("within", 0, "on a quiet machine: fail if the cache takes longer than this to be right after an outage")
@@ -68,19 +68,19 @@ func (c *catalog) through(name string, in instance, newPrice int, harm func(), m
 
 func TestNothingIsLostToAnOutage(t *testing.T) {
 	c := followed(t, underFault)
-	first := c.start(cdc.Streaming)
+	first := c.start(relay.Streaming)
 	atStart := first.purges()
 
 	var second instance
-	c.through("a rebalance", first, 1, func() { second = c.start(cdc.Standby) }, func() instance { return second })
+	c.through("a rebalance", first, 1, func() { second = c.start(relay.Standby) }, func() instance { return second })
 	if first.metric("shelflife_relay_active") != 1 || first.purges() != atStart {
 		t.Error("an instance that joined has taken the partitions, or brought a purge")
 	}
 	c.through("the consumer was killed", second, 2, first.Kill, func() instance { return second })
-	third := c.start(cdc.Standby)
+	third := c.start(relay.Standby)
 	c.through("the consumer stopped", third, 3, second.Stop, func() instance { return third })
 
-	fourth := c.start(cdc.Standby)
+	fourth := c.start(relay.Standby)
 	c.through("Connect came back", third, 4, func() { c.OK(connect.Kill()) }, func() instance {
 		for _, in := range []instance{third, fourth} {
 			in.AwaitReadiness("Debezium has stopped")
@@ -91,7 +91,7 @@ func TestNothingIsLostToAnOutage(t *testing.T) {
 		c.OK(connect.Start(c.patiently()))
 		return third
 	})
-	fourth.awaitState(cdc.Standby)
+	fourth.awaitState(relay.Standby)
 
 	c.through("the broker came back", third, 5, func() { c.OK(broker.Kill()) }, func() instance {
 		third.AwaitReadiness("a server does not answer")
@@ -111,7 +111,7 @@ func TestRedisDownForAMinute(t *testing.T) {
 	c := followed(t, underFault)
 	redis := stacktest.New(t, stack.Options{NoPostgres: true}).Redis
 	c.env = append(c.env, "REDIS_URL="+redis.URL(), "REDIS_TIMEOUT=1s")
-	first, second := c.start(cdc.Streaming), c.start(cdc.Standby)
+	first, second := c.start(relay.Streaming), c.start(relay.Standby)
 
 	node := redis.Nodes()[0] // Frozen, it keeps what is out of date.
 	c.through("Redis came back", second, 1, func() { c.OK(node.Freeze()) }, func() instance {
@@ -121,7 +121,7 @@ func TestRedisDownForAMinute(t *testing.T) {
 		<-minute
 		c.OK(node.Thaw())
 		thawed := time.Now()
-		second.awaitPurge(cdc.RedisUnreachable)
+		second.awaitPurge(relay.RedisUnreachable)
 		rightAgain(t, "Redis came back, by a purge", thawed)
 		return second
 	})
@@ -130,7 +130,7 @@ func TestRedisDownForAMinute(t *testing.T) {
 func TestAConnectorThatLostItsSlotIsAPurge(t *testing.T) {
 	t.Parallel()
 	c := followed(t, 1)
-	in := c.start(cdc.Streaming)
+	in := c.start(relay.Streaming)
 	in.warm(product(1))
 
 	c.OK(connect.Remove(c.patiently(), c.ID))
@@ -141,6 +141,6 @@ func TestAConnectorThatLostItsSlotIsAPurge(t *testing.T) {
 		t.Fatalf("with no connector, the product is %s", body)
 	}
 	c.follow(fmt.Sprint(c.ID, "_anew"), map[string]string{"topic.prefix": c.ID, "snapshot.mode": "no_data"})
-	in.awaitPurge(cdc.MissedEvents, "may have lost its slot")
+	in.awaitPurge(relay.MissedEvents, "may have lost its slot")
 	in.await(product(1), price(250))
 }

@@ -21,11 +21,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/shelflife/internal/app/apptest"
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/internal/testkit/rig"
+	"example.com/shelflife/relay"
 )
 
 var (
@@ -192,7 +192,7 @@ func (c *catalog) spawn(env ...string) instance {
 }
 
 // start returns once the instance is in this state, and a heartbeat has gone through the whole pipeline.
-func (c *catalog) start(state cdc.State, env ...string) instance {
+func (c *catalog) start(state relay.State, env ...string) instance {
 	c.Helper()
 	in := c.spawn(env...)
 	in.awaitState(state)
@@ -200,7 +200,7 @@ func (c *catalog) start(state cdc.State, env ...string) instance {
 	return in
 }
 
-func (in instance) awaitState(state cdc.State) {
+func (in instance) awaitState(state relay.State) {
 	in.t.Helper()
 	in.AwaitReadiness(fmt.Sprintf(`"relay":%q`, state))
 }
@@ -216,7 +216,7 @@ func (in instance) metric(series string) float64 {
 
 func (in instance) purges() float64 { return in.metric("shelflife_relay_purges_total") }
 
-func (in instance) awaitPurge(cause cdc.Cause, logged ...string) {
+func (in instance) awaitPurge(cause relay.Cause, logged ...string) {
 	in.t.Helper()
 	stacktest.Eventually(in.t, fmt.Sprint("a purge for ", cause, ", and the log to say ", logged), func() bool {
 		return in.metric(fmt.Sprintf("shelflife_relay_purges_total{cause=%q}", cause)) > 0 &&

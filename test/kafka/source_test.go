@@ -18,11 +18,11 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/kafka"
 	"example.com/shelflife/pg"
+	"example.com/shelflife/relay"
 )
 
 // A sink notes each key that it is given, and can be held up.
@@ -65,10 +65,10 @@ func (w *world) source() (source kafka.Source, topic string) {
 	}, w.ID + ".public.users"
 }
 
-func (w *world) relay(source kafka.Source) (*cdc.Relay, *sink, error) {
+func (w *world) relay(source kafka.Source) (*relay.Relay, *sink, error) {
 	s := &sink{}
-	relay, err := cdc.Start(w.patiently(), cdc.Options{
-		Plan:   cdc.Plan{Name: w.ID, Tables: []cdc.Table{{Name: "users", Columns: []string{"id"}}}},
+	relay, err := relay.Start(w.patiently(), relay.Options{
+		Plan:   relay.Plan{Name: w.ID, Tables: []relay.Table{{Name: "users", Columns: []string{"id"}}}},
 		Source: source, Sink: s, Redis: w.DialRedis(), Logger: slog.New(slog.NewTextHandler(w.Output(), nil)),
 	})
 	if relay == nil {
@@ -78,15 +78,15 @@ func (w *world) relay(source kafka.Source) (*cdc.Relay, *sink, error) {
 	return relay, s, err
 }
 
-func (w *world) awaitStatus(relay *cdc.Relay, what string, holds func(cdc.Status) bool) {
+func (w *world) awaitStatus(relay *relay.Relay, what string, holds func(relay.Status) bool) {
 	w.Helper()
 	stacktest.Eventually(w, what, func() bool { return holds(relay.Status()) })
 }
 
-func (w *world) streaming(source kafka.Source) (*cdc.Relay, *sink) {
+func (w *world) streaming(source kafka.Source) (*relay.Relay, *sink) {
 	w.Helper()
 	relay, s, _ := w.relay(source)
-	w.awaitStatus(relay, "the relay to stream", func(s cdc.Status) bool { return s.Active })
+	w.awaitStatus(relay, "the relay to stream", func(s relay.Status) bool { return s.Active })
 	return relay, s
 }
 
@@ -114,7 +114,7 @@ func TestAnOffsetIsCommittedOnlyAfterBothInvalidations(t *testing.T) {
 		t.Error("the offset was committed before its delivery had ended")
 	}
 	w.awaitCommitted(topic)
-	w.awaitStatus(relay, "no backlog", func(s cdc.Status) bool { return s.Backlog != nil && s.Backlog.Events == 0 })
+	w.awaitStatus(relay, "no backlog", func(s relay.Status) bool { return s.Backlog != nil && s.Backlog.Events == 0 })
 }
 
 func TestAnEventWaitsUntilItsCommitShows(t *testing.T) {
@@ -147,13 +147,13 @@ func TestTopicsThatComeGoAndGrow(t *testing.T) {
 	w := newWorld(t)
 	source, topic := w.source()
 	relay, s, err := w.relay(source)
-	if _, ok := errors.AsType[*cdc.SetupError](err); !ok || !strings.Contains(err.Error(), "no topic "+topic) {
+	if _, ok := errors.AsType[*relay.SetupError](err); !ok || !strings.Contains(err.Error(), "no topic "+topic) {
 		t.Errorf("the start gave %v", err)
 	}
 	heard := ""
 	carries := func(partition int32, id int64) {
 		t.Helper()
-		w.awaitStatus(relay, "a purge", func(s cdc.Status) bool { return s.Healthy() && s.Purges[cdc.NoOffset] >= int(id) })
+		w.awaitStatus(relay, "a purge", func(s relay.Status) bool { return s.Healthy() && s.Purges[relay.NoOffset] >= int(id) })
 		w.client.PurgeTopicsFromClient(topic)
 		w.produce(inserted(topic, partition, id, 0))
 		heard = strings.TrimSpace(fmt.Sprint(heard, " ", id, " ", id))
@@ -168,7 +168,7 @@ func TestTopicsThatComeGoAndGrow(t *testing.T) {
 	carries(1, 2)
 	_, err = w.admin.DeleteTopic(w.patiently(), topic)
 	w.OK(err)
-	w.awaitStatus(relay, "the topic to be missed", func(s cdc.Status) bool { return s.State == cdc.Refused })
+	w.awaitStatus(relay, "the topic to be missed", func(s relay.Status) bool { return s.State == relay.Refused })
 	w.createTopic(topic, 1)
 	carries(0, 3)
 }
@@ -190,7 +190,7 @@ func TestTLSAndSASL(t *testing.T) {
 		mistaken := source
 		mistake(&mistaken)
 		relay, _, _ := w.relay(mistaken)
-		w.awaitStatus(relay, "a refusal that says: "+cure, func(s cdc.Status) bool { return s.State == cdc.Refused && strings.Contains(s.Err.Error(), cure) })
+		w.awaitStatus(relay, "a refusal that says: "+cure, func(s relay.Status) bool { return s.State == relay.Refused && strings.Contains(s.Err.Error(), cure) })
 		relay.Close()
 	}
 
@@ -202,7 +202,7 @@ func TestTLSAndSASL(t *testing.T) {
 func TestTheServerTakesTLSAndSCRAM(t *testing.T) {
 	t.Parallel()
 	c := followed(t, 1)
-	in := c.start(cdc.Streaming, "KAFKA_BROKERS="+broker.SecureAddr, "KAFKA_CA_FILE="+broker.CAFile, "KAFKA_SASL=SCRAM-SHA-512")
+	in := c.start(relay.Streaming, "KAFKA_BROKERS="+broker.SecureAddr, "KAFKA_CA_FILE="+broker.CAFile, "KAFKA_SASL=SCRAM-SHA-512")
 	c.heals(in, `UPDATE products SET price_minor = 250`, product(1), price(250))
 	if strings.Contains(in.Log.String(), broker.Password) {
 		t.Error("the log has the password")
@@ -222,7 +222,7 @@ func TestAnothersGroupIsRefused(t *testing.T) {
 	defer other.Close()
 	<-joined
 	relay, _, _ := w.relay(source)
-	w.awaitStatus(relay, "a refusal", func(s cdc.Status) bool {
-		return s.State == cdc.Refused && strings.Contains(s.Err.Error(), "a consumer group of its own")
+	w.awaitStatus(relay, "a refusal", func(s relay.Status) bool {
+		return s.State == relay.Refused && strings.Contains(s.Err.Error(), "a consumer group of its own")
 	})
 }

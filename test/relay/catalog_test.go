@@ -15,13 +15,13 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/internal/testkit/rig"
 	"example.com/shelflife/migrations"
 	"example.com/shelflife/pg"
+	"example.com/shelflife/relay"
 )
 
 // Tests that change a setting of the shared servers are not parallel, and so run alone.
@@ -39,7 +39,7 @@ type catalog struct {
 	slot    string
 	admin   *redis.Client
 	cache   *cache.Cache
-	options cdc.Options // for its next relay
+	options relay.Options // for its next relay
 }
 
 func newCatalog(w *testkit.World) *catalog {
@@ -57,8 +57,8 @@ func newCatalog(w *testkit.World) *catalog {
 	w.OK(err)
 	w.Cleanup(c.cache.Close)
 
-	c.options = cdc.Options{
-		Plan:   cdc.Plan{Name: w.ID, Tables: []cdc.Table{product.ChangeTable()}},
+	c.options = relay.Options{
+		Plan:   relay.Plan{Name: w.ID, Tables: []relay.Table{product.ChangeTable()}},
 		Source: product.ChangeSource(w.PrimaryURL), Sink: c.cache, Redis: client, Patience: 500 * time.Millisecond,
 	}
 	return c
@@ -68,8 +68,8 @@ func newCatalog(w *testkit.World) *catalog {
 func relayed(t *testing.T) (*catalog, *relay) {
 	t.Helper()
 	c := newCatalog(testkit.New(t))
-	r := c.startRelay(cdc.Streaming)
-	r.wantPurges(cdc.NewRedisMaster, cdc.NewSlot)
+	r := c.startRelay(relay.Streaming)
+	r.wantPurges(relay.NewRedisMaster, relay.NewSlot)
 	c.warm(1, 2, 3)
 	return c, r
 }
@@ -129,7 +129,7 @@ func (c *catalog) awaitPrice(id, want int) {
 // wantRelaying shows that a row's change gets through now.
 func (c *catalog) wantRelaying(r *relay) {
 	c.Helper()
-	r.awaitState(cdc.Streaming)
+	r.awaitState(relay.Streaming)
 	c.AwaitRelayed()
 	stacktest.Eventually(c, "product 3 to be cached", func() bool { c.price(3); return c.cached(3) })
 	before := c.price(3)
@@ -145,25 +145,25 @@ func (c *catalog) slotHas(condition string) string {
 
 // A relay remembers its log, and the error of its start.
 type relay struct {
-	*cdc.Relay
+	*relay.Relay
 
 	t        *testing.T
 	startErr error
 	log      rig.Log
-	counted  map[cdc.Cause]int
+	counted  map[relay.Cause]int
 }
 
-func (c *catalog) startRelay(state cdc.State) *relay {
+func (c *catalog) startRelay(state relay.State) *relay {
 	c.Helper()
 	return startRelay(c.T, c.options, state)
 }
 
 // startRelay returns once the relay is in this state.
-func startRelay(t *testing.T, options cdc.Options, state cdc.State) *relay {
+func startRelay(t *testing.T, options relay.Options, state relay.State) *relay {
 	t.Helper()
-	r := &relay{t: t, counted: map[cdc.Cause]int{}}
+	r := &relay{t: t, counted: map[relay.Cause]int{}}
 	options.Logger = slog.New(slog.NewTextHandler(&r.log, nil))
-	if r.Relay, r.startErr = cdc.Start(t.Context(), options); r.Relay == nil || state == cdc.Streaming && r.startErr != nil {
+	if r.Relay, r.startErr = relay.Start(t.Context(), options); r.Relay == nil || state == relay.Streaming && r.startErr != nil {
 		t.Fatal(r.startErr)
 	}
 	t.Cleanup(func() {
@@ -176,13 +176,13 @@ func startRelay(t *testing.T, options cdc.Options, state cdc.State) *relay {
 
 func (r *relay) logged(text string) int { return strings.Count(r.log.String(), text) }
 
-func (r *relay) awaitState(state cdc.State) {
+func (r *relay) awaitState(state relay.State) {
 	r.t.Helper()
 	stacktest.Eventually(r.t, "the relay to be "+string(state), func() bool { return r.Status().State == state })
 }
 
 // awaitComplaint waits until the status and the log both give this cause.
-func (r *relay) awaitComplaint(state cdc.State, cause string) {
+func (r *relay) awaitComplaint(state relay.State, cause string) {
 	r.t.Helper()
 	quoted := strconv.Quote(cause)
 	stacktest.Eventually(r.t, "the relay to be "+string(state)+" for "+cause, func() bool {
@@ -192,20 +192,20 @@ func (r *relay) awaitComplaint(state cdc.State, cause string) {
 }
 
 // wantPurges waits for the purges since its last call, which must be exactly these.
-func (r *relay) wantPurges(want ...cdc.Cause) {
+func (r *relay) wantPurges(want ...relay.Cause) {
 	r.t.Helper()
 	for _, cause := range want {
 		r.counted[cause]++
 		r.awaitPurges(cause, r.counted[cause])
 	}
 	got := r.Status().Purges
-	maps.DeleteFunc(got, func(_ cdc.Cause, n int) bool { return n == 0 })
+	maps.DeleteFunc(got, func(_ relay.Cause, n int) bool { return n == 0 })
 	if !maps.Equal(got, r.counted) {
 		r.t.Fatalf("the relay's purges are %v, want %v", got, r.counted)
 	}
 }
 
-func (r *relay) awaitPurges(cause cdc.Cause, n int) {
+func (r *relay) awaitPurges(cause relay.Cause, n int) {
 	r.t.Helper()
 	stacktest.Eventually(r.t, "a purge for "+string(cause), func() bool { return r.Status().Purges[cause] >= n })
 }

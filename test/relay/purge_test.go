@@ -6,16 +6,16 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/relay"
 )
 
 func TestTruncatePurgesAndTheRelayGoesOn(t *testing.T) {
 	t.Parallel()
 	c, r := relayed(t)
 	c.Exec(`TRUNCATE products`)
-	r.wantPurges(cdc.Truncate)
+	r.wantPurges(relay.Truncate)
 	c.wantPrice(1, missing)
 
 	c.warm(4)
@@ -31,12 +31,12 @@ func TestOwedPurgeOutlivesItsRelay(t *testing.T) {
 	c.OK(c.admin.ACLSetUser(t.Context(), c.ID, "-@scripting", "-scan").Err())
 	c.Exec(`UPDATE products SET price_minor = 1 WHERE id = 1`)
 	c.AwaitRelayed() // It has given up on Redis, rather than hold WAL.
-	first.awaitComplaint(cdc.Blind, "the purge for redis_unreachable fails")
+	first.awaitComplaint(relay.Blind, "the purge for redis_unreachable fails")
 	first.Close()
 	c.wantPrice(1, oldPrice)
 
 	c.OK(c.admin.ACLSetUser(t.Context(), c.ID, "+@all").Err())
-	c.startRelay(cdc.Streaming).wantPurges(cdc.RedisUnreachable)
+	c.startRelay(relay.Streaming).wantPurges(relay.RedisUnreachable)
 	c.wantPrice(1, 1)
 }
 
@@ -44,14 +44,14 @@ func TestNewRedisMasterPurges(t *testing.T) {
 	c, r := relayed(t)
 	becomeNewMaster := func() { c.OK(c.admin.Do(t.Context(), "DEBUG", "CHANGE-REPL-ID").Err()) }
 	becomeNewMaster()
-	r.wantPurges(cdc.NewRedisMaster)
+	r.wantPurges(relay.NewRedisMaster)
 	if c.cached(1) {
 		t.Error("the purge left an entry")
 	}
 
 	r.Close()
 	becomeNewMaster() // while no relay watches
-	c.startRelay(cdc.Streaming).wantPurges(cdc.NewRedisMaster)
+	c.startRelay(relay.Streaming).wantPurges(relay.NewRedisMaster)
 }
 
 // Without logical replication there is no slot, whose loss would purge as well.
@@ -60,9 +60,9 @@ func TestNewTimelinePurgesEvenWithoutASlot(t *testing.T) {
 	w := testkit.Private(t, stack.Options{PostgresSettings: map[string]string{"wal_level": "replica"}})
 	w.PrimaryURL = strings.Replace(w.PrimaryURL, w.Primary.Addr(), w.Primary.Addr()+","+w.Replica.Addr(), 1)
 	c := newCatalog(w)
-	r := c.startRelay(cdc.Refused)
-	r.wantPurges(cdc.NewRedisMaster)
-	r.awaitComplaint(cdc.Refused, "wal_level is not logical")
+	r := c.startRelay(relay.Refused)
+	r.wantPurges(relay.NewRedisMaster)
+	r.awaitComplaint(relay.Refused, "wal_level is not logical")
 
 	c.OK(w.CatchUp(t.Context()))
 	c.OK(w.Replica.CutStreaming(t.Context()))
@@ -71,13 +71,13 @@ func TestNewTimelinePurgesEvenWithoutASlot(t *testing.T) {
 	c.OK(w.Primary.Kill())
 	c.OK(w.Replica.Promote(t.Context()))
 
-	r.wantPurges(cdc.NewTimeline)
+	r.wantPurges(relay.NewTimeline)
 	c.wantPrice(1, oldPrice)
 }
 
 // A gatedSink stops each purge at its end, once it is armed.
 type gatedSink struct {
-	cdc.Sink
+	relay.Sink
 	armed            atomic.Bool
 	reached, release chan struct{}
 }
@@ -102,8 +102,8 @@ func gated(t *testing.T) (*catalog, *relay, *gatedSink) {
 	c := newCatalog(testkit.New(t))
 	gate := &gatedSink{Sink: c.cache, reached: make(chan struct{}), release: make(chan struct{})}
 	c.options.Sink = gate
-	r := c.startRelay(cdc.Streaming)
-	r.wantPurges(cdc.NewRedisMaster, cdc.NewSlot)
+	r := c.startRelay(relay.Streaming)
+	r.wantPurges(relay.NewRedisMaster, relay.NewSlot)
 	gate.armed.Store(true)
 	return c, r, gate
 }
@@ -112,9 +112,9 @@ const askForAPurge = `SELECT pg_logical_emit_message(true, 'shelflife', '{"all":
 
 func TestRowsAreRelayedDuringAPurge(t *testing.T) {
 	t.Parallel()
-	for cause, sql := range map[cdc.Cause]string{
-		cdc.Truncate:     askForAPurge,
-		cdc.SchemaChange: `ALTER TABLE products ADD COLUMN colour text`,
+	for cause, sql := range map[relay.Cause]string{
+		relay.Truncate:     askForAPurge,
+		relay.SchemaChange: `ALTER TABLE products ADD COLUMN colour text`,
 	} {
 		t.Run(string(cause), func(t *testing.T) {
 			t.Parallel()
@@ -144,14 +144,14 @@ func TestPurgeUnderWayDoesNotCoverALaterLoss(t *testing.T) {
 	c.wantPrice(1, missing)
 	first.Close()
 	gate.armed.Store(false)
-	c.startRelay(cdc.Streaming).wantPurges(cdc.Truncate)
+	c.startRelay(relay.Streaming).wantPurges(relay.Truncate)
 }
 
 func TestRelaySaysThatItCannotSeeRedisFailOver(t *testing.T) {
 	t.Parallel()
 	c, r := relayed(t)
 	c.OK(c.admin.ACLSetUser(t.Context(), c.ID, "-info").Err())
-	r.awaitComplaint(cdc.Blind, "refuses INFO")
+	r.awaitComplaint(relay.Blind, "refuses INFO")
 	c.OK(c.admin.ACLSetUser(t.Context(), c.ID, "+info").Err())
-	r.awaitState(cdc.Streaming)
+	r.awaitState(relay.Streaming)
 }

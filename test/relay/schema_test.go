@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/relay"
 )
 
 // Each damage hides the change of price that follows it, or changes the price without logging a row.
@@ -42,7 +42,7 @@ func TestRelayMendsWhatWasDamagedWhileItWasAway(t *testing.T) {
 		ALTER TABLE products ALTER price_minor TYPE bigint USING price_minor * 2;
 		ALTER PUBLICATION ` + c.slot + ` DROP TABLE products;
 		ALTER PUBLICATION ` + c.slot + ` ADD TABLE products`)
-	c.startRelay(cdc.Streaming).wantPurges(cdc.SchemaChange, cdc.NewSlot)
+	c.startRelay(relay.Streaming).wantPurges(relay.SchemaChange, relay.NewSlot)
 	c.wantPrice(1, 200)
 }
 
@@ -55,9 +55,9 @@ func TestMendingOutwaitsAWriterThatThePublicationMissed(t *testing.T) {
 	_, err := writer.Exec(t.Context(), `BEGIN; UPDATE products SET price_minor = 200 WHERE id = 1`)
 	c.OK(err)
 
-	started := make(chan *cdc.Relay)
+	started := make(chan *relay.Relay)
 	go func() {
-		next, _ := cdc.Start(t.Context(), c.options)
+		next, _ := relay.Start(t.Context(), c.options)
 		started <- next
 	}()
 	c.Await(`EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid')`)
@@ -78,8 +78,8 @@ func TestTableSwappedByRename(t *testing.T) {
 		ALTER TABLE products RENAME TO retired;
 		ALTER TABLE repriced RENAME TO products`)
 	c.awaitPrice(1, 200)
-	r.awaitPurges(cdc.NewSlot, 2)
-	r.awaitComplaint(cdc.Blind, `products lacks the trigger "raise_version"`) // LIKE copies none.
+	r.awaitPurges(relay.NewSlot, 2)
+	r.awaitComplaint(relay.Blind, `products lacks the trigger "raise_version"`) // LIKE copies none.
 	if got := testkit.Query[string](c.World, `SELECT string_agg(tablename, ',') FROM pg_publication_tables`); got != "products" {
 		t.Errorf("the publication has %s, want only products", got)
 	}
@@ -100,11 +100,11 @@ func TestRelaySaysWhatItCannotHeal(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c, holder := relayed(t)
-			standby := c.startRelay(cdc.Standby)
+			standby := c.startRelay(relay.Standby)
 			c.Exec(`ALTER TABLE products ` + test.damage)
-			holder.awaitComplaint(cdc.Blind, test.complaint)
-			standby.awaitComplaint(cdc.Blind, test.complaint)
-			flaw, _ := errors.AsType[*cdc.SetupError](standby.Status().Err)
+			holder.awaitComplaint(relay.Blind, test.complaint)
+			standby.awaitComplaint(relay.Blind, test.complaint)
+			flaw, _ := errors.AsType[*relay.SetupError](standby.Status().Err)
 			standby.Close()
 
 			// Postgres refuses writes to a published table that has no identity.
@@ -126,6 +126,6 @@ func TestDeleteWithoutItsKeyPurges(t *testing.T) {
 		ALTER TABLE products REPLICA IDENTITY USING INDEX products_sku_key;
 		DELETE FROM products WHERE id = 1;
 		ALTER TABLE products REPLICA IDENTITY DEFAULT`)
-	r.wantPurges(cdc.Unreadable)
+	r.wantPurges(relay.Unreadable)
 	c.wantPrice(1, missing)
 }

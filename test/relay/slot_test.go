@@ -10,23 +10,23 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/pg"
+	"example.com/shelflife/relay"
 )
 
 func TestTakeoverOfAPermanentSlotNeedsNoPurge(t *testing.T) {
 	t.Parallel()
 	c, holder := relayed(t)
-	standby := c.startRelay(cdc.Standby)
+	standby := c.startRelay(relay.Standby)
 	holder.Close()
-	standby.awaitState(cdc.Streaming)
+	standby.awaitState(relay.Streaming)
 	standby.Close()
 	standby.wantPurges()
 
 	c.Exec(`UPDATE products SET price_minor = 1 WHERE id = 1`) // while nobody holds the slot
-	next := c.startRelay(cdc.Streaming)
+	next := c.startRelay(relay.Streaming)
 	c.AwaitRelayed()
 	c.wantPrice(1, 1)
 	next.wantPurges()
@@ -37,15 +37,15 @@ func TestSlotIsTemporaryWhereItsWALIsUnbounded(t *testing.T) {
 	r.Close()
 	c.SetServer("max_slot_wal_keep_size", "-1")
 
-	r = c.startRelay(cdc.Streaming)
-	r.wantPurges(cdc.NewSlot)
+	r = c.startRelay(relay.Streaming)
+	r.wantPurges(relay.NewSlot)
 	c.Await(c.slotHas("temporary"))
 	c.warm(1)
 	r.Close()
 	c.Await("NOT " + c.slotHas("true"))
 
 	c.Exec(`UPDATE products SET price_minor = 1`)
-	c.startRelay(cdc.Streaming).wantPurges(cdc.NewSlot)
+	c.startRelay(relay.Streaming).wantPurges(relay.NewSlot)
 	c.wantPrice(1, 1)
 }
 
@@ -67,14 +67,14 @@ func TestRemovedSlotComesBackWithAPurge(t *testing.T) {
 	}
 	c.wantPrice(1, oldPrice)
 
-	c.startRelay(cdc.Streaming).wantPurges(cdc.NewSlot)
+	c.startRelay(relay.Streaming).wantPurges(relay.NewSlot)
 	c.wantPrice(1, 1)
 }
 
 func TestRelayRefusesToBeASynchronousStandby(t *testing.T) {
 	c, r := relayed(t)
 	c.SetServer("synchronous_standby_names", "FIRST 1 (*)")
-	r.awaitComplaint(cdc.Refused, "list the standbys by name")
+	r.awaitComplaint(relay.Refused, "list the standbys by name")
 	c.Await(c.slotHas("NOT active"))
 }
 
@@ -84,7 +84,7 @@ func TestRelayLeavesAnotherDatabaseItsSlot(t *testing.T) {
 	r.Close()
 	clone := newCatalog(testkit.New(t))
 	clone.options.Name = c.ID
-	clone.startRelay(cdc.Refused).awaitComplaint(cdc.Refused, "a key prefix of its own")
+	clone.startRelay(relay.Refused).awaitComplaint(relay.Refused, "a key prefix of its own")
 
 	c.OK(pg.DropSlot(t.Context(), clone.PrimaryURL, c.ID))
 	if !testkit.Query[bool](c.World, "SELECT "+c.slotHas("database = current_database()")) {
@@ -110,13 +110,13 @@ func TestRelayWaitsForItsRights(t *testing.T) {
 	t.Parallel()
 	c := newCatalog(testkit.New(t))
 	c.asOwner("")
-	r := c.startRelay(cdc.Refused)
+	r := c.startRelay(relay.Refused)
 	if r.startErr == nil || !strings.Contains(r.startErr.Error(), "needs REPLICATION") {
 		t.Errorf("the start gave %v, want the right that is missing", r.startErr)
 	}
 
 	c.Exec(`REVOKE EXECUTE ON FUNCTION pg_lock_status FROM PUBLIC; ALTER ROLE ` + c.ID + ` REPLICATION`)
-	r.awaitComplaint(cdc.Refused, "pg_lock_status")
+	r.awaitComplaint(relay.Refused, "pg_lock_status")
 	c.Exec(`GRANT EXECUTE ON FUNCTION pg_lock_status TO PUBLIC`)
 	c.wantRelaying(r)
 	if n := r.logged("level=WARN"); n != 2 {
@@ -129,7 +129,7 @@ func TestRelayNeedsNoFunctionThatHostsWithhold(t *testing.T) {
 	c := newCatalog(testkit.New(t))
 	c.asOwner("REPLICATION")
 	c.Exec(`REVOKE EXECUTE ON FUNCTION pg_control_system, pg_walfile_name, pg_current_wal_flush_lsn FROM PUBLIC`)
-	r := c.startRelay(cdc.Streaming)
+	r := c.startRelay(relay.Streaming)
 	c.wantRelaying(r)
 	r.Close()
 
@@ -143,11 +143,11 @@ func TestInstancesThatStartTogetherShareOneSlot(t *testing.T) {
 	source := product.ChangeSource(c.PrimaryURL)
 	source.NotesTable = "" // one that they have to create
 	c.options.Source = source
-	var relays [4]*cdc.Relay
+	var relays [4]*relay.Relay
 	var errs [4]error
 	var starts sync.WaitGroup
 	for i := range relays {
-		starts.Go(func() { relays[i], errs[i] = cdc.Start(t.Context(), c.options) })
+		starts.Go(func() { relays[i], errs[i] = relay.Start(t.Context(), c.options) })
 	}
 	starts.Wait()
 
@@ -170,14 +170,14 @@ func TestStandbySaysThatTheHolderFollowsOtherTables(t *testing.T) {
 	t.Parallel()
 	c, old := relayed(t)
 	c.Exec(`CREATE TABLE reviews (product_id bigint PRIMARY KEY)`)
-	c.options.Tables = append(c.options.Tables, cdc.Table{Name: "reviews", Columns: []string{"product_id"}})
-	next := c.startRelay(cdc.Blind)
-	next.awaitComplaint(cdc.Blind, "finish the rollout")
+	c.options.Tables = append(c.options.Tables, relay.Table{Name: "reviews", Columns: []string{"product_id"}})
+	next := c.startRelay(relay.Blind)
+	next.awaitComplaint(relay.Blind, "finish the rollout")
 	c.OK(next.startErr)
 	old.wantPurges()
 
 	old.Close()
-	next.wantPurges(cdc.NewSlot, cdc.SchemaChange)
+	next.wantPurges(relay.NewSlot, relay.SchemaChange)
 	c.warm(1)
 	c.Exec(`INSERT INTO reviews VALUES (1)`)
 	c.AwaitRelayed()
@@ -203,13 +203,13 @@ func TestStandbyWatchesWhatTheFirstReleaseDoesNot(t *testing.T) {
 	c, r := relayed(t)
 	r.Close()
 	c.holdSlot("shelflife_relay")
-	r = c.startRelay(cdc.Standby)
+	r = c.startRelay(relay.Standby)
 	c.Exec(`ALTER TABLE products ALTER price_minor TYPE bigint USING price_minor * 2`)
-	r.wantPurges(cdc.SchemaChange)
+	r.wantPurges(relay.SchemaChange)
 	c.wantPrice(1, 2*oldPrice)
 
 	c.Exec(`ALTER PUBLICATION ` + c.slot + ` SET (publish = 'insert')`)
-	r.awaitComplaint(cdc.Blind, "DROP PUBLICATION "+c.slot)
+	r.awaitComplaint(relay.Blind, "DROP PUBLICATION "+c.slot)
 }
 
 func TestStandbySaysThatAStrangerReadsTheSlot(t *testing.T) {
@@ -217,5 +217,5 @@ func TestStandbySaysThatAStrangerReadsTheSlot(t *testing.T) {
 	c, r := relayed(t)
 	r.Close()
 	c.holdSlot("pg_recvlogical")
-	c.startRelay(cdc.Blind).awaitComplaint(cdc.Blind, `"pg_recvlogical", which is not a relay`)
+	c.startRelay(relay.Blind).awaitComplaint(relay.Blind, `"pg_recvlogical", which is not a relay`)
 }

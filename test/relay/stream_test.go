@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/relay"
 )
 
 func TestRawSQLReachesReaders(t *testing.T) {
@@ -115,8 +115,8 @@ func TestReplicaIdentityFull(t *testing.T) {
 	// Dropping a column moves version, and the description is stored out of line, which an update does not send.
 	c.Exec(`ALTER TABLE products REPLICA IDENTITY FULL, DROP COLUMN images`)
 	c.Exec(`UPDATE products SET description = (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 1000) AS i)`)
-	r := c.startRelay(cdc.Streaming)
-	r.wantPurges(cdc.NewRedisMaster, cdc.NewSlot)
+	r := c.startRelay(relay.Streaming)
+	r.wantPurges(relay.NewRedisMaster, relay.NewSlot)
 	c.warm(1, 2)
 
 	c.Exec(`UPDATE products SET price_minor = 1 WHERE id = 1; DELETE FROM products WHERE id = 2`)

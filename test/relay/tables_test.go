@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/pg"
+	"example.com/shelflife/relay"
 )
 
 // A listener is an application's database, and a sink that only notes the keys that it is given.
@@ -25,24 +25,24 @@ type listener struct {
 	largest int // batch
 }
 
-func listen(t *testing.T, schema string, state cdc.State, tables []cdc.Table, triggers ...pg.Trigger) *listener {
+func listen(t *testing.T, schema string, state relay.State, tables []relay.Table, triggers ...pg.Trigger) *listener {
 	t.Helper()
 	l := &listener{World: testkit.New(t)}
 	l.Exec(schema)
-	l.relay = startRelay(t, cdc.Options{
-		Plan: cdc.Plan{Name: l.ID, Tables: tables}, Source: pg.Slot(l.PrimaryURL, triggers...), Sink: l, Redis: l.DialRedis(),
-		Row: func(c cdc.Change) (cache.Row, bool, error) {
+	l.relay = startRelay(t, relay.Options{
+		Plan: relay.Plan{Name: l.ID, Tables: tables}, Source: pg.Slot(l.PrimaryURL, triggers...), Sink: l, Redis: l.DialRedis(),
+		Row: func(c relay.Change) (cache.Row, bool, error) {
 			return cache.Row{Key: c.Keyspace + ":" + strings.Join(c.Key, "|")}, true, nil
 		},
 	}, state)
-	if state == cdc.Streaming {
-		l.wantPurges(cdc.NewRedisMaster, cdc.NewSlot)
+	if state == relay.Streaming {
+		l.wantPurges(relay.NewRedisMaster, relay.NewSlot)
 	}
 	return l
 }
 
-func from(keyspace, table string, columns ...string) []cdc.Table {
-	return []cdc.Table{{Keyspace: keyspace, Name: table, Columns: columns}}
+func from(keyspace, table string, columns ...string) []relay.Table {
+	return []relay.Table{{Keyspace: keyspace, Name: table, Columns: columns}}
 }
 
 func (l *listener) Purge(context.Context) error { return nil }
@@ -87,7 +87,7 @@ func TestOneRelayFollowsManyTables(t *testing.T) {
 		ALTER TABLE pages REPLICA IDENTITY FULL, ALTER path SET STORAGE EXTERNAL;
 		CREATE TABLE unfollowed (id int);
 		DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET DateStyle = German', current_database()); END $$`,
-		cdc.Streaming, slices.Concat(
+		relay.Streaming, slices.Concat(
 			from("profile", "users", "id"), from("profile", "orders", "user_id"), from("order", "public.orders", "id"),
 			from("price", "My Shop.Price's", "sku", "region", "day"), from("page", "pages", "path")))
 
@@ -118,28 +118,28 @@ func TestPartitionsAndChildren(t *testing.T) {
 		ALTER TABLE events ATTACH PARTITION y2 FOR VALUES IN (2);
 		CREATE TABLE notes (id int PRIMARY KEY);
 		CREATE TABLE old_notes (PRIMARY KEY (id)) INHERITS (notes)`,
-		cdc.Streaming, slices.Concat(from("event", "events", "id"), from("note", "notes", "id")))
+		relay.Streaming, slices.Concat(from("event", "events", "id"), from("note", "notes", "id")))
 	l.want(`INSERT INTO events VALUES (10, 1), (20, 2); INSERT INTO y2 VALUES (2, 30)`, "event:10", "event:20", "event:30")
 	l.want(`UPDATE events SET year = 2 WHERE id = 10`, "event:10")
 	l.want(`INSERT INTO old_notes VALUES (1)`, "note:1")
 	l.Exec(`TRUNCATE y1`)
-	l.wantPurges(cdc.Truncate)
+	l.wantPurges(relay.Truncate)
 
 	// Rows come and go with a partition, and none is logged.
 	l.Exec(`DROP TABLE y2; CREATE TABLE y3 PARTITION OF events FOR VALUES IN (3)`)
-	l.wantPurges(cdc.SchemaChange, cdc.NewSlot)
+	l.wantPurges(relay.SchemaChange, relay.NewSlot)
 	l.want(`INSERT INTO events VALUES (40, 3)`, "event:40")
 
 	l.Exec(`CREATE TABLE loose () INHERITS (notes); INSERT INTO loose VALUES (2); UPDATE loose SET id = 3`)
-	l.awaitComplaint(cdc.Blind, "ALTER TABLE loose REPLICA IDENTITY FULL")
+	l.awaitComplaint(relay.Blind, "ALTER TABLE loose REPLICA IDENTITY FULL")
 	l.Exec(`UPDATE loose SET id = 4`)
 }
 
 func TestRenamedEnumValuePurges(t *testing.T) {
 	t.Parallel()
-	l := listen(t, `CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE users (id int PRIMARY KEY, mood mood)`, cdc.Streaming, from("", "users", "id"))
+	l := listen(t, `CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE users (id int PRIMARY KEY, mood mood)`, relay.Streaming, from("", "users", "id"))
 	l.Exec(`ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'`)
-	l.wantPurges(cdc.SchemaChange)
+	l.wantPurges(relay.SchemaChange)
 }
 
 func TestStartIsRefusedWithTheCure(t *testing.T) {
@@ -151,7 +151,7 @@ func TestStartIsRefusedWithTheCure(t *testing.T) {
 		CREATE UNLOGGED TABLE carts (id int PRIMARY KEY);
 		CREATE VIEW buyers AS SELECT user_id FROM orders;
 		INSERT INTO visits VALUES (1); INSERT INTO seats VALUES (1)`
-	for cure, tables := range map[string][]cdc.Table{
+	for cure, tables := range map[string][]relay.Table{
 		"ALTER TABLE orders REPLICA IDENTITY FULL":        from("", "orders", "user_id"),
 		"ALTER TABLE visits REPLICA IDENTITY FULL":        from("", "visits", "user_id"),
 		"ALTER TABLE seats REPLICA IDENTITY FULL":         from("", "seats", "id"),
@@ -164,8 +164,8 @@ func TestStartIsRefusedWithTheCure(t *testing.T) {
 	} {
 		t.Run(cure, func(t *testing.T) {
 			t.Parallel()
-			l := listen(t, schema, cdc.Refused, tables)
-			if _, ok := errors.AsType[*cdc.SetupError](l.startErr); !ok || !strings.Contains(l.startErr.Error(), cure) {
+			l := listen(t, schema, relay.Refused, tables)
+			if _, ok := errors.AsType[*relay.SetupError](l.startErr); !ok || !strings.Contains(l.startErr.Error(), cure) {
 				t.Fatalf("the start gave %v", l.startErr)
 			}
 			l.Exec(`UPDATE visits SET user_id = 2; UPDATE seats SET id = 2`)
@@ -174,7 +174,7 @@ func TestStartIsRefusedWithTheCure(t *testing.T) {
 			}
 			if strings.HasPrefix(cure, "ALTER") {
 				l.Exec(cure)
-				l.awaitState(cdc.Streaming)
+				l.awaitState(relay.Streaming)
 				l.want(fmt.Sprintf(`INSERT INTO %s (%s) VALUES (5)`, tables[0].Name, tables[0].Columns[0]), ":5")
 			}
 		})

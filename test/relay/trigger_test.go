@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/pg"
+	"example.com/shelflife/relay"
 )
 
 // It has no primary key, and json cannot be compared with =.
@@ -20,7 +20,7 @@ var byCategory = pg.Trigger{Table: "items", Keyspace: "category", Key: []string{
 func TestTriggerReachesOldAndNewKeys(t *testing.T) {
 	t.Parallel()
 	anyItem := pg.Trigger{Table: "public.items", Keyspace: `the "menu's" \ $$ {name}`}
-	l := listen(t, items+byCategory.SQL()+byCategory.SQL()+anyItem.SQL(), cdc.Streaming, nil, byCategory, anyItem)
+	l := listen(t, items+byCategory.SQL()+byCategory.SQL()+anyItem.SQL(), relay.Streaming, nil, byCategory, anyItem)
 	menu := anyItem.Keyspace + ":"
 
 	l.want(`INSERT INTO items VALUES ('kitchen', 1, '{}', 0), (NULL, 1, '{}', 0)`, "category:kitchen", menu)
@@ -35,9 +35,9 @@ func TestTriggerReachesOldAndNewKeys(t *testing.T) {
 	l.wantPurges()
 
 	l.Exec(`TRUNCATE all_items`)
-	l.wantPurges(cdc.SchemaChange)
+	l.wantPurges(relay.SchemaChange)
 	l.Exec(`ALTER TABLE items ALTER price TYPE bigint`) // The trigger must not stand in the way.
-	l.wantPurges(cdc.SchemaChange)
+	l.wantPurges(relay.SchemaChange)
 }
 
 func TestTriggerLogsEachKeyOfABulkStatementOnce(t *testing.T) {
@@ -66,17 +66,17 @@ func TestMissingTriggerIsRefusedWithItsSQL(t *testing.T) {
 	t.Parallel()
 	older := byCategory
 	older.Watch = nil
-	l := listen(t, items+older.SQL(), cdc.Refused, nil, byCategory)
-	flaw, ok := errors.AsType[*cdc.SetupError](l.startErr)
+	l := listen(t, items+older.SQL(), relay.Refused, nil, byCategory)
+	flaw, ok := errors.AsType[*relay.SetupError](l.startErr)
 	if !ok {
 		t.Fatalf("the start gave %v", l.startErr)
 	}
 	l.Exec(flaw.Cure)
-	l.awaitState(cdc.Streaming)
+	l.awaitState(relay.Streaming)
 	l.want(`INSERT INTO items VALUES ('kitchen')`, "category:kitchen")
 
 	l.Exec(`ALTER TABLE all_items DISABLE TRIGGER ALL`)
-	l.awaitComplaint(cdc.Blind, "ALTER TABLE all_items ENABLE ALWAYS TRIGGER")
+	l.awaitComplaint(relay.Blind, "ALTER TABLE all_items ENABLE ALWAYS TRIGGER")
 }
 
 func emit(content string) string {
@@ -85,7 +85,7 @@ func emit(content string) string {
 
 func TestMessagesWrittenByHand(t *testing.T) {
 	t.Parallel()
-	l := listen(t, `SELECT`, cdc.Streaming, nil)
+	l := listen(t, `SELECT`, relay.Streaming, nil)
 	l.want(emit(`json_build_object('keyspace', 'k', 'keys', '[[9007199254740993, true], ["a"], ["b", null]]'::json)::text`), "k:9007199254740993|true", "k:a")
 	l.want(`SELECT pg_logical_emit_message(true, 'another program', 'anything')`)
 	l.want(`SELECT pg_logical_emit_message(false, 'shelflife', '{"keyspace": "k", "keys": [["now"]]}'); CREATE TABLE flush ()`, "k:now")
@@ -93,7 +93,7 @@ func TestMessagesWrittenByHand(t *testing.T) {
 
 	for _, content := range []string{`''`, `'kitchen'`, `'{"key": "a"}'`, `'{"keys": ["a"]}'`, `'{"keys": [[["a"]]]}'`, `'{"keys": [["' || repeat('x', 1 << 20) || '"]]}'`} {
 		l.want(emit(content))
-		l.wantPurges(cdc.Unreadable)
+		l.wantPurges(relay.Unreadable)
 	}
 	if l.logged("cannot tell which key changed") == 0 {
 		t.Error("the log does not say why the relay purged")
@@ -102,7 +102,7 @@ func TestMessagesWrittenByHand(t *testing.T) {
 
 func TestLargeTransactionsStayBounded(t *testing.T) {
 	t.Parallel()
-	l := listen(t, `CREATE TABLE users (id int PRIMARY KEY)`, cdc.Streaming, from("user", "users", "id"))
+	l := listen(t, `CREATE TABLE users (id int PRIMARY KEY)`, relay.Streaming, from("user", "users", "id"))
 	keys := func(key string) string {
 		return emit(`json_build_object('keyspace', 'k', 'keys', json_agg(ARRAY[`+key+`]))::text`) + ` FROM generate_series(1, 60000) AS i GROUP BY i / 100`
 	}
@@ -113,7 +113,7 @@ func TestLargeTransactionsStayBounded(t *testing.T) {
 		if n := len(l.heard(sql)); n >= 50_000 || l.largest > 1100 {
 			t.Errorf("the relay delivered %d keys, and up to %d at once", n, l.largest)
 		}
-		l.wantPurges(cdc.LargeTransaction)
+		l.wantPurges(relay.LargeTransaction)
 	}
 
 	// Long keys fill a batch sooner.

@@ -5,17 +5,17 @@ import (
 	"slices"
 	"sync"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/pattern"
 )
 
 // feed is the relay's sink. It keeps what the relay decodes from the log until
 // a script lets it through to the strategy's own sink.
 type feed struct {
 	mu   sync.Mutex
-	rows []cache.Row
+	rows []pattern.Row
 }
 
-func (f *feed) Invalidate(_ context.Context, rows ...cache.Row) error {
+func (f *feed) Invalidate(_ context.Context, rows ...pattern.Row) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.rows = append(f.rows, rows...)
@@ -32,11 +32,11 @@ func (f *feed) forget() {
 }
 
 // await returns one change, once the relay has delivered it.
-func (f *feed) await(ctx context.Context, key string, version int64) (row cache.Row, err error) {
+func (f *feed) await(ctx context.Context, key string, version int64) (row pattern.Row, err error) {
 	err = await(ctx, "the relay", func() bool {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		i := slices.IndexFunc(f.rows, func(row cache.Row) bool { return row.Key == key && row.Version == version })
+		i := slices.IndexFunc(f.rows, func(row pattern.Row) bool { return row.Key == key && row.Version == version })
 		if i >= 0 {
 			row = f.rows[i]
 		}

@@ -6,7 +6,7 @@ import (
 	"context"
 
 	"example.com/shelflife"
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/pg"
 )
@@ -27,7 +27,7 @@ func (r *run) chargeFee(ctx context.Context) error {
 	return err
 }
 
-func (r *run) addFee(ctx context.Context, row *cache.Row, from pg.Source) error {
+func (r *run) addFee(ctx context.Context, row *pattern.Row, from pg.Source) error {
 	if !r.scenario.twoTables {
 		return nil
 	}
@@ -48,8 +48,8 @@ func (r *run) addFee(ctx context.Context, row *cache.Row, from pg.Source) error 
 	return err
 }
 
-func (r *run) loadWithFee(load cache.Loader) cache.Loader {
-	return func(ctx context.Context, keys []string) ([]cache.Row, error) {
+func (r *run) loadWithFee(load pattern.Loader) pattern.Loader {
+	return func(ctx context.Context, keys []string) ([]pattern.Row, error) {
 		rows, err := load(ctx, keys)
 		if err != nil {
 			return nil, err
@@ -59,7 +59,7 @@ func (r *run) loadWithFee(load cache.Loader) cache.Loader {
 }
 
 // defineWithFee does what a user of the library would for such a value: it gives it a loader of its own.
-func (r *run) defineWithFee(hub *shelflife.Hub, load cache.Loader) *shelflife.Cache[int64, product.Rendered] {
+func (r *run) defineWithFee(hub *shelflife.Hub, load pattern.Loader) *shelflife.Cache[int64, product.Rendered] {
 	return shelflife.Define(hub, withFee, func(ctx context.Context, ids []int64) (map[int64]product.Rendered, error) {
 		rows, err := r.loadWithFee(load)(ctx, []string{product.Key(ids[0])})
 		if err != nil {

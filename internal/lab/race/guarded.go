@@ -6,21 +6,23 @@ package race
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"example.com/shelflife"
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/pg"
 )
 
-func (in *instance) openGuarded(db *postgres.DB, opts cache.Options) error {
+func (in *instance) openGuarded(db *postgres.DB, opts pattern.Options, lockWait time.Duration) error {
 	store := product.NewStore(db)
 	store.OnLoad = func(source pg.Source) { in.loadedFrom.Store(&source) }
 	catalog := &app.Catalog{DB: db, Redis: in.redis, Store: store, Prefix: opts.Prefix}
 	hub, caches, err := catalog.OpenHub(shelflife.Options{
-		TTL: opts.TTL, ShortTTL: opts.ShortTTL, RebuildWait: opts.RebuildWait, LockWait: opts.LockWait, RedisTimeout: opts.RedisTimeout,
+		TTL: opts.TTL, ShortTTL: opts.ShortTTL, RebuildWait: opts.RebuildWait, LockWait: lockWait, RedisTimeout: opts.RedisTimeout,
 		Trace: in.trace, Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
@@ -30,7 +32,7 @@ func (in *instance) openGuarded(db *postgres.DB, opts cache.Options) error {
 		caches.Products = in.run.defineWithFee(hub, store.Loader(db.Fresh))
 	}
 	in.service, in.stop = caches.Service(), hub.Close
-	in.relay = func(ctx context.Context, change cache.Row) error {
+	in.relay = func(ctx context.Context, change pattern.Row) error {
 		return hub.Invalidate(ctx, caches.Products.Key(in.run.id).At(change.Version))
 	}
 	return nil
@@ -62,7 +64,7 @@ func (r *run) versionOn(source pg.Source) int64 {
 	defer r.mu.Unlock()
 	switch {
 	case r.state.Primary.Holds == Nothing:
-		return cache.Absent
+		return pattern.Absent
 	case source == pg.Replica:
 		return r.state.Replica.Version
 	default:

@@ -8,8 +8,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
@@ -26,6 +24,8 @@ const (
 	stretch = 3600
 	forever = 10_000 * time.Hour
 
+	// defaultLockWait is how long guarded waits for a lock.
+	defaultLockWait = 250 * time.Millisecond
 	// lockWaitEnds runs on the real clock, and the lab always outwaits it.
 	lockWaitEnds = 20 * time.Millisecond
 )
@@ -39,7 +39,7 @@ type instance struct {
 	name    string
 	service *product.Service
 	// relay hands it a change from the log. It is nil under a strategy that takes none.
-	relay func(context.Context, cache.Row) error
+	relay func(context.Context, pattern.Row) error
 	stop  func()
 
 	redis        redis.UniversalClient
@@ -61,19 +61,18 @@ func (r *run) openInstance(name string, via *connections, index int, strategy pa
 
 	defaults := pattern.Defaults()
 	opts := pattern.Options{
-		Options: cache.Options{
-			Prefix: prefix, Format: format, TTL: defaults.TTL * stretch, ShortTTL: defaults.ShortTTL * stretch,
-			RebuildWait: forever, LockWait: forever, LockLease: forever, RedisTimeout: forever,
-		},
+		Prefix: prefix, Format: format, TTL: defaults.TTL * stretch, ShortTTL: defaults.ShortTTL * stretch,
+		RebuildWait: forever, LockLease: forever, RedisTimeout: forever,
 		Delay: r.scenario.setting(Delay), MarkerTTL: defaults.MarkerTTL * stretch, Clock: in,
 	}
-	if r.scenario.outlastsLockWait || r.scenario.setting(Pause) > defaults.LockWait {
-		opts.LockWait = lockWaitEnds
+	lockWait := forever
+	if r.scenario.outlastsLockWait || r.scenario.setting(Pause) > defaultLockWait {
+		lockWait = lockWaitEnds
 	}
 	if strategy.Classic() {
 		r.check(in.openClassic(strategy, steadyReplica{via.dbs[index], via.replica}, opts))
 	} else {
-		r.check(in.openGuarded(via.dbs[index], opts.Options))
+		r.check(in.openGuarded(via.dbs[index], opts, lockWait))
 	}
 	return in
 }
@@ -81,15 +80,15 @@ func (r *run) openInstance(name string, via *connections, index int, strategy pa
 func (in *instance) openClassic(p pattern.Pattern, db steadyReplica, opts pattern.Options) error {
 	store := product.NewStore(db.DB)
 	strategy, err := p.Open(pattern.Env{
-		Redis: in.redis, DB: db, Copies: &in.copies, Options: opts,
-		Loader: func(route pg.Route) cache.Loader { return in.watchLoads(in.run.loadWithFee(store.Loader(route))) },
+		Redis: in.redis, DB: db, Copies: &in.copies, Options: opts, FromEvent: product.FromEvent,
+		Loader: func(route pg.Route) pattern.Loader { return in.watchLoads(in.run.loadWithFee(store.Loader(route))) },
 	})
 	if err != nil {
 		return err
 	}
 	in.service, in.stop = product.NewService(store, watchedWrites{strategy, in}), strategy.Close
-	if sink, ok := strategy.(cdc.Sink); ok {
-		in.relay = func(ctx context.Context, change cache.Row) error { return sink.Invalidate(ctx, change) }
+	if sink, ok := strategy.(pattern.Sink); ok {
+		in.relay = func(ctx context.Context, change pattern.Row) error { return sink.Invalidate(ctx, change) }
 	}
 	return nil
 }

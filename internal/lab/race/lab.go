@@ -16,13 +16,13 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"example.com/shelflife/internal/cdc"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit/rig"
 	"example.com/shelflife/migrations"
+	cdc "example.com/shelflife/relay"
 )
 
 // patience bounds each wait. Only a broken run reaches it.
@@ -118,7 +118,7 @@ func (l *Lab) connect(ctx context.Context) (err error) {
 	l.relay, err = cdc.Start(ctx, cdc.Options{
 		Plan:   cdc.Plan{Name: prefix, Tables: []cdc.Table{products}},
 		Source: product.ChangeSource(l.stack.Primary.URL(stack.Database)),
-		Sink:   &l.feed, Redis: l.stack.Redis.Nodes()[0].Client(), Logger: slog.New(slog.DiscardHandler),
+		Sink:   pattern.Relayed(&l.feed), Logger: slog.New(slog.DiscardHandler),
 	})
 	return err
 }

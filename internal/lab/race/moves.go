@@ -9,6 +9,7 @@ import (
 	"example.com/shelflife"
 	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/cache/journal"
+	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 )
 
@@ -39,7 +40,7 @@ func (r *run) readProduct(id int64, on *instance, holdAt point) *actor {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		a.hit = result.Tier == cache.Redis || result.Tier == cache.Near
-		got := r.boxOf(cache.Absent, nil)
+		got := r.boxOf(pattern.Absent, nil)
 		if result.Found {
 			got = r.boxOf(result.Value.Version, []byte(result.Value.JSON))
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/pattern"
 )
 
 var brackets = regexp.MustCompile(`\[(.*?)\]`)
@@ -198,7 +198,7 @@ func whyRefused(a *actor, before Box) string {
 }
 
 func versionName(version int64) string {
-	if version == cache.Absent {
+	if version == pattern.Absent {
 		return `"not found"`
 	}
 	return fmt.Sprint("v", version)

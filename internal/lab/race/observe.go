@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/pg"
 )
@@ -165,7 +165,7 @@ func (r *run) nameToken(kind Holding, text string) string {
 }
 
 func (r *run) boxOf(version int64, data []byte) Box {
-	if version == cache.Absent {
+	if version == pattern.Absent {
 		return Box{Holds: NotFound, Version: version}
 	}
 	p, err := product.Decode(data)

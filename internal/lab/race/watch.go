@@ -9,15 +9,14 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/pg"
 )
 
 // The places at which the lab sees, and can hold, what an instance does.
 
-func (in *instance) watchLoads(load cache.Loader) cache.Loader {
-	return func(ctx context.Context, keys []string) ([]cache.Row, error) {
+func (in *instance) watchLoads(load pattern.Loader) pattern.Loader {
+	return func(ctx context.Context, keys []string) ([]pattern.Row, error) {
 		rows, err := load(ctx, keys)
 		if err == nil {
 			in.run.afterLoad(ctx, in.actorOf(ctx), rows[0].Version, rows[0].Source)
@@ -39,13 +38,13 @@ func (r *run) afterLoad(ctx context.Context, a *actor, version int64, source str
 
 // watchedWrites is a classic strategy, with a place to stop on each side of the commit.
 type watchedWrites struct {
-	product.Cache
+	pattern.Cache
 	in *instance
 }
 
-func (w watchedWrites) Write(ctx context.Context, key string, commit cache.Commit) (bool, error) {
+func (w watchedWrites) Write(ctx context.Context, key string, commit pattern.Commit) error {
 	r, a := w.in.run, w.in.actorOf(ctx)
-	return w.Cache.Write(ctx, key, func(ctx context.Context) ([]cache.Row, error) {
+	return w.Cache.Write(ctx, key, func(ctx context.Context) ([]pattern.Row, error) {
 		r.beforeCommit(ctx, a)
 		rows, err := commit(ctx)
 		if err != nil {

@@ -1,15 +1,13 @@
-package cdc
+package relay
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 
-	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/wait"
 )
 
@@ -44,20 +42,12 @@ func (r *Relay) stream(ctx context.Context) error {
 
 // deliver returns nil once the batch has reached the cache, or a purge that covers it is on record.
 func (d *delivery) deliver(ctx context.Context, batch Batch) error {
-	rows := make([]cache.Row, 0, len(batch.Changes))
-	for _, change := range batch.Changes {
-		if row, ours, err := d.opts.Row(change); err != nil {
-			batch.Lost, batch.Err = Unreadable, fmt.Errorf("the key %.100q of %q: %w", change.Key, change.Keyspace, err)
-		} else if ours {
-			rows = append(rows, row)
-		}
-	}
 	if batch.Err != nil {
 		d.warnings.Do(func() {
 			d.opts.Logger.Warn("relay cannot tell which key changed, and purges instead", "cause", batch.Err)
 		})
 	}
-	if len(rows) > 0 && !d.invalidate(ctx, rows) {
+	if len(batch.Changes) > 0 && !d.invalidate(ctx, batch.Changes) {
 		batch.Lost = cmp.Or(batch.Lost, RedisUnreachable)
 	}
 	if err := ctx.Err(); err != nil || batch.Lost == "" {
@@ -68,11 +58,11 @@ func (d *delivery) deliver(ctx context.Context, batch Batch) error {
 
 // invalidate reports whether it got through. Its patience is for the whole of an outage, not for
 // each batch: after that it tries once a tick, so that timeouts do not keep it behind the source.
-func (d *delivery) invalidate(ctx context.Context, rows []cache.Row) bool {
+func (d *delivery) invalidate(ctx context.Context, changes []Change) bool {
 	if time.Since(d.gaveUp) < tick {
 		return false
 	}
-	for deadline := time.Now().Add(d.opts.Patience); d.opts.Sink.Invalidate(ctx, rows...) != nil; {
+	for deadline := time.Now().Add(d.opts.Patience); d.opts.Sink.Invalidate(ctx, changes...) != nil; {
 		if !d.gaveUp.IsZero() || time.Now().After(deadline) || !wait.For(ctx, tick) {
 			d.gaveUp = time.Now()
 			return false

@@ -1,4 +1,4 @@
-// Package cdc is the relay. It heals the cache from the database's own record
+// Package relay heals the cache from the database's own record
 // of changes, so that a change that was never invalidated (raw SQL, a writer
 // that died after its commit) is wrong for moments, not until its TTL.
 //
@@ -10,7 +10,7 @@
 //
 // The source is also the queue. It confirms a position only once its keys are
 // invalidated, or a purge is on record as owed, so a takeover loses nothing.
-package cdc
+package relay
 
 import (
 	"cmp"
@@ -21,9 +21,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
-	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/wait"
 )
 
@@ -40,7 +37,7 @@ var ErrStandby = errors.New("another instance relays the changes")
 
 // Sink is the cache that a Relay keeps right. Both calls must be safe to repeat, and to run at the same time.
 type Sink interface {
-	Invalidate(ctx context.Context, rows ...cache.Row) error
+	Invalidate(ctx context.Context, changes ...Change) error
 	Purge(ctx context.Context) error
 }
 
@@ -49,11 +46,6 @@ type Options struct {
 	Plan
 	Source Source
 	Sink   Sink
-	// Redis is used only to notice a failover or a restart.
-	Redis redis.UniversalClient
-	// Row gives the entry that a change stands for, or false if the sink has no such keyspace.
-	// By default the sink has only the keyspace "", whose key is the text of one column.
-	Row func(Change) (cache.Row, bool, error)
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 	// Patience is how long the source is held up for an unreachable Redis. After
@@ -79,9 +71,6 @@ type Relay struct {
 func Start(ctx context.Context, opts Options) (*Relay, error) {
 	opts.Patience = cmp.Or(opts.Patience, 4*time.Second)
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
-	if opts.Row == nil {
-		opts.Row = plainRow
-	}
 	feed, err := opts.Source.Open(opts.Plan)
 	if err != nil {
 		return nil, err
@@ -141,16 +130,6 @@ func (r *Relay) bid(ctx context.Context) {
 		}
 		pause = min(2*pause, longestPause)
 	}
-}
-
-func plainRow(change Change) (cache.Row, bool, error) {
-	if change.Keyspace != "" || len(change.Key) != 1 {
-		return cache.Row{}, false, nil
-	}
-	if change.Deleted {
-		change.Version = cache.Absent
-	}
-	return cache.Row{Key: change.Key[0], Version: change.Version, Data: change.Row}, true, nil
 }
 
 func every(ctx context.Context, pause time.Duration, do func(context.Context)) {

@@ -1,12 +1,7 @@
-package cdc
+package relay
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
-
-	"github.com/redis/go-redis/v9"
 )
 
 // A historyWatch purges when a history is replaced: after a failover, a restore or DDL, values may
@@ -18,18 +13,16 @@ type historyWatch struct {
 }
 
 // histories lists them in the order in which they are blamed for a purge.
-var histories = []Cause{NewTimeline, SchemaChange, NewRedisMaster}
+var histories = []Cause{NewTimeline, SchemaChange}
 
 func (w *historyWatch) compare(ctx context.Context) {
 	report := w.health.lastReport()
 	if report.Watched {
 		clear(w.agreed) // The other instance keeps the notes; read them at a takeover.
-		w.health.doubt(redisHistory, nil)
 		w.health.doubt(historyPurge, nil)
 		return
 	}
-	now := map[Cause]string{NewRedisMaster: w.redisHistory(ctx)}
-	maps.Copy(now, report.Histories)
+	now := report.Histories
 
 	changed, blame := map[Cause]string{}, Cause("")
 	for _, cause := range histories {
@@ -39,7 +32,7 @@ func (w *historyWatch) compare(ctx context.Context) {
 		}
 		changed[cause] = now[cause]
 		// A source's first history replaces none. A Redis that is new to us may hold anything.
-		if blame == "" && (w.agreed[cause] != "" || cause == NewRedisMaster) {
+		if blame == "" && w.agreed[cause] != "" {
 			blame = cause
 		}
 	}
@@ -64,18 +57,4 @@ func (w *historyWatch) recall(ctx context.Context, cause Cause) bool {
 		w.agreed[cause] = history
 	}
 	return err == nil
-}
-
-// redisHistory is "" if Redis does not tell. An outage passes, but a refusal would hide every failover.
-func (w *historyWatch) redisHistory(ctx context.Context) string {
-	if !w.recall(ctx, NewRedisMaster) {
-		return ""
-	}
-	history, err := redisMasters(ctx, w.opts.Redis, w.agreed[NewRedisMaster])
-	var doubt error
-	if _, refused := errors.AsType[redis.Error](err); refused {
-		doubt = fmt.Errorf("a failover of Redis would go unnoticed, as it refuses INFO: %w", err)
-	}
-	w.health.doubt(redisHistory, doubt)
-	return history
 }
