@@ -13,14 +13,12 @@ import (
 // Origin is the primary that Debezium reads, for kafka.Source. It opens no slot and needs no REPLICATION
 // right. It reads the system catalogs, and writes only logical messages. Its fields are those of SlotSource.
 type Origin struct {
-	URL         string
-	Triggers    []Trigger
-	OwnTriggers map[string][]string
+	URL string
 }
 
 // Witness implements kafka.Origin.
 func (o Origin) Witness(plan relay.Plan) (relay.Witness, error) {
-	f, err := SlotSource{URL: o.URL, Triggers: o.Triggers, OwnTriggers: o.OwnTriggers}.open(plan)
+	f, err := SlotSource{URL: o.URL}.open(plan)
 	if err != nil {
 		return nil, err
 	}

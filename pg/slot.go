@@ -40,18 +40,13 @@ type SlotSource struct {
 	// ReplicaURL, if set, is a standby on Postgres 16 or later whose own log is read. A key is
 	// then invalidated only once that server has the change, however far behind it is.
 	ReplicaURL string
-	// Triggers must be in the database as their SQL makes them.
-	Triggers []Trigger
-	// OwnTriggers names, by table, any triggers of yours that cached values rely on, such as
-	// one that raises a version. The relay is healthy only while they fire in every session.
-	OwnTriggers map[string][]string
 	// NotesTable holds what one holder of the slot leaves for the next. Default shelflife_relay_state.
 	NotesTable string
 }
 
 // Slot returns the source for Hub.Follow that reads the log of the primary at url.
-func Slot(url string, triggers ...Trigger) SlotSource {
-	return SlotSource{URL: url, Triggers: triggers}
+func Slot(url string) SlotSource {
+	return SlotSource{URL: url}
 }
 
 // SlotName gives the name of the slot, and of the publication, for a cache's key prefix.
@@ -97,10 +92,8 @@ type slotFeed struct {
 
 // A followedTable is all that the plan asks of one table.
 type followedTable struct {
-	name     string
-	keys     []relay.Table // read from its rows in the log
-	triggers []Trigger
-	own      []string // the names of further triggers
+	name string
+	keys []relay.Table // read from its rows in the log
 }
 
 // Open implements shelflife.Source.
@@ -123,16 +116,6 @@ func (s SlotSource) open(plan relay.Plan) (*slotFeed, error) {
 	for _, keys := range plan.Tables {
 		t := table(keys.Name)
 		t.keys = append(t.keys, keys)
-	}
-	for _, trigger := range s.Triggers {
-		if err := trigger.check(plan); err != nil {
-			return nil, err
-		}
-		t := table(trigger.Table)
-		t.triggers = append(t.triggers, trigger)
-	}
-	for name, own := range s.OwnTriggers {
-		table(name).own = own
 	}
 	slices.SortFunc(tables, func(a, b followedTable) int { return cmp.Compare(a.name, b.name) })
 	for _, t := range tables {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"example.com/shelflife/relay"
 )
 
@@ -78,10 +76,7 @@ const surveySQL = `
 func (f *slotFeed) survey(ctx context.Context) (survey, error) {
 	var names, triggers []string
 	for _, table := range f.tables {
-		names, triggers = append(names, quoteTable(table.name)), append(triggers, table.own...)
-		for _, trigger := range table.triggers {
-			triggers = append(triggers, trigger.name())
-		}
+		names = append(names, quoteTable(table.name))
 	}
 	relations, err := slotRows[surveyedRelation](ctx, f.host, surveySQL, names, triggers)
 	if err != nil {
@@ -122,9 +117,8 @@ func (s *survey) add(table followedTable, r surveyedRelation) {
 		s.flaw(r.SQLName+" is not a table, so its rows are not in the log", "follow the tables that it reads")
 		return
 	case r.Kind == "p":
-		s.checkTriggers(table, r) // Its rows are in its partitions.
+		// Its rows are in its partitions.
 	default:
-		s.checkTriggers(table, r)
 		s.addRoute(table, r)
 	}
 	for _, keys := range table.keys {
@@ -176,23 +170,5 @@ func (s *survey) checkColumns(r surveyedRelation, columns []string) {
 		if !slices.Contains(r.Columns, column) {
 			s.flaw(fmt.Sprintf("%s has no column %q", r.SQLName, column), "name one of "+strings.Join(r.Columns, ", "))
 		}
-	}
-}
-
-func (s *survey) checkTriggers(table followedTable, r surveyedRelation) {
-	check := func(name, create string) {
-		quoted := pgx.Identifier{name}.Sanitize()
-		if !slices.Contains(r.Triggers, name) {
-			s.flaw(r.SQLName+" lacks the trigger "+quoted, create)
-		} else if !slices.Contains(r.Always, name) {
-			s.flaw("the trigger "+quoted+" on "+r.SQLName+" does not fire in every session", "ALTER TABLE "+r.SQLName+" ENABLE ALWAYS TRIGGER "+quoted)
-		}
-	}
-	for _, name := range table.own {
-		check(name, "create it again, or run the migration that does")
-	}
-	for _, trigger := range table.triggers {
-		check(trigger.name(), trigger.sqlOn(r.SQLName))
-		s.checkColumns(r, slices.Concat(trigger.Key, trigger.Watch))
 	}
 }

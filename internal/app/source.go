@@ -64,7 +64,7 @@ func (c Config) changeSource() (relay.Source, error) {
 				Brokers: strings.Split(c.KafkaBrokers, ","), TLS: security, SASL: login,
 				Format: kafka.Debezium{Prefix: cmp.Or(strings.TrimSpace(c.KafkaTopicPrefix), "shelflife")},
 				Topics: []string{c.KafkaTopic}, Group: c.KafkaGroup,
-				Origin: pg.Origin{URL: slot.URL, Triggers: slot.Triggers, OwnTriggers: slot.OwnTriggers},
+				Origin: pg.Origin{URL: slot.URL},
 			}, errors.Join(tlsErr, loginErr, require(strings.Trim(c.KafkaBrokers, ", \n") != "" && !strings.ContainsAny(c.KafkaBrokers, "/@"),
 				"RELAY_SOURCE=kafka needs KAFKA_BROKERS: write host:9092,host:9092, with no scheme and no login"))
 	default:
