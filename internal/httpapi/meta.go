@@ -7,7 +7,9 @@ import (
 
 	"github.com/go-chi/chi/v5"
 	"github.com/go-json-experiment/json"
+	"github.com/swaggest/swgui"
 	"github.com/swaggest/swgui/v5/static"
+	"github.com/swaggest/swgui/v5emb"
 
 	"example.com/shelflife/api"
 )
@@ -54,6 +56,25 @@ func (s *server) readyz(w http.ResponseWriter, r *http.Request) error {
 func specification(w http.ResponseWriter, _ *http.Request) error {
 	send(w, http.StatusOK, "application/yaml", []byte(api.Spec))
 	return nil
+}
+
+// docsOnAPhone is what Swagger UI's page lacks. Without it, a phone shows the desktop page, shrunk.
+const docsOnAPhone = `<meta name="viewport" content="width=device-width, initial-scale=1">
+<style>
+@media (max-width: 600px) {
+  .swagger-ui .wrapper { padding: 0 8px; }
+  .swagger-ui .renderedMarkdown { overflow-x: auto; }
+  .swagger-ui .opblock-body :is(.table-container, .responses-inner) { padding: 8px; }
+  .swagger-ui :is(.parameters, .responses-table), .swagger-ui :is(.parameters, .responses-table) > tbody,
+  .swagger-ui :is(.parameters, .responses-table) > tbody > tr, .swagger-ui :is(.parameters, .responses-table) > tbody > tr > td {
+    display: block; width: auto; max-width: none; overflow-x: auto;
+  }
+  .swagger-ui :is(.parameters, .responses-table) > thead, .swagger-ui .response-col_links { display: none !important; }
+}
+</style>`
+
+func docsPage() http.Handler {
+	return v5emb.NewHandlerWithConfig(swgui.Config{Title: "Shelflife", SwaggerJSON: "/openapi.yaml", BasePath: "/docs/", AppendHead: docsOnAPhone})
 }
 
 // docsAssets serves the docs page's embedded files, and a problem in place of their plain 404.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
-	"github.com/swaggest/swgui/v5emb"
 
 	"example.com/shelflife/internal/product"
 )
@@ -110,7 +109,7 @@ func New(opts Options) http.Handler {
 		get("/metrics", s.Metrics)
 	}
 
-	docs := v5emb.New("Shelflife", "/openapi.yaml", "/docs/")
+	docs := docsPage()
 	get("/", http.RedirectHandler("/docs", http.StatusFound))
 	get("/openapi.yaml", handler(specification))
 	get("/docs", docs)

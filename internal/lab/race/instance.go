@@ -3,6 +3,7 @@ package race
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -43,17 +44,22 @@ type instance struct {
 	stop  func()
 
 	redis        redis.UniversalClient
-	worker       *actor // does whatever has no other actor in its context
+	server       *redisView // the one that it uses
+	worker       *actor     // does whatever has no other actor in its context
 	copies       pattern.Copies
 	loadedFrom   atomic.Pointer[pg.Source] // under guarded, until that load is on record
 	cutOff, dead atomic.Bool
 }
 
-func (r *run) openInstance(name string, via *connections, index int, strategy pattern.Pattern) *instance {
-	in := &instance{run: r, name: name, stop: func() {}}
+func (r *run) openInstance(name string, via *connections, index int, server *redisView, strategy pattern.Pattern) *instance {
+	in := &instance{run: r, name: name, server: server, stop: func() {}}
 	in.worker = &actor{name: "Worker", role: worker, instance: in, product: r.id}
+	url := via.redisURL
+	if server != r.redis {
+		url = strings.Replace(url, r.redis.Addr(), server.Addr(), 1)
+	}
 	var err error
-	if in.redis, err = redisconn.Open(redisconn.Options{URL: via.redisURL, Timeout: patience}); err != nil {
+	if in.redis, err = redisconn.Open(redisconn.Options{URL: url, Timeout: patience}); err != nil {
 		r.fail(err)
 		return in
 	}

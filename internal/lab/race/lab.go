@@ -32,6 +32,7 @@ const patience = time.Minute
 // goroutines of the whole process, so no other Lab may run in it meanwhile.
 type Lab struct {
 	stack            *stack.Stack
+	secondRedis      *stack.RedisNode // for split-redis
 	direct, metered  connections
 	meters           [3]*rig.Proxy // before the primary, the replica and Redis
 	primary, replica *pgxpool.Pool // the lab's own view
@@ -95,6 +96,9 @@ func Start(ctx context.Context) (*Lab, error) {
 func (l *Lab) connect(ctx context.Context) (err error) {
 	urls := [3]string{l.stack.Primary.URL(stack.Database), l.stack.Replica.URL(stack.Database), l.stack.Redis.URL()}
 	if err := migrations.Up(ctx, urls[0]); err != nil {
+		return err
+	}
+	if l.secondRedis, err = l.stack.Redis.AddServer(ctx); err != nil {
 		return err
 	}
 	var meteredURLs [3]string

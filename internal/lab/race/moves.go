@@ -176,16 +176,20 @@ func (r *run) runRelay() {
 // relayInOrder lets these changes through, if the strategy takes them.
 func (r *run) relayInOrder(versions ...int64) {
 	r.nextMove()
+	on := r.b
+	if r.scenario.split {
+		on = r.a
+	}
 	for _, version := range versions {
-		if r.b.relay == nil || !r.ok() {
+		if on.relay == nil || !r.ok() {
 			return
 		}
 		row, err := r.feed.await(r.ctx, product.Key(r.id), version)
 		r.check(err)
 		r.relayed = max(r.relayed, version)
-		a := &actor{name: "Relay", role: relay, instance: r.b, product: r.id}
-		r.say(a, "[reads "+versionName(row.Version)+"] in the primary's log")
-		r.start(a, func(ctx context.Context) error { return r.b.relay(ctx, row) })
+		a := &actor{name: "Relay", role: relay, instance: on, product: r.id}
+		r.say(a, "[reads "+versionName(row.Version)+"] in the primary's WAL")
+		r.start(a, func(ctx context.Context) error { return on.relay(ctx, row) })
 	}
 }
 
@@ -194,20 +198,14 @@ func (r *run) pass(d time.Duration) {
 	r.nextMove()
 	r.mu.Lock()
 	r.elapsed += d
-	pipe, expired := r.redis.Pipeline(), map[keyKind]int{}
-	for _, key := range r.redisKeys() {
-		if key.kind == entryKey || key.kind == markerKey {
-			pipe.Do(r.ctx, "pexpire", key.name, ((key.ttl - d) * stretch).Milliseconds()) // If not positive, it deletes.
-			if key.ttl <= d {
-				expired[key.kind]++
-			}
-		}
+	expired := map[keyKind]int{}
+	r.age(r.redis.Client(), d, expired)
+	if r.scenario.split {
+		r.age(r.redisOfA.Client(), d, expired)
 	}
-	if expired[entryKey] > 0 { // A near copy ends with its entry's TTL, but by a clock that the lab cannot move.
-		pipe.Del(r.ctx, journal.Name(prefix))
+	if expired[entryKey] > 0 {
+		r.redis.Client().Del(r.ctx, journal.Name(prefix))
 	}
-	_, err := pipe.Exec(r.ctx)
-	r.check(err)
 	words := "moves on by [" + span(d) + "]"
 	if expired[markerKey] > 0 {
 		words += ", and the marker expires"
@@ -230,40 +228,6 @@ func (r *run) pass(d time.Duration) {
 		r.openFirst(func(g *gate) bool { return g.actor == in.worker })
 	}
 	r.settle()
-}
-
-func (r *run) evict(kinds ...keyKind) {
-	r.nextMove()
-	var evicted []string
-	for _, kind := range kinds {
-		if r.remove(kind) {
-			evicted = append(evicted, map[keyKind]string{entryKey: "the key", markerKey: "the marker"}[kind])
-		}
-	}
-	words := "[evicts] " + list(evicted)
-	if evicted == nil {
-		words = "[would evict] the key, but there is none"
-	}
-	r.say(&actor{name: "Redis", role: eviction}, words)
-	r.settle()
-}
-
-func (r *run) expireLocks() {
-	r.nextMove()
-	if mutex, rwLock := r.remove(mutexKey), r.remove(rwLockKey); mutex || rwLock {
-		r.say(&actor{name: "Redis"}, "lets the [locks expire]")
-		r.settle()
-	}
-}
-
-func (r *run) remove(kind keyKind) (removed bool) {
-	for _, key := range r.redisKeys() {
-		if key.kind == kind {
-			r.check(r.redis.Del(r.ctx, key.name).Err())
-			removed = true
-		}
-	}
-	return removed
 }
 
 func (r *run) pauseReplay() {

@@ -38,8 +38,9 @@ func granted(cmd redis.Cmder) (yes, no bool) {
 // narrate puts one round trip into words, from its replies and from what it did to the entry.
 func narrate(a *actor, cmds []redis.Cmder, before, after Box) (words, blockedBy string) {
 	var parts []string
+	var toldEntry bool // One round trip has one before and after, however many of its commands touch the entry.
 	for _, cmd := range cmds {
-		if redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT") {
+		if redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT") || toldEntry && changes(cmd) == entryKey {
 			continue
 		}
 		var part, refusedBy string
@@ -64,6 +65,7 @@ func narrate(a *actor, cmds []redis.Cmder, before, after Box) (words, blockedBy 
 			part = "finds " + refusedBy + " [taken]"
 		}
 		if changes(cmd) == entryKey && part != "" { // What became of the entry makes the best label.
+			toldEntry = true
 			for i := range parts {
 				parts[i], _ = labelled(parts[i])
 			}

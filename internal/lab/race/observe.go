@@ -43,52 +43,18 @@ func (r *run) rowOn(server pg.Querier) Box {
 	return rowBox(version, price)
 }
 
-// A redisKey is a key with its content: a string's value, or a hash's fields.
-type redisKey struct {
-	name    string
-	kind    keyKind
-	product int64
-	ttl     time.Duration // in the story; not positive if it has none
-	value   string
-	fields  map[string]string
-}
-
-const dumpRedis = `
-	local dump = {}
-	for _, key in ipairs(redis.call('KEYS', '*')) do
-		local kind = redis.call('TYPE', key).ok
-		table.insert(dump, {key, string.format('%d', redis.call('PTTL', key)),
-			kind == 'string' and redis.call('GET', key) or '',
-			unpack(kind == 'hash' and redis.call('HGETALL', key) or {})})
-	end
-	return dump`
-
-// redisKeys returns all that Redis holds, which is only ever this run's.
-func (r *run) redisKeys() []redisKey {
-	dump, err := r.redis.Eval(r.ctx, dumpRedis, nil).Slice()
-	r.check(err)
-	keys := make([]redisKey, len(dump))
-	for i, item := range dump {
-		var parts []string
-		for _, part := range item.([]any) {
-			parts = append(parts, part.(string))
-		}
-		ms, _ := strconv.ParseInt(parts[1], 10, 64)
-		keys[i] = redisKey{name: parts[0], ttl: time.Duration(ms) * time.Millisecond / stretch, value: parts[2], fields: map[string]string{}}
-		keys[i].kind, keys[i].product = parseKey(parts[0])
-		for pair := range slices.Chunk(parts[3:], 2) {
-			keys[i].fields[pair[0]] = pair[1]
-		}
-	}
-	slices.SortFunc(keys, func(a, b redisKey) int { return int(a.kind - b.kind) })
-	return keys
-}
-
 // observeCache reads Redis and the instances' maps directly, so the verdict owes nothing to the strategy's own account.
 func (r *run) observeCache() {
-	r.keys = r.redisKeys()
-	r.state.Cache = r.cached(r.id)
-	r.state.Cache.Stale = r.state.Cache.behind(r.state.Primary)
+	look := func(server *redisView) Box {
+		server.keys = r.keysOf(server.Client())
+		box := r.cached(server, r.id)
+		box.Stale = box.behind(r.state.Primary)
+		return box
+	}
+	r.state.Cache = look(r.redis)
+	if r.scenario.split {
+		r.state.Other = look(r.redisOfA)
+	}
 	if all := len(r.products()); all > 1 {
 		r.state.Cache.Notes = append(r.state.Cache.Notes, fmt.Sprintf("%d of %d products cached", all-len(r.uncached()), all))
 	}
@@ -104,9 +70,9 @@ func (r *run) observeCache() {
 }
 
 // cached is what Redis held of a product when the lab last looked.
-func (r *run) cached(id int64) Box {
+func (r *run) cached(server *redisView, id int64) Box {
 	box := Box{Holds: Nothing}
-	for _, key := range r.keys {
+	for _, key := range server.keys {
 		if key.product != id && key.kind != queueKey {
 			continue
 		}
@@ -129,7 +95,7 @@ func (r *run) cached(id int64) Box {
 }
 
 func (r *run) uncached() []int64 {
-	return slices.DeleteFunc(r.products(), func(id int64) bool { return r.cached(id).Holds == Row })
+	return slices.DeleteFunc(r.products(), func(id int64) bool { return r.cached(r.redis, id).Holds == Row })
 }
 
 // parseEntry knows both layouts: guarded's hash, and the string of the classic patterns.

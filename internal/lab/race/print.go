@@ -113,6 +113,9 @@ func (r Result) Transcript() string {
 			action += ": STALE READ"
 		}
 		cached := marked(step.Cache)
+		if step.Other.Holds != "" {
+			cached += ", A's " + marked(step.Other)
+		}
 		if step.Copy.Holds != "" {
 			cached += ", copy " + marked(step.Copy)
 		}

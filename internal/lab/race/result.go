@@ -75,11 +75,13 @@ type State struct {
 	Primary Box `json:"primary"`
 	Replica Box `json:"replica"`
 	Cache   Box `json:"cache"`
+	// Other is what A's Redis holds, if that is not B's.
+	Other Box `json:"other,omitzero"`
 	// Copy is the oldest copy in a living instance's own map, under a strategy that has one.
 	Copy Box `json:"copy,omitzero"`
 }
 
-func (s State) cachesStale() bool { return s.Cache.Stale || s.Copy.Stale }
+func (s State) cachesStale() bool { return s.Cache.Stale || s.Other.Stale || s.Copy.Stale }
 
 // Box is what one server holds.
 type Box struct {

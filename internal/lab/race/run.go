@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"example.com/shelflife/internal/pattern"
 )
 
@@ -19,12 +17,13 @@ const idsPerRun = 1000
 // ends its context, after which the script's remaining moves do nothing.
 type run struct {
 	*Lab
-	ctx      context.Context
-	fail     context.CancelCauseFunc
-	redis    *redis.Client // the lab's own, which no hook watches
-	a, b     *instance
-	id       int64 // the product's; its neighbours follow it
-	scenario Scenario
+	ctx  context.Context
+	fail context.CancelCauseFunc
+	// B uses redis, and so does A unless the scenario splits them.
+	redis, redisOfA *redisView
+	a, b            *instance
+	id              int64 // the product's; its neighbours follow it
+	scenario        Scenario
 
 	running sync.WaitGroup
 
@@ -35,7 +34,6 @@ type run struct {
 	gates  []*gate
 	steps  []Step
 	state  State
-	keys   []redisKey // as last observed
 	tokens []string
 
 	move               int
@@ -52,7 +50,11 @@ type run struct {
 
 func newRun(ctx context.Context, l *Lab, scenario Scenario) *run {
 	l.runs++ // Each has ids of its own, whose last digits are those of the stories.
-	r := &run{Lab: l, scenario: scenario, id: l.runs*idsPerRun + 101, redis: l.stack.Redis.Nodes()[0].Client(), relayed: 1}
+	r := &run{Lab: l, scenario: scenario, id: l.runs*idsPerRun + 101, redis: &redisView{RedisNode: l.stack.Redis.Nodes()[0]}, relayed: 1}
+	r.redisOfA = r.redis
+	if scenario.split {
+		r.redisOfA = &redisView{RedisNode: l.secondRedis}
+	}
 	r.ctx, r.fail = context.WithCancelCause(ctx)
 	return r
 }
@@ -75,7 +77,8 @@ func (r *run) check(err error) {
 
 func (r *run) setUp(via *connections, strategy pattern.Pattern) {
 	r.feed.forget()
-	r.check(r.redis.FlushAll(r.ctx).Err())
+	r.check(r.redis.Client().FlushAll(r.ctx).Err())
+	r.check(r.redisOfA.Client().FlushAll(r.ctx).Err())
 	if !r.scenario.noProduct {
 		_, err := r.primary.Exec(r.ctx, `
 			INSERT INTO products (id, sku, name, price_minor, currency) OVERRIDING SYSTEM VALUE
@@ -84,7 +87,9 @@ func (r *run) setUp(via *connections, strategy pattern.Pattern) {
 	}
 	r.observeDatabase()
 
-	watched(r.ctx, func() { r.a, r.b = r.openInstance("A", via, 0, strategy), r.openInstance("B", via, 1, strategy) })
+	watched(r.ctx, func() {
+		r.a, r.b = r.openInstance("A", via, 0, r.redisOfA, strategy), r.openInstance("B", via, 1, r.redis, strategy)
+	})
 	opening := "The cache starts [empty]"
 	if r.scenario.Warm && r.ok() {
 		r.read(r.a, nowhere)

@@ -52,7 +52,6 @@ func replicaLag(r *run, lag time.Duration) {
 	r.pauseReplay()
 	r.write(r.a, nowhere)
 	r.runRelay()
-	r.read(r.b, nowhere)
 	r.pass(lag)
 	r.read(r.b, nowhere)
 	r.resumeReplay()
@@ -72,16 +71,6 @@ func laggingFill(r *run) {
 	aftermath(r)
 }
 
-func lagPastMarker(r *run) {
-	r.pauseReplay()
-	r.write(r.a, nowhere)
-	r.runRelay()
-	r.pass(pastMarker)
-	r.read(r.b, nowhere)
-	r.resumeReplay()
-	aftermath(r)
-}
-
 func evictedMarker(r *run) {
 	r.pauseReplay()
 	r.write(r.a, nowhere)
@@ -98,6 +87,15 @@ func failedDelete(r *run) {
 	aftermath(r)
 }
 
+func redisRollback(r *run) {
+	r.saveSnapshot()
+	r.write(r.a, nowhere)
+	r.runRelay()
+	r.read(r.a, nowhere)
+	r.restoreSnapshot()
+	aftermath(r)
+}
+
 func reorderedEvents(r *run) {
 	r.write(r.a, nowhere)
 	r.write(r.a, nowhere)
@@ -105,7 +103,7 @@ func reorderedEvents(r *run) {
 	aftermath(r)
 }
 
-func twoTables(r *run) {
+func writeAndRelay(r *run) {
 	r.write(r.a, nowhere)
 	r.runRelay()
 	aftermath(r)

@@ -119,10 +119,10 @@ func (in *instance) watchRedis(ctx context.Context, cmds []redis.Cmder, send fun
 		return send()
 	}
 	r.mu.Lock()
-	before := r.cached(a.product)
+	before := r.cached(in.server, a.product)
 	err := send()
 	r.observeCache()
-	words, blockedBy := narrate(a, cmds, before, r.cached(a.product))
+	words, blockedBy := narrate(a, cmds, before, r.cached(in.server, a.product))
 	if words != "" {
 		r.recordObserved(a, Acts, words)
 	}

@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	patience       = 2 * time.Minute
-	desktop, phone = 1440, 360
+	patience                   = 2 * time.Minute
+	desktop, phone             = 1440, 390
+	desktopHeight, phoneHeight = 900, 700
 )
 
 // browser is one tab.
@@ -51,15 +52,37 @@ func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
 // open loads the page afresh, at a width.
 func (b browser) open(width int64, hash string) {
 	b.t.Helper()
-	b.do(chromedp.EmulateViewport(width, 900), chromedp.Navigate("about:blank"), chromedp.Navigate(b.url+hash))
+	height := int64(desktopHeight)
+	if width == phone {
+		height = phoneHeight
+	}
+	b.do(chromedp.EmulateViewport(width, height), chromedp.Navigate("about:blank"), chromedp.Navigate(b.url+hash))
 }
 
-// expect waits until a condition in JavaScript holds. In it, all and text take a selector.
+// withHelpers gives an expression in JavaScript the functions all, text and inView, which take a selector.
+func withHelpers(expression string) string {
+	return fmt.Sprintf(`((all, text, inView) => (%s))(
+		(selector) => [...document.querySelectorAll(selector)],
+		(selector) => document.querySelector(selector)?.textContent ?? "",
+		(selector) => (({top, bottom}) => top >= -1 && bottom > top && bottom <= innerHeight + 1)(document.querySelector(selector).getBoundingClientRect()))`, expression)
+}
+
+func evaluate[T any](b browser, expression string) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](withHelpers(expression)))
+	stacktest.OK(b.t, err)
+	return value
+}
+
+func (b browser) run(expression string) {
+	b.t.Helper()
+	evaluate[bool](b, expression+", true")
+}
+
+// expect waits until a condition holds.
 func (b browser) expect(condition string) {
 	b.t.Helper()
-	script := fmt.Sprintf(`((all, text) => Boolean(%s))(
-		(selector) => [...document.querySelectorAll(selector)],
-		(selector) => document.querySelector(selector)?.textContent ?? "")`, condition)
+	script := withHelpers("Boolean(" + condition + ")")
 	// Just after a navigation, chromedp.Poll may still ask the page before.
 	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
 		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](script))
@@ -67,7 +90,7 @@ func (b browser) expect(condition string) {
 			return
 		}
 		if time.Now().After(deadline) {
-			page, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](`location.hash + "\n" + document.querySelector("main").innerText`))
+			page, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](`location.hash + "\n" + document.body.innerText`))
 			b.t.Fatalf("never true: %s (error: %v); the page shows\n%s", condition, err, page)
 		}
 	}
@@ -87,8 +110,22 @@ func (b browser) press(keys ...string) {
 
 func (b browser) back() {
 	b.t.Helper()
-	_, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`history.back(), true`))
-	stacktest.OK(b.t, err)
+	b.run(`history.back()`)
+}
+
+func (b browser) reload() {
+	b.t.Helper()
+	b.do(chromedp.Reload())
+}
+
+func (b browser) address() string {
+	b.t.Helper()
+	return evaluate[string](b, `location.hash`)
+}
+
+func (b browser) focus(selector string) {
+	b.t.Helper()
+	b.expect(fmt.Sprintf(`all(%[1]q)[0].focus() ?? document.activeElement.matches(%[1]q)`, selector))
 }
 
 // tabTo presses Tab until the focus is on an element that the selector matches.
@@ -115,7 +152,7 @@ func (b browser) expectFit(width int64) {
 // photograph leaves a picture for `go test -artifacts` to keep.
 func (b browser) photograph(name string) {
 	b.t.Helper()
-	png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+	png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 	stacktest.OK(b.t, err)
 	stacktest.OK(b.t, os.WriteFile(filepath.Join(b.t.ArtifactDir(), name+".png"), png, 0o644))
 }

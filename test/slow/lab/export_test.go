@@ -41,10 +41,13 @@ func testExport(t *testing.T, lab command) {
 	t.Run("the docs show its table", func(t *testing.T) { testDocs(t, table) })
 	t.Run("verdicts agree with the last reads", func(t *testing.T) { testLastReads(t, runs) })
 	t.Run("the lessons hold at every notch", func(t *testing.T) { testEveryNotch(t, runs) })
+	t.Run("stories agree with the steps", func(t *testing.T) { testStories(t, runs) })
 	t.Run("a busy machine finds the same", func(t *testing.T) { testBusyMachine(t, lab, table) })
 
 	onDisk := (&url.URL{Scheme: "file", Path: filepath.Join(dir, "index.html")}).String()
 	t.Run("the guided path, from disk, by keyboard, on a phone", func(t *testing.T) { testGuidedPath(openBrowser(t, onDisk)) })
+	t.Run("Back, a reload and links, from disk", func(t *testing.T) { testNothingIsLost(openBrowser(t, onDisk)) })
+	t.Run("no text contradicts its run", func(t *testing.T) { testTextFollowsTheRun(openBrowser(t, onDisk), runs) })
 
 	host := httptest.NewServer(http.FileServer(http.Dir(filepath.Dir(dir))))
 	t.Cleanup(host.Close)
@@ -64,59 +67,15 @@ func readScript[T recording | []race.Result](t *testing.T, path string) (value T
 	return value
 }
 
-// testGuidedPath pins what the text of each lesson takes for granted: how its race ends, and its fix.
-func testGuidedPath(b browser) {
-	const unharmed = "left cleanno read was out of date"
-	b.open(phone, "")
-	for i, lesson := range []struct{ answer, fix, verdict string }{
-		{"Right: $15", "cache-aside", unharmed},
-		{"says: $10, until the TTL", "cache-aside", unharmed},
-		{"Right: Until the TTL", "double-delete", "healed by the second deletestale read"},
-		{"says: No, it comes too early", "versioned", "left cleanstale read"},
-		{"says: It succeeds", "lease", unharmed},
-		{"says: No", "lease-marker", unharmed},
-		{"says: 2", "mutex", "1 database read"},
-		{"Right: $10", "lease", unharmed},
-		{"says: Only the TTL", "cdc", "healed by the relaya reader got $10.00"},
-		{"says: $15", "cdc-versioned", "healed by the relayno read was out of date"},
-		{"says: She sees $10, but the cache ends right", "guarded", unharmed},
-	} {
-		b.expect(fmt.Sprintf(`text("#lesson-title").startsWith("%d. ") && all("#stage[hidden], #debrief[hidden]").length === 2`, i+1))
-		b.tabTo("#choices button")
-		b.press(kb.Enter)
-		b.expect(`document.activeElement.id === "play"`)
-		if i == 0 {
-			b.expect(`!text("#position").startsWith("0 /")`) // It plays by itself.
-			b.press(kb.Home)
-			b.expect(`getComputedStyle(all(".verdict")[0]).visibility === "hidden" && all("#debrief")[0].hidden`)
-		}
-		b.press(kb.End)
-		b.expect(fmt.Sprintf(`!all("#debrief")[0].hidden && text("#debrief h3").endsWith(%q)`, lesson.answer))
-		b.expectFit(phone)
-		if lesson.fix == "cdc" {
-			b.expect(`text("#debrief").includes("Why not two-phase commit?")`)
-			b.photograph("lesson")
-		}
-		b.tabTo(".onward")
-		b.press(kb.Enter)
-		b.expect(fmt.Sprintf(`all(".more").length && text(".panel h3") === %q && text(".verdict").includes(%q)`, lesson.fix, lesson.verdict))
-		b.expect(`all(".more a").map((a) => new URLSearchParams(a.hash.slice(1))).every((to) => all("#" + to.get("scenario") + "_" + to.get("strategy")).length)`)
-		b.tabTo(".onward")
-		b.press(kb.Enter)
-	}
-	b.expect(`!all("#overview")[0].hidden`)
-	b.expectFit(phone)
-}
-
 func testExploring(b browser) {
 	b.t.Log("the table is whole, has costs, and is one stop for the Tab key")
 	b.open(desktop, "#view=table")
-	b.expect(`text("#progress") === "529 runs, recorded" && text("#stampede_guarded") === "1" && text("tr:has(#stampede_cdc)").endsWith("msRedis, relay")`)
+	b.expect(`text("#progress") === "575 runs, recorded" && text("#stampede_guarded") === "1" && text("tr:has(#stampede_cdc)").endsWith("msRedis, relay")`)
 	b.expect(`all("#raw-sql_guarded.old-read, #paused-reader_cdc.stale-read").length === 2 && all("#table a[tabindex='0']").length === 1`)
 	b.photograph("table")
 	b.tabTo("#table a")
 	b.press(kb.ArrowDown, kb.ArrowRight, kb.ArrowRight, kb.Enter)
-	b.expect(`location.hash === "#scenario=paused-reader&strategy=cache-aside" && all("#sliders input").length === 1 && text(".cost").includes("miss 2 + 1")`)
+	b.expect(`location.hash === "#scenario=paused-reader&strategy=cache-aside&pause=100" && all("#sliders input").length === 1 && text(".cost").includes("miss 2 + 1")`)
 	b.back()
 	b.expect(`document.activeElement.id === "paused-reader_cache-aside"`)
 
@@ -157,7 +116,7 @@ func testExploring(b browser) {
 
 	b.t.Log("what was not recorded is explained")
 	b.open(desktop, "#scenario=paused-reader&strategy=lease&pause=777")
-	b.expect(`text("#notice").includes("No run was recorded")`)
+	b.expect(`text("#notice").endsWith("the nearest: pause 600 ms.") && all("#pause")[0].checkVisibility() && text("#story").includes("600 ms")`)
 	b.open(desktop, "#scenario=../index&strategy=lease")
 	b.expect(`text("#notice") === 'There is no scenario "../index".'`)
 }

@@ -23,16 +23,17 @@ func TestTheLivePage(t *testing.T) {
 	stacktest.OK(t, err)
 	t.Cleanup(func() { stacktest.OK(t, lab.Close()) })
 	site := web.New(lab)
-	server := httptest.NewServer(site.Handler())
+	network := &flaky{site: site.Handler()}
+	server := httptest.NewServer(network)
 	t.Cleanup(server.Close)
 	b := openBrowser(t, server.URL+"/")
 
 	t.Log("choosing a cell runs it, and the address names it")
 	b.open(desktop, "#view=table")
-	b.expect(`all("td a").length === 23 * 23 && text("#paused-reader_cache-aside") === "·"`)
+	b.expect(`all("td a").length === 23 * 25 && text("#paused-reader_cache-aside") === "·"`)
 	b.click("#paused-reader_cache-aside")
 	b.expect(`text(".now").includes("starts empty") && text(".verdict").includes("left stale")`)
-	b.expect(`location.hash === "#scenario=paused-reader&strategy=cache-aside" && text("#paused-reader_cache-aside") === "✕"`)
+	b.expect(`location.hash === "#scenario=paused-reader&strategy=cache-aside&pause=100" && text("#paused-reader_cache-aside") === "✕"`)
 
 	t.Log("buttons and keys step both ways, and the stale box says so in words")
 	b.click("#next")
@@ -70,6 +71,9 @@ func TestTheLivePage(t *testing.T) {
 		b.open(desktop, hash)
 		b.expect(`text("#notice").includes('` + message + `') && all("#injected").length === 0`)
 	}
+
+	testNothingIsLost(b)
+	testFailures(b, network)
 
 	t.Log("the table fills in, and nothing comes from elsewhere")
 	b.open(desktop, "#view=table")

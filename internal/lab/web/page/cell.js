@@ -25,7 +25,7 @@ class Cell {
     byId("stage-title").textContent = byId("scenario").value || "Choose a race";
     this.#stage.open({
       scenario, strategies: versus ? [strategy, versus] : [strategy], dials, step,
-      onStep: ({ step, dials }) => history.replaceState(null, "", addressOf({ scenario, strategy, versus, ...dials, step })),
+      onStep: ({ step, dials }) => keepAddress({ scenario, strategy, versus, ...dials, step }),
     });
   }
 }

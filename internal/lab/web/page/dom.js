@@ -17,7 +17,14 @@ const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const duration = (ms) => (ms < 1000 ? `${ms} ms` : `${ms / 1000} s`);
 const named = (list, name) => list.find((item) => item.name === name);
 
-function notify(text, isError = false) {
-  byId("notice").textContent = text;
-  byId("notice").classList.toggle("error", isError);
+// notify replaces the notice. One with a kind stands in the flow of the page, and one without in its corner.
+function notify(text, kind = "") {
+  Object.assign(byId("notice"), { textContent: text, className: text && kind });
+}
+
+// complain reports a failure, and offers retry if there is one.
+function complain(text, retry) {
+  notify(text, "error");
+  if (retry) byId("notice").append(Object.assign(button("", retry, "Try again"), { id: "retry" }));
+  byId("notice").scrollIntoView({ block: "nearest" });
 }

@@ -9,7 +9,7 @@ class Lanes {
   constructor(steps, moments, onPick) {
     const frames = moments.map((index, i) => ({ step: steps[index], isNew: index !== moments[i - 1] }));
     const actors = [...new Set(steps.map(laneOf))].sort((a, b) => (a === outside) - (b === outside));
-    const rows = [...actors.map((actor) => lane(actor, frames)), ...serversOf(steps).map((server) => band(server, frames))];
+    const rows = [...actors.map((actor) => lane(actor, frames)), ...serversOf(steps).map((server) => serverBand(server, frames)), ...logBands(frames)];
     this.#columns = frames.map((_, i) => rows.map((row) => row.cells[i + 1]));
 
     this.element = el("div", "lanes", el("table", "", el("tbody", "", ...rows)));
@@ -34,7 +34,8 @@ class Lanes {
 const outside = "Outside";
 const laneOf = ({ actor, instance }) => (instance ? `${actor} ${instance}` : outside);
 
-const serverNames = { primary: "Primary", replica: "Replica", cache: "Cache", copy: "Local copy" };
+const serverNames = { primary: "Primary", replica: "Replica", cache: "Cache", other: "A's Redis", copy: "Local copy" };
+const serverName = (server, step) => (server === "cache" && step.other ? "B's Redis" : serverNames[server]);
 const serversOf = (steps) => Object.keys(serverNames).filter((server) => steps.some((step) => step[server]));
 
 const rowHeader = (...children) => Object.assign(el("th", "", ...children), { scope: "row" });
@@ -61,16 +62,34 @@ function chip({ actor, instance, action, label, kind, refusal }) {
   return Object.assign(el("span", `chip ${refusal ? "refused" : kind}`, words), { title: `${actor} ${action}` });
 }
 
-function band(server, frames) {
-  const texts = frames.map(({ step }) => gist(step[server]));
-  return el("tr", `band ${server}`, rowHeader(serverNames[server]), ...frames.map(({ step }, i) => {
-    const { holds = "nothing", stale } = step[server] ?? {};
-    const cell = el("td", holds === "row" ? "holds-row" : holds !== "nothing" && "holds-sign", texts[i]);
-    cell.classList.toggle("outdated", Boolean(stale));
-    cell.classList.toggle("begins", texts[i] !== texts[i - 1]);
+// band takes, for each frame, the text and the class of its cell.
+function band(name, cells) {
+  return el("tr", "band", rowHeader(name), ...cells.map(([text, className], i) => {
+    const cell = el("td", className, text);
+    cell.classList.toggle("begins", String(cells[i]) !== String(cells[i - 1]));
     return cell;
   }));
 }
+
+function serverBand(server, frames) {
+  return band(serverName(server, frames[0].step), frames.map(({ step }) => {
+    const { holds = "nothing", stale, outdated } = step[server] ?? {};
+    return [gist(step[server]), stale ? "is-old" : outdated ? "refused" : holds === "row" ? "holds-row" : holds !== "nothing" && "holds-sign"];
+  }));
+}
+
+// logBands shows guarded's log, and each member's lease.
+function logBands(frames) {
+  const logs = frames.map(({ step }) => step.log);
+  if (!logs[0]) return [];
+  const leaseCell = ({ lease, known }, { changes }) => (!lease ? ["none"] : known < changes ? ["unaware", "is-behind"] : ["up to date", "holds-row"]);
+  return [
+    band("Log", logs.map((log) => [logGist(log), log.changes > 0 && "holds-sign"])),
+    ...logs[0].members.map(({ name }, i) => band(`${name}'s lease`, logs.map((log) => leaseCell(log.members[i], log)))),
+  ];
+}
+
+const logGist = ({ changes }) => (changes ? plural(changes, "change") : "no change");
 
 function gist({ holds = "nothing", price, version, token, stale } = {}) {
   if (holds === "row") return `${stale ? "✕ " : ""}${price.replace(".00", "")} v${version}`;

@@ -2,9 +2,9 @@
 
 async function main() {
   if (recording) byId("tagline").textContent = "Cache races, recorded on a real Postgres primary, replica and Redis.";
-  const catalog = await source.table();
+  const catalog = await fetchTable((message) => notify(message, "error"));
   const stage = new Stage(catalog);
-  const views = { guide: new Guide(stage), cell: new Cell(catalog, stage), overview: new Table(catalog) };
+  const views = { guide: new Guide(catalog, stage), cell: new Cell(catalog, stage), overview: new Table(catalog) };
 
   function visit(event) {
     const chosen = readAddress();
@@ -27,10 +27,24 @@ async function main() {
 
   // A server measures the table once, in the background.
   while (!views.overview.fill()) {
-    await new Promise((resolve) => setTimeout(resolve, 1000));
-    Object.assign(catalog, await source.table());
+    await nextSecond();
+    Object.assign(catalog, await fetchTable((message) => (byId("progress").textContent = message)));
     stage.annotate();
   }
 }
 
-main().catch((error) => notify(error.message, true));
+const nextSecond = () => new Promise((resolve) => setTimeout(resolve, 1000));
+
+// fetchTable asks until it has an answer, and reports each failure.
+async function fetchTable(report) {
+  for (;;) {
+    try {
+      return await source.table();
+    } catch (error) {
+      report(`${error.message} Trying again…`);
+      await nextSecond();
+    }
+  }
+}
+
+main().catch((error) => complain(error.message));

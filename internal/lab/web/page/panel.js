@@ -22,7 +22,7 @@ class Panel {
       !scenario.counts_loads && el("li", "", plural(result.loads, "load")));
     this.element = el("article", "panel",
       el("div", "title", el("h3", "", strategy.name), strategy.mistake && el("em", "", "a mistake"), verdict),
-      el("p", "how", ...explained(strategy.how)), this.#caveat,
+      el("p", "how", ...explained(strategy.how, strategy.name)), this.#caveat,
       el("div", "moment", this.#now, this.#boxes), this.lanes.element, this.#cost);
     this.annotate(catalog);
   }
@@ -48,11 +48,11 @@ class Panel {
     const { steps } = this.result;
     const step = steps[this.moments[frame]];
     const before = steps[this.moments[frame] - 1] ?? step;
-    this.#boxes.replaceChildren(...serversOf(steps).map((server) => box(server, step, before)));
+    this.#boxes.replaceChildren(...serversOf(steps).map((server) => box(server, step, before)), ...(step.log ? [logBox(step, before)] : []));
     this.#now.className = `now ${step.kind}`;
     this.#now.replaceChildren(el("span", "",
       step.actor !== "Start" && el("b", "", step.actor), step.instance && el("i", "", step.instance),
-      ...explained(` ${step.action}`), step.protocol && el("code", "", step.protocol),
+      ...explained(` ${step.action}`, this.result.strategy), step.protocol && el("code", "", step.protocol),
       badges[step.kind] && el("em", "", badges[step.kind])));
     this.lanes.show(frame);
   }
@@ -60,15 +60,30 @@ class Panel {
 
 function box(server, step, before) {
   const content = step[server] ?? { holds: "nothing", stale: false };
-  const element = el("div", `box ${server}`,
-    el("h4", "", ...explained(serverNames[server])),
+  const element = el("div", `box ${server} ${["copy", "other"].includes(server) ? "wide" : ""}`,
+    el("h4", "", ...explained(serverName(server, step))),
     content.price ? el("strong", "", content.price) : el("strong", "wordy", ...explained(content.holds)),
     el("span", "version", ["row", "tombstone"].includes(content.holds) && `v${content.version}`, content.stale && el("em", "", "stale")),
     el("ul", "",
+      content.outdated && el("li", "refusal", "outdated by the log"),
       content.token && el("li", "token", content.token),
       server === "cache" && step.refusal && el("li", "refusal", `store refused: ${step.refusal}`),
       ...(content.notes ?? []).map((note) => el("li", note.startsWith("marker") && "token", note))));
   element.classList.toggle("is-stale", content.stale);
+  element.classList.toggle("is-outdated", Boolean(content.outdated));
   element.classList.toggle("changed", gist(step[server]) !== gist(before[server]));
   return element;
+}
+
+function logBox({ log }, before) {
+  const element = el("div", "box wide log",
+    el("h4", "", ...explained("Log")), el("strong", "", logGist(log)),
+    el("ul", "", ...log.members.map((member) => el("li", "", memberText(member, log)))));
+  element.classList.toggle("changed", JSON.stringify(log) !== JSON.stringify(before.log));
+  return element;
+}
+
+function memberText({ name, lease, known }, { changes }) {
+  if (!lease) return `${name} has no lease`;
+  return `${name} holds a lease, ${known < changes ? "from before the change" : "and is up to date"}`;
 }

@@ -1,11 +1,14 @@
 "use strict";
 
-const millisecondsPerStep = 1500;
+// In milliseconds. A race of many steps plays faster.
+const slowestStep = 1500;
+const longestPlay = 20000;
 
 // Stage plays one race, against one strategy or two.
 class Stage {
   #catalog;
-  #bill = null;
+  // The race that is on stage: its bill, with its settings and its results.
+  #shown = null;
   #dials;
   #panels = [];
   #last = 0;
@@ -30,20 +33,16 @@ class Stage {
     });
   }
 
-  // open resolves to whether the race is on stage. The bill has its scenario, strategies, dials and step, and
-  // onStep({ step, isLast, dials, results }). With suspense, nothing gives away the end until reveal is called.
-  async open(bill) {
-    const results = await this.#load(bill);
-    if (!results) return false;
+  // open puts a race on stage. The bill has its scenario, strategies, dials and step, onStep({ step, isLast, dials, results })
+  // and perhaps onOpen(). With suspense, nothing gives away the end until reveal is called.
+  open(bill) {
     const scenario = named(this.#catalog.scenarios, bill.scenario);
-    this.#dials = new Dials(this.#catalog, scenario, bill.strategies, bill.dials, async (dials) => {
-      const results = await this.#load({ ...bill, dials });
-      if (results) this.#present(results, Infinity);
-    });
-    byId("dials").hidden = !this.#dials.exist;
+    const { dials, remark } = source.offer(scenario, bill.dials);
+    this.#pause();
+    this.#shown = null;
+    this.#dials = new Dials(this.#catalog, scenario, bill.strategies, dials, (turned) => this.#load(bill, turned, Infinity));
     byId("stage").classList.toggle("suspense", Boolean(bill.suspense));
-    this.#present(results, bill.step ?? 0);
-    return true;
+    this.#load(bill, dials, bill.step, remark);
   }
 
   close() {
@@ -51,6 +50,11 @@ class Stage {
     this.#pause();
     notify("");
     byId("stage").hidden = true;
+  }
+
+  // bringIntoView scrolls as little as it can, so that the text above the race stays in sight if there is room.
+  bringIntoView() {
+    for (const part of [".lanes", ".now"]) byId("panels").querySelector(part).scrollIntoView({ block: "nearest" });
   }
 
   reveal() {
@@ -63,7 +67,7 @@ class Stage {
 
   play() {
     if (this.#step === this.#last) this.#goTo(0);
-    this.#timer ??= setInterval(() => this.#goTo(this.#step + 1), millisecondsPerStep);
+    this.#timer ??= setInterval(() => this.#goTo(this.#step + 1), Math.min(slowestStep, longestPlay / this.#last));
     byId("play").textContent = "Pause";
   }
 
@@ -73,40 +77,49 @@ class Stage {
     byId("play").textContent = "Play";
   }
 
-  async #load(bill) {
+  async #load(bill, dials, step, remark = "") {
     const load = ++this.#loads;
+    const settings = this.#dials.settings;
     this.#pause();
     byId("stage").ariaBusy = true;
     notify("Running…");
-    try {
-      const results = await Promise.all(bill.strategies.map((strategy) => source.run(bill.scenario, strategy, bill.dials)));
-      if (load !== this.#loads) return null;
-      this.#bill = { ...bill, results };
-      return results;
-    } catch (error) {
-      if (load !== this.#loads) return null;
-      this.close();
-      notify(error.message, true);
-      return null;
+    const [results, error] = await Promise.all(bill.strategies.map((strategy) => source.run(bill.scenario, strategy, dials)))
+      .then((results) => [results], (error) => [null, error]);
+    if (load !== this.#loads) return;
+
+    const isFirst = !this.#shown;
+    if (results) this.#shown = { ...bill, settings, results };
+    // After a failure, the last run stays with its own settings. With none, the dials stay, to choose others.
+    byId("stage").classList.toggle("empty", !this.#shown);
+    Object.assign(byId("stage"), { hidden: false, ariaBusy: false });
+    if (error) {
+      if (this.#shown) this.#dials.settings = this.#shown.settings;
+      complain(error.message, !error.isFinal && (() => {
+        this.#dials.settings = settings;
+        this.#load(bill, dials, step, remark);
+      }));
+      return;
     }
+    notify(remark, "remark");
+    this.#present(step);
+    if (isFirst) bill.onOpen?.();
   }
 
-  #present(results, step) {
+  #present(step) {
+    const { settings, results } = this.#shown;
     const frames = align(results.map((result) => result.steps));
     this.#last = frames.length - 1;
     this.#panels = results.map((result, i) => new Panel(this.#catalog, result, frames.map((frame) => frame[i]), (frame) => this.#pick(frame)));
-    this.#dials.note(results);
-    byId("story").replaceChildren(...explained(results[0].story));
+    this.#dials.note(settings, results);
+    byId("story").replaceChildren(...explained(results[0].story, results[0].strategy));
     byId("panels").replaceChildren(...this.#panels.map((panel) => panel.element));
     byId("scrubber").max = this.#last;
-    Object.assign(byId("stage"), { hidden: false, ariaBusy: false });
-    notify("");
     this.#goTo(step);
   }
 
   #pick(step) {
     this.#pause();
-    if (byId("stage").ariaBusy === "false") this.#goTo(step);
+    if (this.#shown && byId("stage").ariaBusy === "false") this.#goTo(step);
   }
 
   #goTo(wanted) {
@@ -119,7 +132,7 @@ class Stage {
     // Not disabled, which would drop the focus from a button that was just pressed.
     byId("back").ariaDisabled = step === 0;
     byId("next").ariaDisabled = byId("end").ariaDisabled = isLast;
-    const { onStep, dials, results } = this.#bill;
-    onStep({ step, isLast, dials, results });
+    const { onStep, settings, results } = this.#shown;
+    onStep({ step, isLast, dials: settings, results });
   }
 }

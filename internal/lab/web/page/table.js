@@ -22,9 +22,10 @@ class Table {
     const families = Map.groupBy(scenarios, (scenario) => scenario.family);
     const edge = (scenario) => families.get(scenario.family)[0] === scenario && "first";
     const header = (className, scope, children, more) => Object.assign(el("th", className, ...children), { scope }, more);
+    const described = (name, meaning) => Object.assign(term(name, meaning), { tabIndex: -1 });
 
     const names = el("tr", "names", el("td"),
-      ...scenarios.map((scenario) => header(edge(scenario), "col", [el("span", "", scenario.name)], { title: scenario.story })),
+      ...scenarios.map((scenario) => header(edge(scenario), "col", [el("span", "", described(scenario.name, scenario.story))])),
       ...Object.keys(costColumns).map((name) => header("price", "col", [name])));
     const groups = el("tr", "families", el("td"),
       ...[...families].map(([family, members]) => header("first", "col", [family], { colSpan: members.length })),
@@ -32,19 +33,20 @@ class Table {
     const rows = strategies.map((strategy) => {
       this.#costs.set(strategy.name, Object.keys(costColumns).map(() => el("td", "price", "·")));
       return el("tr", !strategy.leaves_open && "default",
-        header("", "row", [strategy.name, strategy.mistake && el("small", "", "mistake")], { title: strategy.how }),
+        header("", "row", [described(strategy.name, `${strategy.how} ${strategy.leaves_open}`), strategy.mistake && el("small", "", "mistake")]),
         ...scenarios.map((scenario) => el("td", edge(scenario), this.#addCell(scenario, strategy))),
         ...this.#costs.get(strategy.name));
     });
     byId("table").replaceChildren(el("thead", "", names, groups), el("tbody", "", ...rows));
     this.#enterAt(rows[0].querySelector("a"));
-    byId("table").addEventListener("focusin", (event) => this.#enterAt(event.target));
+    byId("table").addEventListener("focusin", ({ target }) => target.matches("a") && this.#enterAt(target));
     byId("table").addEventListener("keydown", (event) => {
       const move = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] }[event.key];
       if (!move || event.altKey || event.metaKey) return;
       event.preventDefault();
-      const cell = event.target.closest("td");
-      rows[cell.parentElement.sectionRowIndex + move[0]]?.cells[cell.cellIndex + move[1]]?.querySelector("a")?.focus();
+      const cell = event.target.closest("td, th");
+      const grid = [names, ...rows];
+      grid[grid.indexOf(cell.parentElement) + move[0]]?.cells[cell.cellIndex + move[1]]?.querySelector("a, button")?.focus();
     });
   }
 
