@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	patience                   = 2 * time.Minute
+	patience = 30 * time.Second
 	desktop, phone             = 1440, 390
 	desktopHeight, phoneHeight = 900, 700
 )

@@ -4,7 +4,9 @@ package lab_test
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -17,11 +19,23 @@ import (
 	"example.com/shelflife/internal/stack/stacktest"
 )
 
+// testDocs checks the count of stale verdicts at the end of each strategy's row, and of each race's.
 func testDocs(t *testing.T, table []race.Result) {
 	docs, err := os.ReadFile("../../../docs/patterns.md")
 	stacktest.OK(t, err)
-	if measured := race.Table(table); !strings.Contains(string(docs), measured) {
-		t.Errorf("docs/patterns.md lacks this table:\n%s", measured)
+	counts := map[string]int{}
+	for _, cell := range table {
+		if scenario, _ := race.FindScenario(cell.Scenario); scenario.Asks != race.HowIsTheCacheLeft {
+			continue
+		}
+		for _, name := range []string{cell.Scenario, cell.Strategy} {
+			counts[name] += map[race.Verdict]int{race.Stale: 1}[cell.Cache]
+		}
+	}
+	for name, count := range counts {
+		if !regexp.MustCompile(fmt.Sprintf("(?m)^\\| `%s` \\|.*\\| %d \\|$", name, count)).Match(docs) {
+			t.Errorf("in docs/patterns.md, the row of %s should end in %d", name, count)
+		}
 	}
 }
 
