@@ -1,5 +1,5 @@
 // Change data capture fixes lost invalidations and raw SQL: the delete comes
-// from the primary's log, and the relay repeats it until it succeeds.
+// from the primary's WAL, and the relay repeats it until it succeeds.
 //
 // It leaves open the stale reads until the relay acts, and a slow reader or a
 // lagging replica that puts the old row back afterwards.
@@ -11,7 +11,7 @@ import "context"
 func cdcPattern() Pattern {
 	return Pattern{
 		Name:       "cdc",
-		How:        "The writer only commits. A relay follows the primary's log, as Debezium or Canal would, and deletes the key.",
+		How:        "The writer only commits. A relay follows the primary's WAL, as Debezium or Canal would, and deletes the key.",
 		LeavesOpen: "Reads are stale until the relay acts, and a slow reader or a lagging replica can cache the old row again until its TTL.",
 		NeedsRelay: true,
 		open:       func(env Env) (Strategy, error) { return newCDC(env), nil },

@@ -1,7 +1,7 @@
 // A map in each process, in front of rwlock, fixes the load that one hot key puts on Redis.
 //
 // It leaves open all that rwlock does, and far more: a write reaches only its own
-// instance's map. Guarded has copies too, but its writers wait until each is void.
+// instance's map. Guarded has copies too, but checks each against its log.
 
 package pattern
 

@@ -75,6 +75,6 @@ func (p Pattern) Open(env Env) (Strategy, error) {
 func guardedPattern() Pattern {
 	return Pattern{
 		Name: "guarded",
-		How:  "The default. A miss takes a ticket, reads a server that has caught up, and stores only if no write has cancelled the ticket.",
+		How:  "The default. Each change is in a log on the primary, which every instance polls, and an entry is served only if the log has no later change.",
 	}
 }
