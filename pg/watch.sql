@@ -57,6 +57,13 @@ CREATE OR REPLACE FUNCTION shelflife_differs_sql(columns text[]) RETURNS text LA
     FROM (SELECT DISTINCT unnest(columns)) AS listed (c)
 $$;
 
+-- shelflife_rows_sql returns SQL for the dependency on each watched value of the row OLD or NEW, each after a comma.
+CREATE OR REPLACE FUNCTION shelflife_rows_sql(w shelflife_watched, side text) RETURNS text LANGUAGE sql AS $$
+    SELECT string_agg(format(E',\n            %L::bigint | %s', w.wholes[1] | 2, shelflife_hash_sql(
+        format('%L || chr(31) || %s', c.name, shelflife_text_sql(format('%s.%I', side, c.name), c.type)))), '' ORDER BY c.name)
+    FROM shelflife_columns(w.relation) c WHERE c.name = ANY (w.columns)
+$$;
+
 -- shelflife_tags_sql returns the trigger's statements for the tags that share one key.
 CREATE OR REPLACE FUNCTION shelflife_tags_sql(relation regclass, key jsonb, tags jsonb) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -147,22 +154,21 @@ BEGIN
         IF %5$s THEN
             RAISE datatype_mismatch;
         END IF;
-        shelflife_changed := ARRAY[%6$L::bigint%7$s];%8$s
+        shelflife_changed := ARRAY[%6$L::bigint%7$s];
+        IF %8$s THEN
+            shelflife_changed := shelflife_changed || ARRAY[NULL::bigint%9$s];
+        END IF;%10$s
     EXCEPTION WHEN OTHERS THEN
         shelflife_changed := %4$L;
     END; END IF;
-    IF to_regclass(%9$L) IS NOT NULL THEN
-        INSERT INTO %9$s (dependencies) VALUES (array_remove(shelflife_changed, NULL));
+    IF to_regclass(%11$L) IS NOT NULL THEN
+        INSERT INTO %11$s (dependencies) VALUES (array_remove(shelflife_changed, NULL));
     END IF;
     RETURN NULL;
 END $f$,
         counter, row_limit, counter || '_whole', w.wholes,
         (SELECT coalesce(string_agg(format('pg_typeof(NEW.%I) <> %L::regtype', key, value), ' OR ' ORDER BY key), 'false') FROM jsonb_each_text(w.types)),
-        w.wholes[1] | 1,
-        (SELECT string_agg(format(E',\n            %L::bigint | %s', w.wholes[1] | 2, shelflife_hash_sql(format('%L || chr(31) || %s', c.name, value))), '' ORDER BY c.name, value)
-            FROM shelflife_columns(root) c, shelflife_text_sql(format('OLD.%I', c.name), c.type) old_text, shelflife_text_sql(format('NEW.%I', c.name), c.type) new_text,
-                unnest(ARRAY[new_text, format('nullif(%s COLLATE "C", %s)', old_text, new_text)]) value
-            WHERE c.name = ANY (w.columns)),
+        w.wholes[1] | 1, shelflife_rows_sql(w, 'NEW'), shelflife_differs_sql(w.columns), shelflife_rows_sql(w, 'OLD'),
         (SELECT string_agg(shelflife_tags_sql(root, key, tags), '' ORDER BY key)
             FROM (SELECT t -> 'key' AS key, jsonb_agg(t ORDER BY t) AS tags FROM jsonb_array_elements(w.tags) t GROUP BY 1) AS shared),
         home || '.shelflife_log');

@@ -14,7 +14,7 @@ import (
 // names alone, so it may hold an overload that the statement does not call, but lacks none that it does.
 type reach struct {
 	volatile string
-	objects  []Object
+	objects  []uint32
 	// looseText says why texts that differ may be equal in this statement.
 	looseText string
 
@@ -78,8 +78,8 @@ func (s *session) reach(ctx context.Context, sql string, relations []relation, t
 		}
 	}
 	for _, t := range r.types {
-		if t.Catalog != "" {
-			r.objects = append(r.objects, Object{Catalog: t.Catalog, OID: t.Object})
+		if t.Object >= firstUserOID {
+			r.objects = append(r.objects, t.Object)
 		}
 	}
 	return r, r.findCollations(ctx, s)
@@ -178,7 +178,7 @@ func (r *reach) findFunctions(ctx context.Context, s *session, c calls) error {
 			}
 			if f.OID >= firstUserOID && !seen[f.OID] {
 				seen[f.OID], more = true, more || f.Body != ""
-				r.objects = append(r.objects, Object{Catalog: "pg_proc", OID: f.OID})
+				r.objects = append(r.objects, f.OID)
 				r.read(f.Body, c, true)
 			}
 		}
@@ -203,9 +203,8 @@ func (f function) volatile() string {
 
 type reachedType struct {
 	OID uint32
-	// Catalog and Object name what defines an enum's labels or a row's fields.
-	Catalog string
-	Object  uint32
+	// Object is what defines an enum's labels or a row's fields, and is 0 for other types.
+	Object uint32
 	// Loose is set if it, or a field of it, has a collation under which different texts are equal.
 	Loose bool
 	// Timely is set for a date or a time, and for an array, a range or a domain of those.
@@ -223,8 +222,7 @@ WITH RECURSIVE found (oid) AS (
         VALUES (typelem), (typbasetype)
         UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0
         UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)) AS parts (part))
-SELECT t.oid, CASE WHEN t.oid < 16384 THEN '' WHEN typtype = 'e' THEN 'pg_type' WHEN typtype = 'c' THEN 'pg_class' ELSE '' END,
-    CASE typtype WHEN 'c' THEN typrelid ELSE t.oid END,
+SELECT t.oid, CASE typtype WHEN 'e' THEN t.oid ELSE typrelid END,
     EXISTS (SELECT FROM pg_collation WHERE NOT collisdeterministic AND oid = ANY (typcollation || ARRAY(SELECT attcollation FROM pg_attribute WHERE attrelid = typrelid))),
     typcategory IN ('D', 'R') OR EXISTS (SELECT FROM pg_type e WHERE e.oid = t.typelem AND e.typcategory IN ('D', 'R'))
 FROM found JOIN pg_type t USING (oid)

@@ -108,7 +108,7 @@ func (s *session) watched(ctx context.Context, relations []relation) ([]watchedT
 
 func (a *Analysis) checkTriggers(w watchedTable) {
 	for _, m := range w.Family {
-		a.addObject("pg_class", m.OID, changes.Dependency(w.Wholes[0]))
+		a.addObject(m.OID, changes.Dependency(w.Wholes[0]))
 		if !m.Logs {
 			a.uncached(fmt.Sprintf("the trigger that logs changes to %s is missing, off, or not ENABLE ALWAYS: run the SQL of pg.Watch again, or SELECT shelflife_generate(%s)",
 				m.SQLName, sqlLiteral(w.Family[0].SQLName)))
@@ -120,7 +120,7 @@ func (a *Analysis) checkRelation(r relation) {
 	name := r.Schema + "." + r.Name
 	a.RoleBound = a.RoleBound || r.Secured
 	if r.OID >= firstUserOID {
-		a.addObject("pg_class", r.OID, 0)
+		a.addObject(r.OID, 0)
 	}
 	switch {
 	case r.Temporary:

@@ -38,8 +38,7 @@ type Analysis struct {
 
 // An Object is a relation, a function or a type whose alteration changes the result or the analysis.
 type Object struct {
-	Catalog string // pg_class, pg_proc or pg_type
-	OID     uint32
+	OID uint32
 	// Whole is the table's, for a watched table or its child.
 	Whole changes.Dependency
 }
@@ -101,7 +100,7 @@ func analyse(ctx context.Context, s *session, sql string) (*Analysis, error) {
 		a.checkRelation(rel)
 	}
 	for _, o := range r.objects {
-		a.addObject(o.Catalog, o.OID, 0)
+		a.addObject(o, 0)
 	}
 	a.reportUnwatched()
 	return a, nil
@@ -134,14 +133,14 @@ func (a *Analysis) uncached(why string) {
 	}
 }
 
-func (a *Analysis) addObject(catalog string, oid uint32, whole changes.Dependency) {
-	if slices.ContainsFunc(a.Objects, func(o Object) bool { return o.OID == oid && o.Catalog == catalog }) {
+func (a *Analysis) addObject(oid uint32, whole changes.Dependency) {
+	if slices.ContainsFunc(a.Objects, func(o Object) bool { return o.OID == oid }) {
 		return
 	}
 	if whole == 0 {
-		whole = changes.Table(fmt.Sprintf("%s %d", catalog, oid)) // A name would not outlast a rename.
+		whole = changes.Table(fmt.Sprintf("object %d", oid)) // A name would not outlast a rename.
 	}
-	a.Objects = append(a.Objects, Object{Catalog: catalog, OID: oid, Whole: whole})
+	a.Objects = append(a.Objects, Object{OID: oid, Whole: whole})
 }
 
 // A session does all in one transaction, so that PgBouncer keeps it on one server connection.

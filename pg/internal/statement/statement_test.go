@@ -276,7 +276,7 @@ func TestObjectsAreAllThatCanBeAltered(t *testing.T) {
 	a := d.analyse(`SELECT fold('A'), 'calm'::mood::text, title FROM shelf, low`)
 	var got []string
 	for _, o := range a.Objects {
-		name := testkit.Query[string](d.World, `SELECT (pg_identify_object($1::regclass, $2, 0)).identity`, o.Catalog, o.OID)
+		name := testkit.Query[string](d.World, `SELECT max((pg_identify_object(catalog, $1, 0)).identity) FROM unnest('{pg_class,pg_proc,pg_type}'::regclass[]) catalog`, o.OID)
 		got = append(got, strings.TrimPrefix(name, "public."))
 		if isPart := slices.Contains([]string{"public.parts", "public.low", "public.high"}, name); isPart != (o.Whole == changes.Table("public.parts")) {
 			t.Errorf("%s has the wrong Whole", name)
