@@ -145,10 +145,10 @@ found (oid) AS (
     SELECT p.oid FROM pg_proc p JOIN pg_type t ON t.oid = p.proargtypes[0]
     WHERE proname = ANY ($2::text[]::name[]) AND p.oid >= 16384 AND typtype IN ('c', 'p') AND pronamespace IN (TABLE schemas)
     UNION
-    SELECT p.oid FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE p.oid >= 16384 AND lanname NOT IN ('c', 'internal') AND p.oid IN (
+    SELECT p.oid FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE p.oid >= 16384 AND lanname NOT IN ('c', 'internal') AND p.oid = ANY (ARRAY(
         SELECT oprcode::oid FROM pg_operator WHERE oprname = ANY ($3::text[]::name[]) AND oprnamespace IN (TABLE schemas)
         UNION ALL
-        SELECT castfunc FROM pg_cast WHERE (castsource < 16384 OR castsource = ANY ($5)) AND (casttarget < 16384 OR casttarget = ANY ($5)))
+        SELECT castfunc FROM pg_cast WHERE (castsource < 16384 OR castsource = ANY ($5)) AND (casttarget < 16384 OR casttarget = ANY ($5))))
     UNION
     SELECT step::oid FROM found JOIN pg_aggregate ON aggfnoid = found.oid, unnest(ARRAY[aggtransfn, aggfinalfn, aggmtransfn, aggminvtransfn, aggmfinalfn]) step
     WHERE found.oid >= 16384)
