@@ -2,72 +2,78 @@ package shelflife
 
 import (
 	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
 
 	"example.com/shelflife/internal/cache"
 )
 
-// Entry is a value as it is stored, for audits.
-type Entry struct {
-	Key Key
-	// Cached is false if Redis holds nothing that a read would be given.
-	Cached, Found bool
-	Version       int64 // as stored; 1 without Spec.Version
-	Data          []byte
-}
-
 // Scan passes the keys that have an entry in Redis to visit, a page at a time.
 // A key may come twice, and on a Cluster visit runs concurrently.
 func (c *Cache[K, V]) Scan(ctx context.Context, visit func(keys []K) error) error {
-	return c.rows.Keys(ctx, func(spellings []string) error {
+	if c.hub.redis == nil {
+		return nil
+	}
+	start, end, _ := strings.Cut(c.hub.redisKey(c.name+":\x00", c.format), "\x00")
+	return cache.Scan(ctx, c.hub.redis.client, start, end, func(spellings []string) error {
 		var keys []K
 		for _, spelling := range spellings {
-			if key, ours := c.unspell(spelling); ours {
+			var key K
+			if c.parts.Unspell(reflect.ValueOf(&key).Elem(), spelling) {
 				keys = append(keys, key)
 			}
+		}
+		if keys == nil {
+			return nil
 		}
 		return visit(keys)
 	})
 }
 
-// Peek returns what Redis holds for each key, and changes nothing.
-func (c *Cache[K, V]) Peek(ctx context.Context, keys []K) ([]Entry, error) {
-	results, err := c.rows.Peek(ctx, c.spellAll(keys))
-	entries := make([]Entry, len(results))
-	for i, result := range results {
-		if entries[i].Key = c.Key(keys[i]); result.Tier != "" {
-			entries[i] = entryOf(entries[i].Key, result.Row)
-		}
+// Audit returns the keys for which memory or Redis holds a value that reads would be given, and that
+// the primary no longer has. It changes nothing. A change that triggers report is never among them,
+// even if it is in flight: such a key shows a wrong tag, or a write that did not touch it.
+func (c *Cache[K, V]) Audit(ctx context.Context, keys []K) (stale []K, err error) {
+	if len(keys) == 0 {
+		return nil, nil
 	}
-	return entries, err
+	// A write that touches its keys does so just after its commit, so it gets a second look.
+	if stale, err = c.differing(ctx, keys); err != nil || stale == nil {
+		return nil, err
+	}
+	time.Sleep(DefaultNearTTL)
+	return c.differing(ctx, stale)
 }
 
-// Expect returns what a load would store for each key now, and changes nothing.
-// An Entry from Peek that differs for longer than a write takes is stale.
-func (c *Cache[K, V]) Expect(ctx context.Context, keys []K) ([]Entry, error) {
-	spellings := c.spellAll(keys)
-	rows, err := c.load(ctx, spellings)
+func (c *Cache[K, V]) differing(ctx context.Context, keys []K) (stale []K, err error) {
+	h, shared := c.hub, make([]*entry[K, V], len(keys))
+	if h.redis != nil {
+		if shared, err = c.inRedis(ctx, keys); err != nil {
+			return nil, fmt.Errorf("shelflife: audit %s: %w", c.name, err)
+		}
+	}
+	held := make([][]*entry[K, V], len(keys))
+	for i, key := range keys {
+		held[i] = []*entry[K, V]{shared[i], c.inMemory(key)}
+	}
+	fresh, _, err := c.loadEntries(ctx, &miss[K]{}, &cache.Load{Began: h.judge.View()}, keys)
 	if err != nil {
 		return nil, err
 	}
-	byKey := make(map[string]cache.Row, len(rows))
-	for _, row := range rows {
-		byKey[row.Key] = row.Row
+	// This poll tells of every commit that the load saw, so an entry that is still good must equal it.
+	if _, err := h.poll(ctx); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoLease, err)
 	}
-	entries := make([]Entry, len(keys))
+	now := time.Now().UnixNano()
 	for i, key := range keys {
-		entries[i] = entryOf(c.Key(key), byKey[spellings[i]])
+		if slices.ContainsFunc(held[i], func(e *entry[K, V]) bool {
+			return e != nil && now < e.Expires && h.judge.Good(&e.Entry) && (e.Found != fresh[i].Found || c.shape.Differ(e.value, fresh[i].value) != "")
+		}) {
+			stale = append(stale, key)
+		}
 	}
-	return entries, nil
-}
-
-func (c *Cache[K, V]) spellAll(keys []K) []string {
-	spellings := make([]string, len(keys))
-	for i, key := range keys {
-		spellings[i] = c.spell(key)
-	}
-	return spellings
-}
-
-func entryOf(key Key, row cache.Row) Entry {
-	return Entry{Key: key, Cached: true, Found: row.Found(), Version: row.Version, Data: row.Data}
+	return stale, nil
 }

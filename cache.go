@@ -2,29 +2,20 @@ package shelflife
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"reflect"
+	"time"
 
 	"example.com/shelflife/internal/cache"
 )
 
-var (
-	// ErrNotFound is what Get returns for a key that the Loader left out.
-	ErrNotFound = errors.New("not found")
-	// ErrOverloaded reports a read that was shed, as too many were waiting. Answer it with 503.
-	ErrOverloaded = cache.ErrOverloaded
-)
-
 // Tier says how a read was answered.
-type Tier = cache.Tier
+type Tier string
 
 // The tiers, from the cheapest.
 const (
-	Near   = cache.Near   // a hit in this process's memory
-	Redis  = cache.Redis  // a hit in Redis
-	Miss   = cache.Miss   // not cached when the read began
-	Bypass = cache.Bypass // loaded without Redis, which is failing
+	Near   Tier = "near"   // a hit in this process's memory
+	Redis  Tier = "redis"  // a hit in Redis
+	Miss   Tier = "miss"   // not cached when the read began
+	Bypass Tier = "bypass" // a miss while Redis is failing, or a load whose value is not cached
 )
 
 // Item is a value, and how the read came by it.
@@ -33,32 +24,12 @@ type Item[V any] struct {
 	Found bool
 
 	Tier Tier
-	// Stored reports that this read put the value in Redis, and Collapsed that another read's load answered it.
+	// Stored reports that this read put the value in the cache, and Collapsed that another read's load answered it.
 	Stored, Collapsed bool
-	// Source is what the Loader passed to NoteSource.
+	// Source names the server that answered a load.
 	Source string
-}
-
-// Cache holds one kind of value. Each read gives the caller a value of its
-// own, at least as new as any write that returned before the read began. A
-// failing Redis is not an error: the value then comes from the Loader.
-type Cache[K comparable, V any] struct {
-	keyspace[K]
-	loader Loader[K, V]
-	spec   Spec[K, V]
-
-	rows *cache.Cache
-	near cache.Memory[K, nearValue[V]]
-	// detach makes a shallow copy deep, and is nil if V refers to nothing that can change.
-	detach   func(reflect.Value)
-	copyable bool
-}
-
-// nearValue is kept decoded, unless decoding is the only way to copy a V.
-type nearValue[V any] struct {
-	value V
-	data  []byte
-	found bool
+	// Unverified reports that the primary could not be asked, so the value may be stale. See Options.StaleIfError.
+	Unverified bool
 }
 
 // Get returns the value for key, or ErrNotFound.
@@ -83,96 +54,66 @@ func (c *Cache[K, V]) GetMany(ctx context.Context, keys []K) (map[K]V, error) {
 	return values, err
 }
 
-// Read is Get for a caller that wants to know who answered. "Not found" is not an error.
-func (c *Cache[K, V]) Read(ctx context.Context, key K) (Item[V], error) {
-	if kept := c.near.Get(key); kept != nil {
-		return c.handOut(kept)
-	}
-	answer, err := c.rows.Fetch(ctx, c.spell(key))
-	if err != nil {
-		return Item[V]{}, err
-	}
-	return c.receive(ctx, key, answer)
+// WithStaleIfError gives the reads in this context an Options.StaleIfError of their own, if it is longer.
+func WithStaleIfError(ctx context.Context, stale time.Duration) context.Context {
+	r := readerOf(ctx)
+	r.staleIfError = stale
+	return r.into(ctx)
 }
 
-// ReadMany is GetMany with an Item for each key, in order.
-func (c *Cache[K, V]) ReadMany(ctx context.Context, keys []K) (items []Item[V], err error) {
-	items = make([]Item[V], len(keys))
-	var far []int
-	var spellings []string
-	for i, key := range keys {
-		if kept := c.near.Get(key); kept == nil {
-			far, spellings = append(far, i), append(spellings, c.spell(key))
-		} else if items[i], err = c.handOut(kept); err != nil {
-			return nil, err
+// A reader is what a context says about the reads in it.
+type reader struct {
+	staleIfError time.Duration
+	// mayHaveWritten is set by Middleware.
+	mayHaveWritten bool
+	// within is the load whose loader makes the read, or nil.
+	within *caller
+	// unverified is found out by the read itself.
+	unverified bool
+}
+
+// A caller is a load in progress, as the reads that its loader makes see it.
+type caller struct {
+	hub    *Hub
+	keys   []Key
+	server cache.Server
+	parent *caller
+}
+
+type readerKey struct{}
+
+func readerOf(ctx context.Context) reader {
+	r, _ := ctx.Value(readerKey{}).(reader)
+	return r
+}
+
+func (r reader) into(ctx context.Context) context.Context {
+	return context.WithValue(ctx, readerKey{}, r)
+}
+
+// failed returns a read's error. A loader may swallow it, and what it then returns must not be cached.
+func failed(ctx context.Context, err error) error {
+	if scope, ok := cache.ScopeOf(ctx); ok {
+		scope.Missed()
+	}
+	return err
+}
+
+// handOut gives a caller its own copy of a value, and a loader the value's dependencies too.
+func (c *Cache[K, V]) handOut(ctx context.Context, r reader, a answer[K, V]) Item[V] {
+	if r.within != nil {
+		if scope, _ := cache.ScopeOf(ctx); r.within.hub == c.hub {
+			scope.Used(&a.Entry)
+		} else {
+			scope.Missed() // Another hub's dependencies may be in another log.
 		}
 	}
-	if len(far) == 1 && len(keys) > 1 { // As when one row of a busy page has changed: its readers share one load.
-		if items[far[0]], err = c.Read(ctx, keys[far[0]]); err != nil {
-			return nil, err
-		}
-		return items, nil
+	c.ledger.count(a.tier)
+	if observe := c.hub.opts.Observe; observe != nil {
+		observe(Event{Cache: c.name, Step: StepRead, Outcome: OK, Tier: a.tier})
 	}
-	answers, err := c.rows.FetchMany(ctx, spellings)
-	if err != nil {
-		return nil, err
+	return Item[V]{
+		Value: c.shape.Copy(a.value), Found: a.Found,
+		Tier: a.tier, Stored: a.stored, Collapsed: a.collapsed, Source: a.source, Unverified: r.unverified,
 	}
-	for n, i := range far {
-		if items[i], err = c.receive(ctx, keys[i], answers[n]); err != nil {
-			return nil, err
-		}
-	}
-	return items, nil
-}
-
-// handOut gives a caller its own copy of what the near cache keeps.
-func (c *Cache[K, V]) handOut(kept *nearValue[V]) (item Item[V], err error) {
-	item.Value, item.Found, item.Tier = kept.value, kept.found, Near
-	switch {
-	case !kept.found:
-	case !c.copyable:
-		item.Value, err = c.spec.Codec.Decode(kept.data)
-	case c.detach != nil:
-		item.Value = c.deepCopy(kept.value)
-	}
-	return item, err
-}
-
-func (c *Cache[K, V]) deepCopy(value V) V {
-	c.detach(reflect.ValueOf(&value).Elem())
-	return value
-}
-
-// receive decodes an answer, and keeps it near if it may. A load is decoded
-// too, so that a miss and a hit give the same value.
-func (c *Cache[K, V]) receive(ctx context.Context, key K, answer cache.Answer) (Item[V], error) {
-	kept, err := c.decode(answer.Row)
-	if err != nil && (answer.Tier == Redis || answer.Collapsed) { // A damaged entry must not fail reads until its TTL.
-		_ = c.rows.Invalidate(ctx, cache.Row{Key: answer.Key})
-		if answer, err = c.rows.Fetch(ctx, answer.Key); err == nil {
-			kept, err = c.decode(answer.Row)
-		}
-	}
-	if err != nil {
-		return Item[V]{}, err
-	}
-
-	item := Item[V]{kept.value, kept.found, answer.Tier, answer.Stored, answer.Collapsed, answer.Source}
-	if !c.copyable {
-		kept = nearValue[V]{data: answer.Data, found: kept.found}
-	}
-	if c.near.Put(key, kept, answer) && c.detach != nil {
-		item.Value = c.deepCopy(item.Value)
-	}
-	return item, nil
-}
-
-func (c *Cache[K, V]) decode(row cache.Row) (kept nearValue[V], err error) {
-	if kept.found = row.Found(); !kept.found {
-		return kept, nil
-	}
-	if kept.value, err = c.spec.Codec.Decode(row.Data); err != nil {
-		err = fmt.Errorf("shelflife: decode %q: %w", row.Key, err)
-	}
-	return kept, err
 }

@@ -4,16 +4,16 @@ import (
 	"bytes"
 	"encoding/gob"
 	"encoding/json"
+	"fmt"
 )
 
-// Codec turns values into bytes and back. Readers share the bytes, so Decode
-// must not change them, nor return a value through which they could be changed.
+// Codec turns values into bytes and back. Few caches need one: see Spec.Codec.
 type Codec[V any] interface {
 	Encode(V) ([]byte, error)
 	Decode([]byte) (V, error)
 }
 
-// JSON is the default Codec. As encoding/json does, it replaces invalid UTF-8 in strings and refuses NaN.
+// JSON is the Codec of encoding/json.
 type JSON[V any] struct{}
 
 // Encode implements Codec.
@@ -25,7 +25,7 @@ func (JSON[V]) Decode(data []byte) (value V, err error) {
 	return value, err
 }
 
-// Gob is a Codec for values that JSON cannot hold. It is slower for small ones.
+// Gob is the Codec of encoding/gob.
 type Gob[V any] struct{}
 
 // Encode implements Codec.
@@ -39,4 +39,31 @@ func (Gob[V]) Encode(value V) ([]byte, error) {
 func (Gob[V]) Decode(data []byte) (value V, err error) {
 	err = gob.NewDecoder(bytes.NewReader(data)).Decode(&value)
 	return value, err
+}
+
+// encode fails for a value that would come back different, and names the field.
+func (c *Cache[K, V]) encode(value V) (data []byte, err error) {
+	if c.spec.Codec == nil {
+		return c.shape.Encode(value)
+	}
+	defer recoverInto(&err, "the codec")
+	if data, err = c.spec.Codec.Encode(c.shape.Copy(value)); err != nil {
+		return nil, err
+	}
+	decoded, err := c.spec.Codec.Decode(bytes.Clone(data))
+	if err != nil {
+		return nil, err
+	}
+	if field := c.shape.Differ(value, decoded); field != "" {
+		return nil, fmt.Errorf("%T changes %s: leave Spec.Codec unset to carry it whole", c.spec.Codec, field)
+	}
+	return data, nil
+}
+
+func (c *Cache[K, V]) decode(data []byte) (value V, err error) {
+	if c.spec.Codec == nil {
+		return c.shape.Decode(data)
+	}
+	defer recoverInto(&err, "the codec")
+	return c.spec.Codec.Decode(data)
 }

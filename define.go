@@ -3,46 +3,74 @@ package shelflife
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"reflect"
+	"hash/maphash"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/cache/flight"
 	"example.com/shelflife/internal/shape"
 )
 
-// absentPerSecond is how fast one cache of one instance stores "not found".
+// absentPerSecond is how fast one cache of one instance stores "not found" in Redis.
 // With the default ShortTTL, made-up keys take about 10,000 small entries.
 const absentPerSecond = 1000
 
-// A Loader reads the values of these keys from the database, and no others. A
-// key that it leaves out is "not found". It must see every commit that finished
-// before the call: read the primary, or a replica that is known to have caught up.
+// A Loader reads the values of these keys from the database. A key that it leaves out is "not found".
+// pg.One and pg.Loader make one that finds its own dependencies.
+//
+// Any other loader must read the primary, outside an older transaction, and its values depend
+// only on their keys and their tags. Its context holds none of a caller's values, since one
+// load serves many callers: whatever the value depends on belongs in the key.
 type Loader[K comparable, V any] = func(ctx context.Context, keys []K) (map[K]V, error)
 
-// Spec holds the choices for one cache. The zero value is JSON, with no versions and no tags.
+// Spec holds the choices for one cache. The zero value suits most.
 type Spec[K comparable, V any] struct {
-	// Codec turns values into bytes for Redis. Default JSON.
-	Codec Codec[V]
-	// Format names the encoding. An entry in another format is a miss, while
-	// writers of both still invalidate it, so a rolling deploy is safe. The
-	// default changes with the codec and the fields of V; set one if their meaning changes.
-	Format string
 	// TTL defaults to the hub's.
 	TTL time.Duration
+	// Format is part of each entry's name in Redis, as are the fields of K and V. Change it when
+	// the loader gives other values in the same type. In a rolling deploy, each side keeps its own entries.
+	Format string
+	// Codec turns values into bytes for Redis. The default carries every field exactly. A value
+	// that the codec would change is cached in memory only, and an error is logged.
+	Codec Codec[V]
 
-	// Version, if set, gives a number that rises with each change of a value.
-	// Read-after-write does not need it. It also keeps reads from going back
-	// while a write is in flight.
-	Version func(V) int64
+	// KeyColumn, such as "books.id", says that each value of a batch rests only on the rows of that table
+	// which have its key in that column. Without it, each value depends on all that its batch read.
+	KeyColumn string
+	// AcceptVolatile caches the results of statements that can change without a commit, as
+	// with now() or a function that is not immutable. They may then be stale for the TTL.
+	AcceptVolatile bool
 
-	// KeyTags gives the tags of a value from its key, and ValueTags from what
-	// was loaded. Prefer KeyTags: a first load that reveals a tag is made twice.
-	// With ValueTags alone, "not found" is not cached.
+	// KeyTags gives the tags of a value from its key, and ValueTags from what was loaded. A tag that a
+	// pg.Trigger feeds takes the place of all that the loader read of that trigger's table.
 	KeyTags   func(K) []Key
 	ValueTags func(V) []Key
+}
+
+// Cache holds one kind of value. Each read gives the caller a value of its own, at least
+// as new as any write whose Sync returned before the read began.
+type Cache[K comparable, V any] struct {
+	keyspace[K]
+	loader Loader[K, V]
+	spec   Spec[K, V]
+	shape  *shape.Shape[V]
+	format string
+	seed   maphash.Seed
+
+	flights flight.Group[[]answer[K, V]]
+	absent  *rate.Limiter
+	// The last load's value was not cached, or not in Redis. The next probably will not
+	// be either, so it goes straight to the primary, or waits for no other instance.
+	uncached, unshared atomic.Bool
+
+	ledger ledger
 }
 
 // Define adds a cache to the hub. A key is an integer, a string, a bool, a UUID,
@@ -50,131 +78,35 @@ type Spec[K comparable, V any] struct {
 //
 // It panics, with the cause and the cure, if the definition cannot work: call it at start.
 func Define[K comparable, V any](hub *Hub, name string, load Loader[K, V], spec ...Spec[K, V]) *Cache[K, V] {
-	c := &Cache[K, V]{keyspace: newKeyspace[K](hub, name), loader: load}
+	c := &Cache[K, V]{
+		keyspace: newKeyspace[K](hub, name), loader: load, shape: shape.Of[V](), seed: maphash.MakeSeed(),
+		absent: rate.NewLimiter(absentPerSecond, absentPerSecond), ledger: newLedger(),
+	}
 	if len(spec) > 0 {
 		c.spec = spec[0]
 	}
-	valueType := reflect.TypeFor[V]()
-	switch lost := shape.LostInJSON(valueType); {
+	c.spec.TTL = cmp.Or(c.spec.TTL, hub.opts.TTL)
+	switch {
 	case load == nil:
 		refuse(name, errors.New("the loader is nil"))
 	case len(spec) > 1:
 		refuse(name, errors.New("give one Spec at most"))
-	case c.spec.TTL != 0 && c.spec.TTL < time.Millisecond:
+	case c.spec.TTL < time.Millisecond:
 		refuse(name, errors.New("TTL must be 1ms or more"))
-	case c.spec.Codec == nil && lost != "":
-		refuse(name, fmt.Errorf("JSON would lose %s: export it, or set Spec.Codec, to shelflife.JSON if the loss is intended", lost))
-	case c.spec.Codec == nil:
-		c.spec.Codec = JSON[V]{}
+	case c.spec.KeyColumn != "" && (c.Arity() != 1 || !strings.Contains(c.spec.KeyColumn, ".")):
+		refuse(name, errors.New(`KeyColumn is written "table.column", and needs a key of one part`))
 	}
-	c.versioned = c.spec.Version != nil
-	c.detach, c.copyable = shape.Copier(valueType)
 
-	kind := cache.Kind{
-		Load:            c.load,
-		Format:          cmp.Or(c.spec.Format, shape.Fingerprint(reflect.TypeOf(c.spec.Codec), valueType)),
-		TTL:             c.spec.TTL,
-		Unversioned:     !c.versioned,
-		LoadsTags:       c.spec.ValueTags != nil,
-		AbsentPerSecond: absentPerSecond,
-	}
-	if c.spec.KeyTags != nil {
-		kind.KeyTags = func(spelling string) []string {
-			key, _ := c.unspell(spelling)
-			return names(c.spec.KeyTags(key))
-		}
-	}
-	c.rows = hub.cache.Sibling(kind)
-	c.near = cache.NewMemory[K, nearValue[V]](c.rows)
+	codec, _, _ := strings.Cut(fmt.Sprintf("%T", c.spec.Codec), "[")
+	sum := sha256.Sum256(fmt.Appendln(nil, cache.Format, c.parts.Fingerprint(), c.shape.Fingerprint(), codec, c.spec.Format))
+	c.format = fmt.Sprintf("%x", sum[:6])
 	hub.register(c)
 	return c
 }
 
-func (c *Cache[K, V]) load(ctx context.Context, spellings []string) ([]cache.Tagged, error) {
-	keys, missing := make([]K, 0, len(spellings)), make(map[string]bool, len(spellings))
-	for _, spelling := range spellings {
-		key, ok := c.unspell(spelling)
-		if !ok {
-			return nil, fmt.Errorf("shelflife: the key %q does not read back from its text", spelling)
-		}
-		if c.spec.KeyTags != nil {
-			if err := onlyTags(c.spec.KeyTags(key)); err != nil {
-				return nil, err
-			}
-		}
-		if !missing[spelling] {
-			keys, missing[spelling] = append(keys, key), true
-		}
-	}
-	var source atomic.Value
-	values, err := c.loader(context.WithValue(ctx, sourceKey{}, &source), keys)
-	if err != nil {
-		return nil, err
-	}
-
-	noted, _ := source.Load().(string)
-	rows, stray := make([]cache.Tagged, 0, len(keys)), ""
-	for key, value := range values {
-		spelling := c.spell(key)
-		if !missing[spelling] {
-			stray = spelling
-			continue
-		}
-		delete(missing, spelling)
-		row, err := c.encode(spelling, value)
-		if err != nil {
-			return nil, err
-		}
-		row.Source = noted
-		rows = append(rows, row)
-	}
-	for spelling := range missing {
-		if stray != "" { // As when the database takes "042" for 42, or "Lan" for "lan".
-			return nil, fmt.Errorf("shelflife: asked for %q, the loader gave %q: a key must have one spelling, so give it the column's type, or normalise it first", spelling, stray)
-		}
-		rows = append(rows, cache.Tagged{Row: cache.Row{Key: spelling, Version: cache.Absent, Source: noted}})
-	}
-	return rows, nil
-}
-
-func (c *Cache[K, V]) encode(spelling string, value V) (row cache.Tagged, err error) {
-	row.Key, row.Version = spelling, 1
-	if row.Data, err = c.spec.Codec.Encode(value); err != nil {
-		return row, fmt.Errorf("shelflife: encode %q: %w", spelling, err)
-	}
-	if c.versioned {
-		row.Version = storedVersion(c.spec.Version(value))
-	}
-	if c.spec.ValueTags != nil {
-		tags := c.spec.ValueTags(value)
-		row.Tags, err = names(tags), onlyTags(tags)
-	}
-	return row, err
-}
-
-// onlyTags refuses a cache's key, whose entry in Redis is no tag's token.
-func onlyTags(keys []Key) error {
-	for _, key := range keys {
-		if !key.tag {
-			return fmt.Errorf("shelflife: %q is given as a tag, but is the key of a cache: use DefineTag, and touch both", key)
-		}
-	}
-	return nil
-}
-
-func names(keys []Key) []string {
-	all := make([]string, len(keys))
-	for i, key := range keys {
-		all[i] = key.name
-	}
-	return all
-}
-
-type sourceKey struct{}
-
 // NoteSource lets a Loader say which server answered, for Item.Source. Outside a load it does nothing.
 func NoteSource(ctx context.Context, source string) {
-	if note, ok := ctx.Value(sourceKey{}).(*atomic.Value); ok {
-		note.Store(source)
+	if scope, ok := cache.ScopeOf(ctx); ok {
+		scope.Answered(source, 0)
 	}
 }

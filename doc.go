@@ -1,26 +1,38 @@
-// Package shelflife caches values in Redis and in memory, and never serves one
-// that is older than the last acknowledged write, on any instance.
+// Package shelflife caches the results of your queries, in memory and in Redis, and never serves
+// one that is older than the last acknowledged write, on any instance.
 //
-//	hub, err := shelflife.New(redisClient, shelflife.Options{Prefix: "shop"})
-//	profiles := shelflife.Define(hub, "profile", loadProfiles)
+// # Watch your tables
 //
-//	profile, err := profiles.Get(ctx, 42)
+// Put the SQL that pg.Watch returns in a migration. It adds the log, which is a table, and a
+// trigger that records each change there, inside the writer's own transaction.
 //
-//	deferred, err := hub.Write(ctx, func(ctx context.Context, touch shelflife.Touch) error {
-//		touch(profiles.Key(42))
-//		_, err := db.ExecContext(ctx, `UPDATE users SET name = 'Lan' WHERE id = 42`)
-//		return err
-//	})
+//	fmt.Println(pg.Watch("books", "authors"))
 //
-// # Your duties
+// # Define a cache
 //
-//   - A [Loader] is fresh: it sees every commit that finished before it was called.
-//   - Every change goes through [Hub.Write], and touches the keys and tags that it affects.
+// A service has one [Hub], and defines its caches at start. The loader is an ordinary query.
+// Package pg sees each statement that it runs, and works out which rows the value depends on.
 //
-// Package shelflifetest checks both on your own code. What is changed behind
-// the cache's back stays cached until its TTL, unless [Hub.Follow] carries it
-// from the database's log. Package pg does that for Postgres, and has
-// transactions and fresh reads from a replica for users of pgx.
+//	db, err := pg.New(ctx, pool, pg.Options{})
+//	hub, err := shelflife.New(redisClient, shelflife.Options{Prefix: "bookshop", Log: db})
 //
-// docs/library.md is the guide, and docs/consistency.md explains the protocol.
+//	shelves := shelflife.Define(hub, "shelf", pg.One(db, func(ctx context.Context, q pg.Querier, author int64) ([]Book, error) {
+//		return sqlc.New(q).BooksByAuthor(ctx, author)
+//	}))
+//
+//	books, err := shelves.Get(ctx, 42)
+//
+// # Write as you did before
+//
+// Use any driver and any transaction. A commit shows on every instance within 100 ms. To have it
+// show before you acknowledge it, call [Hub.Sync], or let [Hub.Middleware] do that for every request.
+//
+//	router.Use(hub.Middleware)
+//
+// # See what it found
+//
+// [Hub.Report] lists each statement with its dependencies. One that is not understood depends on
+// its whole tables, or is not cached, so it can cost loads but cannot be stale.
+//
+// docs/library.md is the guide, and docs/design.md explains the protocol.
 package shelflife

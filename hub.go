@@ -1,55 +1,103 @@
 package shelflife
 
 import (
-	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/time/rate"
 
 	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/cache/flight"
 )
 
-// Hub is one instance's connection to the caches that all instances share. A service needs one.
+// Hub is one instance's part in the caches that all instances share. A service needs one.
 type Hub struct {
-	client redis.UniversalClient
+	opts   Options
 	prefix string
 	log    *slog.Logger
-	cache  *cache.Cache
+	name   string // as a member
 
-	following atomic.Bool
+	judge  cache.Judge
+	memory *cache.Memory
+	redis  *redisParts // nil without a client
+
+	lease   atomic.Pointer[lease]
+	polls   flight.Group[*polled]
+	contact contact
+	members members
+	rounds  sync.Map // of the Syncs that wait for answers: *round, by its number
+
+	// Misses take a place while they wait. So do shared loads, which outlive a caller who hangs up.
+	waiting, loading chan struct{}
+	warnings         rate.Sometimes
+	following        atomic.Bool
+
+	life    context.Context
+	end     context.CancelFunc
+	running sync.WaitGroup
 
 	mu        sync.Mutex
 	keyspaces map[string]Keyspace
 	closers   []func()
 }
 
-// New returns a hub on the caller's client, which it does not change. It
-// refuses a client that could serve stale data. Redis may be down.
+// New returns a hub on the caller's client, which it does not change. Redis may be down. With a nil
+// client, each instance caches in its own memory, and a Sync waits for the other instances' leases to end.
+//
+// It asks the log what has changed, and fails if the primary is down or has no log.
 func New(client redis.UniversalClient, opts Options) (*Hub, error) {
-	if strings.ContainsAny(opts.Prefix, "{}") {
-		return nil, errors.New("shelflife: Prefix must not contain braces, which would put every key in one Cluster slot")
-	}
-	h := &Hub{prefix: opts.Prefix, log: cmp.Or(opts.Logger, slog.Default()), keyspaces: map[string]Keyspace{}}
-	settings := opts.forCache(h.log)
-	var err error
-	if h.client, err = vet(client, settings); err != nil {
+	opts = opts.withDefaults()
+	if err := opts.check(); err != nil {
 		return nil, fmt.Errorf("shelflife: %w", err)
 	}
-	if h.cache, err = cache.New(h.client, nil, settings); err != nil { // Only its siblings read.
+	h := &Hub{
+		opts: opts, prefix: opts.Prefix, log: opts.Logger, name: rand.Text(),
+		memory:    cache.NewMemory(opts.NearBytes),
+		redis:     newRedisParts(client, opts.RedisTimeout),
+		waiting:   make(chan struct{}, opts.MaxMisses),
+		loading:   make(chan struct{}, opts.MaxMisses),
+		warnings:  rate.Sometimes{Interval: 10 * time.Second},
+		keyspaces: map[string]Keyspace{},
+	}
+	h.life, h.end = context.WithCancel(context.Background())
+	h.lease.Store(&lease{})
+	if err := h.start(); err != nil {
+		h.Close()
 		return nil, fmt.Errorf("shelflife: %w", err)
 	}
 	return h, nil
 }
 
-// Close stops the relays, and makes a last try at deferred invalidations. Call it before closing the client.
+// start polls before it joins, since a poll names the channel, and a member that cannot hear slows every write.
+func (h *Hub) start() error {
+	if _, err := h.poll(h.life); err != nil {
+		return err
+	}
+	if h.opts.NearTTL > 0 {
+		if err := h.join(); err != nil {
+			return err
+		}
+		if _, err := h.poll(h.life); err != nil {
+			return err
+		}
+	}
+	h.members.started.Store(true)
+	h.spawn(h.keepLease)
+	h.spawn(h.sweep)
+	return nil
+}
+
+// Close ends the loads and the relay that the hub has started, and gives up its lease, so
+// that no Sync waits for it. Call it before closing the client and the log.
 func (h *Hub) Close() {
 	h.mu.Lock()
 	closers := h.closers
@@ -58,13 +106,44 @@ func (h *Hub) Close() {
 	for _, closer := range slices.Backward(closers) {
 		closer()
 	}
-	h.cache.Close()
+
+	h.mu.Lock()
+	closed := h.life.Err() != nil
+	h.end()
+	h.mu.Unlock()
+	h.running.Wait()
+	if !closed {
+		h.leave()
+	}
 }
 
 func (h *Hub) onClose(closer func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.closers = append(h.closers, closer)
+}
+
+// enter counts work that Close must wait for. Unless it fails, call h.running.Done afterwards.
+func (h *Hub) enter() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.life.Err() != nil {
+		return ErrClosed
+	}
+	h.running.Add(1)
+	return nil
+}
+
+// spawn runs work in the background, or at once if the hub is closed: it may have a lock to release.
+func (h *Hub) spawn(work func()) {
+	if h.enter() != nil {
+		work()
+		return
+	}
+	go func() {
+		defer h.running.Done()
+		work()
+	}()
 }
 
 // Keyspace returns the cache or the tag of this name, or nil.
@@ -74,14 +153,7 @@ func (h *Hub) Keyspace(name string) Keyspace {
 	return h.keyspaces[name]
 }
 
-// Purge removes every value under the hub's prefix, from Redis and from the
-// memory of each instance. It scans all of Redis, and is safe under traffic.
-func (h *Hub) Purge(ctx context.Context) error {
-	defer h.cache.OutwaitCopies(ctx)
-	return h.cache.Purge(ctx)
-}
-
-var validName = regexp.MustCompile(`^[\w.-]*$`)
+var validName = regexp.MustCompile(`^[\w.-]+$`)
 
 func (h *Hub) register(space Keyspace) {
 	name := space.Name()
@@ -89,11 +161,9 @@ func (h *Hub) register(space Keyspace) {
 	defer h.mu.Unlock()
 	switch {
 	case !validName.MatchString(name):
-		refuse(name, errors.New("a name may hold only letters, digits, _, . and -"))
+		refuse(name, errors.New("a name is made of letters, digits, _, . and -"))
 	case h.keyspaces[name] != nil:
 		refuse(name, errors.New("the hub has a cache or a tag of that name already: define each once, at start"))
-	case name == "" && space.Arity() != 1:
-		refuse(name, errors.New("only a key of one part can go without a name"))
 	}
 	h.keyspaces[name] = space
 }

@@ -1,66 +1,48 @@
 package shelflife
 
 import (
+	"encoding/binary"
 	"fmt"
-	"net/url"
 	"reflect"
 	"strings"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/changes"
 	"example.com/shelflife/internal/keytext"
 )
 
 // Key names one value of a Cache, or one Tag, to a write. Keys are comparable.
 type Key struct {
-	name      string
-	version   int64
-	versioned bool
-	unchanged bool
-	tag       bool
+	hub  *Hub
+	name string
+	// dependencies are packed, to keep keys comparable. Only a key with a time has more than one, as columns hold times in several ways.
+	dependencies string
+}
+
+// Hub returns the hub whose cache or tag the key belongs to.
+func (k Key) Hub() *Hub { return k.hub }
+
+// Dependencies returns what the log must hold for a change to the key. It is for code that adds to the log in its own transaction.
+func (k Key) Dependencies() []changes.Dependency {
+	all := make([]changes.Dependency, len(k.dependencies)/8)
+	for i := range all {
+		all[i] = changes.Dependency(binary.BigEndian.Uint64([]byte(k.dependencies[8*i:][:8])))
+	}
+	return all
+}
+
+func dependenciesOf(keys []Key) (all []changes.Dependency) {
+	for _, key := range keys {
+		all = append(all, key.Dependencies()...)
+	}
+	return all
 }
 
 // String returns the key's one spelling, such as "profile:42".
 func (k Key) String() string { return k.name }
 
-// At adds the version that the write leaves, so that no older one is stored
-// meanwhile. Like Deleted and Unchanged, it matters only to a cache with Spec.Version.
-func (k Key) At(version int64) Key {
-	if k.versioned {
-		k.version = storedVersion(version)
-	}
-	return k
-}
-
-// Deleted says that the write deletes the value, which outranks every version.
-// If the key is used again, its value goes uncached for up to Options.ShortTTL.
-func (k Key) Deleted() Key {
-	if k.versioned {
-		k.version = cache.Absent
-	}
-	return k
-}
-
-// Unchanged says that the write found the value at this version, and left it.
-// Its entry stays if it holds that version; if not, an earlier writer died before it invalidated.
-func (k Key) Unchanged(version int64) Key {
-	k.unchanged = k.versioned
-	return k.At(version)
-}
-
-func (k Key) row() cache.Row {
-	if k.unchanged {
-		return cache.Unchanged(k.name, k.version)
-	}
-	return cache.Row{Key: k.name, Version: k.version}
-}
-
-// storedVersion fits any version into what Lua holds exactly. Versions that it
-// makes equal, such as two UnixNano within 2 µs, are still told apart by tickets.
-func storedVersion(version int64) int64 {
-	if version >= cache.Absent {
-		return version >> 11
-	}
-	return max(version, 1)
+func (k Key) keyspace() string {
+	name, _, _ := strings.Cut(k.name, ":")
+	return name
 }
 
 // Keyspace is a Cache or a Tag, whatever the type of its keys.
@@ -72,13 +54,12 @@ type Keyspace interface {
 	ParseKey(parts ...string) (Key, error)
 }
 
-// keyspace spells the keys of one Cache or Tag: its name, and each part after a colon.
+// keyspace spells the keys of one Cache or Tag.
 type keyspace[K comparable] struct {
-	hub       *Hub
-	name      string
-	versioned bool
-	tag       bool
-	parts     keytext.Parts
+	hub   *Hub
+	name  string
+	whole changes.Dependency
+	parts keytext.Parts
 }
 
 func newKeyspace[K comparable](hub *Hub, name string) keyspace[K] {
@@ -86,7 +67,7 @@ func newKeyspace[K comparable](hub *Hub, name string) keyspace[K] {
 	if err != nil {
 		refuse(name, err)
 	}
-	return keyspace[K]{hub: hub, name: name, parts: parts}
+	return keyspace[K]{hub: hub, name: name, whole: changes.Keyspace(name), parts: parts}
 }
 
 // Name returns the name that it was defined with.
@@ -95,58 +76,38 @@ func (s *keyspace[K]) Name() string { return s.name }
 // Arity returns the number of parts in a key.
 func (s *keyspace[K]) Arity() int { return len(s.parts) }
 
-// Key returns what a write touches for this key.
+// Key returns what a write locks or touches for this key.
 func (s *keyspace[K]) Key(key K) Key {
-	return Key{name: s.spell(key), versioned: s.versioned, tag: s.tag}
+	var packed []byte
+	for _, parts := range s.texts(key) {
+		packed = binary.BigEndian.AppendUint64(packed, uint64(s.whole.Of(parts...)))
+	}
+	return Key{hub: s.hub, name: s.spell(key), dependencies: string(packed)}
 }
 
 // ParseKey reads a key from its parts, as a database prints them. "042" and "42" give the same integer.
 func (s *keyspace[K]) ParseKey(parts ...string) (Key, error) {
-	key, err := s.parse(parts)
-	return s.Key(key), err
-}
-
-func (s *keyspace[K]) parse(parts []string) (key K, err error) {
+	var key K
 	if err := s.parts.Parse(reflect.ValueOf(&key).Elem(), parts); err != nil {
-		return key, fmt.Errorf("shelflife: a key of %q: %w", s.name, err)
+		return Key{}, fmt.Errorf("shelflife: a key of %q: %w", s.name, err)
 	}
-	return key, nil
+	return s.Key(key), nil
 }
 
 func (s *keyspace[K]) spell(key K) string {
-	parts := s.parts.Format(reflect.ValueOf(&key).Elem())
-	for i, part := range parts {
-		parts[i] = url.QueryEscape(part)
-	}
-	if s.name == "" {
-		return parts[0]
-	}
-	return s.name + ":" + strings.Join(parts, ":")
+	return s.name + ":" + s.parts.Spell(reflect.ValueOf(&key).Elem())
 }
 
-// unspell reports false for what spell did not give.
-func (s *keyspace[K]) unspell(spelling string) (key K, ok bool) {
-	parts := strings.Split(spelling, ":")
-	if s.name != "" {
-		parts = parts[1:]
-	}
-	parts = parts[:min(len(parts), len(s.parts))]
-	for i, part := range parts {
-		parts[i], _ = url.QueryUnescape(part)
-	}
-	key, err := s.parse(parts)
-	return key, err == nil && s.spell(key) == spelling
-}
+func (s *keyspace[K]) texts(key K) [][]string { return s.parts.Texts(reflect.ValueOf(&key).Elem()) }
 
-// Tag stands for rows that a value's key cannot name: all of a category, say.
-// Touching one of its keys ends every value that depends on it, at the cost of one invalidation.
+// A Tag is a dependency that you declare: on all the books of an author, say. A pg.Trigger or a
+// Touch reports a change to one of its keys, which outdates every value that has that key as a tag.
 type Tag[K comparable] struct{ keyspace[K] }
 
 // DefineTag adds a kind of tag to the hub. Spec says which values depend on
 // which tags. Use struct{} as K for a single tag. It panics as Define does.
 func DefineTag[K comparable](hub *Hub, name string) *Tag[K] {
 	t := &Tag[K]{newKeyspace[K](hub, name)}
-	t.tag = true
 	hub.register(t)
 	return t
 }

@@ -1,8 +1,8 @@
 // Package pg joins shelflife to Postgres, through pgx.
 //
-// A cache may store only what a load has read after the last acknowledged write, so a load must
-// not use a replica that is behind. [DB.Fresh] uses one whenever that is safe. [Write] runs a
-// transaction, and invalidates what it touched.
+// [Watch] gives the SQL that makes tables report their changes to the log. A [DB] reads that log
+// for a hub. [One] and [Loader] make loaders that find their own dependencies, and use a replica
+// wherever it has all that a value depends on.
 //
 // The pools are the caller's, and are never changed. Nothing is left in a session, so they may lead
 // through a pooler in transaction mode, and any isolation level or synchronous_commit will do.
@@ -13,8 +13,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/shelflife/internal/cache/flight"
@@ -36,14 +38,15 @@ type Limits struct {
 	Conns int
 	// Queue is how long a read waits for one of them, before it fails with ErrBusy. Zero is Timeout.
 	Queue time.Duration
-	// Timeout bounds a whole read, whose query is then cancelled on the server. Zero is 5 s.
+	// Timeout bounds a whole read, whose query is then cancelled on the server. Zero is 5 s, and for a
+	// cache's load the hub's LoadTimeout.
 	Timeout time.Duration
 	// Patient reads wait up to 100 ms for a replica that has lately been catching up in that time.
 	// Others do so only while they would have to queue for the primary.
 	Patient bool
 }
 
-// DB reads from a primary and, perhaps, its replica.
+// DB reads from a primary and, perhaps, its replica. It is also the log of a hub: see shelflife.Options.Log.
 type DB struct {
 	*servers
 
@@ -57,41 +60,55 @@ type servers struct {
 	replica    *replica // nil without one
 	onFallback func(Reason)
 
-	gauge   *pgxpool.Pool // asks the primary for its position
-	flushes flight.Group[Position]
+	// These have connections of their own, so that they never wait at the back of the caller's queue.
+	polls *pgxpool.Pool
+	gauge *pgxpool.Pool // for positions, and for changes to the log and the members
+
+	// hasPositions is false without a replica, and where the server withholds its WAL position, as Aurora does.
+	hasPositions bool
+	flushes      flight.Group[Position]
+	era          atomic.Pointer[era] // of the last poll
+	analyses     analyses
 }
 
-// New checks that primary is one. To follow a replica it opens up to two connections of its own to
-// each server, configured as the pools' are, so that a position is never asked from the back of a queue.
-func New(ctx context.Context, primary *pgxpool.Pool, opts Options) (*DB, error) {
+// New checks that primary is one. It opens up to four connections of its own to the primary,
+// and two to the replica, configured as the pools' are.
+func New(ctx context.Context, primary *pgxpool.Pool, opts Options) (_ *DB, err error) {
 	if primary == nil {
 		return nil, errors.New("pg: the primary's pool is nil")
 	}
-	if err := primary.AcquireFunc(ctx, refuseStandby); err != nil {
+	if err := refuseStandby(primary.QueryRow(ctx, standbySQL)); err != nil {
 		return nil, fmt.Errorf("reach the primary: %w", err)
 	}
 	s := &servers{primary: primary, onFallback: opts.OnFallback}
 	if s.onFallback == nil {
 		s.onFallback = func(Reason) {}
 	}
-	var err error
-	if s.gauge, err = pgxpool.NewWithConfig(ctx, gaugeConfig(primary)); err != nil {
+	if s.polls, err = pgxpool.NewWithConfig(ctx, gaugeConfig(primary)); err != nil {
 		return nil, err
 	}
+	if s.gauge, err = pgxpool.NewWithConfig(ctx, gaugeConfig(primary)); err != nil {
+		s.polls.Close()
+		return nil, err
+	}
+	db := &DB{servers: s}
 	if opts.Replica != nil {
-		if s.replica, err = watchReplica(ctx, opts.Replica, s.Flushed); err != nil {
-			s.gauge.Close()
+		_, err = s.gauge.Exec(ctx, flushedSQL+`, pg_current_wal_insert_lsn() AS inserted`)
+		if s.hasPositions = err == nil; !Unavailable(err) {
+			s.replica, err = watchReplica(ctx, opts.Replica, s.Flushed)
+		}
+		if err != nil {
+			db.Close()
 			return nil, err
 		}
 	}
-	return (&DB{servers: s}).With(Limits{}), nil
+	return db.With(Limits{}), nil
 }
 
 // With returns a DB on the same servers, whose reads have limits and connections apart from db's.
 func (db *DB) With(limits Limits) *DB {
-	limits.Timeout = cmp.Or(limits.Timeout, defaultTimeout)
 	share := func(pool *pgxpool.Pool) *Share {
-		return NewShare(pool, cmp.Or(limits.Conns, int(pool.Stat().MaxConns())), cmp.Or(limits.Queue, limits.Timeout))
+		return NewShare(pool, cmp.Or(limits.Conns, int(pool.Stat().MaxConns())), cmp.Or(limits.Queue, limits.Timeout, time.Hour))
 	}
 	limited := &DB{servers: db.servers, limits: limits, onPrimary: share(db.primary)}
 	if db.replica != nil {
@@ -105,6 +122,7 @@ func (db *DB) Close() {
 	if db.replica != nil {
 		db.replica.close()
 	}
+	db.polls.Close()
 	db.gauge.Close()
 }
 
@@ -114,10 +132,13 @@ func gaugeConfig(pool *pgxpool.Pool) *pgxpool.Config {
 	return config
 }
 
-// refuseStandby costs no query, as the server reports this parameter unasked.
-func refuseStandby(conn *pgxpool.Conn) error {
-	if conn.Conn().PgConn().ParameterStatus("in_hot_standby") == "on" {
-		return errStandby
+// standbySQL asks the server itself. Behind a pooler, the parameter in_hot_standby may be another server's.
+const standbySQL = `SELECT pg_is_in_recovery()`
+
+func refuseStandby(row pgx.Row) error {
+	var standby bool
+	if err := row.Scan(&standby); err != nil || !standby {
+		return err
 	}
-	return nil
+	return errStandby
 }

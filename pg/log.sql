@@ -1,2 +1,157 @@
-CREATE TABLE IF NOT EXISTS shelflife_log (xid xid8 NOT NULL DEFAULT pg_current_xact_id(), dependencies bigint[] NOT NULL);
-CREATE OR REPLACE FUNCTION shelflife_track_watched() RETURNS void LANGUAGE sql AS '';
+-- The log, and what the instances need beside it. Running this again changes nothing.
+SELECT pg_advisory_xact_lock(hashtext('shelflife_log'));
+
+DO $$ BEGIN
+    IF EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'shelflife_log') THEN
+        RETURN; -- Even with IF NOT EXISTS, the statements below would lock out writers.
+    END IF;
+
+    -- Triggers add a row for each change, inside the writer's transaction.
+    CREATE TABLE shelflife_log (
+        xid          xid8     NOT NULL DEFAULT pg_current_xact_id(),
+        dependencies bigint[] NOT NULL
+    );
+    CREATE INDEX shelflife_log_by_xid ON shelflife_log (xid);
+    -- Without an identity, a publication FOR ALL TABLES would forbid pruning.
+    ALTER TABLE shelflife_log REPLICA IDENTITY FULL;
+
+    -- A crash, a promotion and a base backup empty these tables, as they are unlogged.
+    CREATE UNLOGGED TABLE shelflife_era (
+        nonce       bigint      NOT NULL DEFAULT hashtextextended(gen_random_uuid()::text, 0) | 1,
+        -- The row counts only on this server. A dump copies it, and a clean restart keeps it.
+        server      text        NOT NULL,
+        began_at    timestamptz NOT NULL DEFAULT clock_timestamp(),
+        -- The log lacks the rows that this snapshot sees. The next snapshot is to take its place.
+        pruned      pg_snapshot NOT NULL DEFAULT pg_current_snapshot(),
+        next_pruned pg_snapshot NOT NULL DEFAULT pg_current_snapshot(),
+        next_since  timestamptz NOT NULL DEFAULT clock_timestamp()
+    );
+    CREATE UNLOGGED TABLE shelflife_members (
+        name     text   PRIMARY KEY,
+        lease_ns bigint NOT NULL,
+        mark     text   NOT NULL DEFAULT ''
+    );
+    -- The tables, views, functions and enums that cached values rest on, and what to log when one is altered.
+    CREATE UNLOGGED TABLE shelflife_schema (
+        object      oid      PRIMARY KEY,
+        wholes      bigint[] NOT NULL,
+        fingerprint bigint
+    );
+END $$;
+
+-- Differs after a restart, in a copy of the database, and once the log has been truncated or made anew.
+CREATE OR REPLACE FUNCTION shelflife_server() RETURNS SETOF text LANGUAGE sql STABLE AS $$
+    SELECT concat_ws(' ', oid, 'shelflife_log'::regclass::oid, pg_relation_filenode('shelflife_log'), extract(epoch FROM pg_postmaster_start_time()))
+    FROM pg_database WHERE datname = current_database()
+$$;
+
+-- Hashes the catalog rows behind each object. Any change to a row gives it a new xmin, even one that is undone
+-- before the next poll. The catalogs are read directly, since helpers such as pg_partition_tree wait for table locks.
+CREATE OR REPLACE FUNCTION shelflife_fingerprints() RETURNS TABLE (object oid, wholes bigint[], recorded bigint, actual bigint)
+LANGUAGE sql STABLE AS $$
+    SELECT s.object, s.wholes, s.fingerprint, f.actual
+    FROM shelflife_schema s, LATERAL (
+        SELECT coalesce(sum(hashtext(part)), 0) FROM (
+            SELECT concat_ws(' ', xmin, relfilenode, relnamespace::regnamespace) FROM pg_class WHERE oid = s.object
+            UNION ALL SELECT xmin::text FROM pg_attribute WHERE attrelid = s.object AND attnum > 0
+            UNION ALL SELECT concat_ws(' ', t.xmin, (SELECT p.xmin FROM pg_proc p WHERE p.oid = tgfoid)) FROM pg_trigger t
+                      WHERE tgrelid = s.object AND tgname >= 'shelflife' AND tgname < 'shelfliff'
+            UNION ALL SELECT xmin::text FROM pg_index WHERE indrelid = s.object AND indisunique -- Plans leave out joins by these.
+            UNION ALL SELECT xmin::text FROM pg_inherits WHERE inhparent = s.object
+            UNION ALL SELECT xmin::text FROM pg_rewrite WHERE ev_class = s.object
+            UNION ALL SELECT xmin::text FROM pg_policy WHERE polrelid = s.object
+            UNION ALL SELECT xmin::text FROM pg_proc WHERE oid = s.object
+            UNION ALL SELECT xmin::text FROM pg_enum WHERE enumtypid = s.object
+        ) AS parts (part)
+    ) AS f (actual)
+$$;
+
+-- Has polls fingerprint these objects from now on, and returns the sum of all fingerprints.
+CREATE OR REPLACE FUNCTION shelflife_track(objects oid[], their_wholes bigint[]) RETURNS bigint LANGUAGE plpgsql SET jit = off AS $$
+BEGIN
+    INSERT INTO shelflife_schema AS s (object, wholes)
+    SELECT given.object, array_agg(DISTINCT whole) FROM unnest(objects, their_wholes) AS given (object, whole)
+    WHERE NOT EXISTS (SELECT FROM shelflife_schema known WHERE known.object = given.object AND whole = ANY (known.wholes))
+    GROUP BY 1 ORDER BY 1
+    ON CONFLICT (object) DO UPDATE SET wholes = s.wholes || excluded.wholes;
+
+    UPDATE shelflife_schema s SET fingerprint = f.actual FROM shelflife_fingerprints() f WHERE s.fingerprint IS NULL AND f.object = s.object;
+    RETURN (SELECT coalesce(sum(actual), 0) FROM shelflife_fingerprints());
+END $$;
+
+-- Tracks every watched table, with its partitions and children.
+CREATE OR REPLACE FUNCTION shelflife_track_watched() RETURNS void LANGUAGE plpgsql SET jit = off AS $$
+DECLARE
+    objects oid[];
+    their_wholes bigint[];
+BEGIN
+    WITH RECURSIVE tree (object, wholes) AS (
+        SELECT c.oid, w.wholes FROM shelflife_watched w JOIN pg_class c ON c.oid = w.relation
+        UNION SELECT inhrelid, wholes FROM tree JOIN pg_inherits ON inhparent = object)
+    SELECT array_agg(object), array_agg(whole) INTO objects, their_wholes FROM tree, unnest(wholes) AS whole;
+    PERFORM shelflife_track(objects, their_wholes);
+END $$;
+
+-- Moves the schema changes that polls have noticed into the log, where later instances find them.
+CREATE OR REPLACE FUNCTION shelflife_log_schema_changes() RETURNS void LANGUAGE plpgsql SET jit = off SET lock_timeout = '100ms' AS $$
+BEGIN
+    WITH altered AS (
+        UPDATE shelflife_schema s SET fingerprint = f.actual FROM shelflife_fingerprints() f
+        WHERE f.object = s.object AND f.actual <> s.fingerprint RETURNING s.wholes)
+    INSERT INTO shelflife_log (dependencies) SELECT wholes FROM altered;
+    DELETE FROM shelflife_schema WHERE fingerprint = 0; -- dropped
+    PERFORM shelflife_track_watched();
+END $$;
+
+-- Begins an era, unless another instance has just done so. ended is an era that is known to be over.
+CREATE OR REPLACE FUNCTION shelflife_begin_era(ended bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    LOCK shelflife_era IN EXCLUSIVE MODE;
+    IF NOT EXISTS (SELECT FROM shelflife_era, shelflife_server() AS here WHERE server = here AND nonce <> ended) THEN
+        DELETE FROM shelflife_era;
+        DELETE FROM shelflife_members;
+        DELETE FROM shelflife_schema;
+        INSERT INTO shelflife_era (server) SELECT shelflife_server();
+        PERFORM shelflife_track_watched();
+    END IF;
+END $$;
+
+-- Asks the server itself whether it is a standby. Behind a pooler, what a connection was told at its start may be of another.
+CREATE OR REPLACE FUNCTION shelflife_current_era() RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF pg_is_in_recovery() THEN
+        RAISE read_only_sql_transaction USING MESSAGE = 'this server is a standby, and only the primary can say what has changed';
+    END IF;
+    RETURN coalesce((SELECT nonce FROM shelflife_era), 0);
+END $$;
+
+-- Returns no row if an era must begin, and changes only if the caller has the right era. As the function
+-- is STABLE, all comes from one snapshot. Its settings keep the plan on the log's index, even if the log
+-- was empty when the plan was made; a session's settings would leak through a pooler.
+CREATE OR REPLACE FUNCTION shelflife_poll(known_era bigint, since pg_snapshot, most integer) RETURNS TABLE (
+    era bigint, server text, age_seconds double precision, snapshot text, pruned text,
+    xids bigint[], changed bigint[], schema bigint, altered bigint[], names text[], leases bigint[], marks text[])
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    IF pg_is_in_recovery() THEN
+        PERFORM shelflife_current_era();
+    END IF;
+    RETURN QUERY
+    SELECT e.nonce, e.server, date_part('epoch', clock_timestamp() - e.began_at), pg_current_snapshot()::text, e.pruned::text, l.*, s.*, m.*
+    FROM shelflife_era e,
+    LATERAL (
+        SELECT array_agg(xid::text::bigint), array_agg(dependency) FROM (
+            SELECT xid, unnest(dependencies) AS dependency FROM (
+                SELECT * FROM shelflife_log WHERE xid >= pg_snapshot_xmax(since) AND xid < pg_snapshot_xmax(pg_current_snapshot())
+                UNION ALL -- Transactions that are still open are not looked up, as they may have many rows.
+                SELECT * FROM shelflife_log WHERE xid = ANY (ARRAY(
+                    SELECT was_open FROM pg_snapshot_xip(since) AS was_open WHERE pg_visible_in_snapshot(was_open, pg_current_snapshot())))
+            ) AS unseen
+            WHERE e.nonce = known_era LIMIT most
+        ) AS limited
+    ) AS l,
+    (SELECT coalesce(sum(f.actual) FILTER (WHERE nth = 1), 0)::bigint, array_agg(whole) FILTER (WHERE f.actual <> f.recorded)
+     FROM shelflife_fingerprints() f, unnest(f.wholes) WITH ORDINALITY AS w (whole, nth)) AS s,
+    (SELECT array_agg(name), array_agg(lease_ns), array_agg(mark) FROM shelflife_members) AS m
+    WHERE e.server = (SELECT here FROM shelflife_server() AS here);
+END $$;

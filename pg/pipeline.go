@@ -54,7 +54,7 @@ func (p *pipeline) Query(ctx context.Context, sql string, args ...any) (pgx.Rows
 		_ = results.Close() // It would repeat err.
 		return rows, err
 	}
-	return &batchRows{Rows: rows, results: results}, nil
+	return &batchRows{Rows: rows, close: results.Close}, nil
 }
 
 // QueryRow is like pgx's.

@@ -60,3 +60,27 @@ func (s *servers) Flushed(ctx context.Context) (Position, error) {
 	})
 	return position, err
 }
+
+// An era is what a load must know of the era that its hub is in.
+type era struct {
+	nonce uint64
+	// history is the primary's, with no LSN. It is zero if the replica cannot be used.
+	history Position
+}
+
+// enter notes the era of a poll. Within one, the primary's history does not change.
+func (s *servers) enter(ctx context.Context, nonce uint64) {
+	if known := s.era.Load(); known != nil && known.nonce == nonce {
+		return
+	}
+	entered := &era{nonce: nonce}
+	if s.hasPositions {
+		err := s.polls.QueryRow(ctx, flushedSQL+` WHERE shelflife_current_era() = $1`, int64(nonce)).
+			Scan(&entered.history.System, &entered.history.Timeline, nil)
+		if err != nil {
+			s.era.CompareAndSwap(nil, &era{}) // The next poll tries again.
+			return
+		}
+	}
+	s.era.Store(entered)
+}

@@ -1,6 +1,7 @@
 package pg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -41,7 +42,7 @@ func (db *DB) Fresh(ctx context.Context, read func(context.Context, Querier) err
 	if db.replica == nil {
 		return db.OnPrimary(ctx, read)
 	}
-	ctx, cancel := context.WithTimeout(ctx, db.limits.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(db.limits.Timeout, defaultTimeout))
 	defer cancel()
 
 	err := db.readReplicaIfFresh(ctx, read)
@@ -55,21 +56,31 @@ func (db *DB) Fresh(ctx context.Context, read func(context.Context, Querier) err
 
 // readReplicaIfFresh fails with a Reason if the primary should be asked instead.
 func (db *DB) readReplicaIfFresh(ctx context.Context, read func(context.Context, Querier) error) error {
+	if db.replica.life().Err() != nil {
+		return ReplicaDown
+	}
+	if !db.hasPositions {
+		return ReplicaFailed
+	}
+	target, err := db.Flushed(ctx)
+	if err != nil {
+		return err
+	}
+	// Most reads are short, and the replica current: then the check can travel with the read.
+	return db.tryReplica(ctx, target, db.replica.lag() > 0, func(ctx context.Context) error { return db.readReplica(ctx, target, read) })
+}
+
+// tryReplica runs a read that needs the replica at target, and checks that itself. With
+// askFirst, it is not tried on a replica that is behind. It fails with a Reason if the replica is at fault.
+func (db *DB) tryReplica(ctx context.Context, target Position, askFirst bool, read func(context.Context) error) error {
 	life := db.replica.life()
 	if life.Err() != nil {
 		return ReplicaDown
 	}
-	target, err := db.Flushed(ctx)
-	if err == nil {
-		// Most reads are short, and the replica current: then the check can travel with the read.
-		if patient := db.limits.Patient || db.onPrimary.full(); patient || db.replica.lag() > 0 {
-			err = db.replica.await(ctx, target, patient)
+	if patient := db.limits.Patient || db.onPrimary.full(); patient || askFirst {
+		if err := db.replica.await(ctx, target, patient); err != nil {
+			return err
 		}
-	} else if !Unavailable(err) && ctx.Err() == nil {
-		err = ReplicaFailed // This role may not ask for positions.
-	}
-	if err != nil {
-		return err
 	}
 
 	readCtx, giveUp := context.WithCancelCause(ctx)
@@ -82,8 +93,7 @@ func (db *DB) readReplicaIfFresh(ctx context.Context, read func(context.Context,
 		}
 	}).Stop()
 
-	err = db.readReplica(readCtx, target, read)
-	switch {
+	switch err := read(readCtx); {
 	case err == nil || ctx.Err() != nil || errors.Is(err, ErrBusy) || errors.As(err, new(Reason)):
 		return err
 	case readCtx.Err() != nil:
@@ -133,14 +143,20 @@ func (db *DB) readReplica(ctx context.Context, target Position, read func(contex
 
 // OnPrimary is the Route to the primary.
 func (db *DB) OnPrimary(ctx context.Context, read func(context.Context, Querier) error) (Source, error) {
-	ctx, cancel := context.WithTimeout(ctx, db.limits.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(db.limits.Timeout, defaultTimeout))
 	defer cancel()
 	return Primary, db.onPrimary.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
-		if err := refuseStandby(conn); err != nil {
-			_ = conn.Conn().Close(ctx) // The pool's next one may find the new primary.
-			return err
+		p := &pipeline{conn: conn.Conn()}
+		defer p.rollBack(ctx)
+		p.begin = func() {
+			p.queued.Queue(beginRead)
+			p.queued.Queue(standbySQL).QueryRow(refuseStandby)
 		}
-		return read(ctx, conn)
+		err := read(ctx, p)
+		if errors.Is(p.err, errStandby) {
+			_ = conn.Conn().Close(ctx) // The pool's next one may find the new primary.
+		}
+		return cmp.Or(p.err, err)
 	})
 }
 
@@ -150,7 +166,7 @@ func (db *DB) OnReplica(ctx context.Context, read func(context.Context, Querier)
 	if db.replica == nil || db.replica.life().Err() != nil {
 		return db.OnPrimary(ctx, read)
 	}
-	ctx, cancel := context.WithTimeout(ctx, db.limits.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(db.limits.Timeout, defaultTimeout))
 	defer cancel()
 	return Unverified, db.onReplica.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		p := &pipeline{conn: conn.Conn()}

@@ -7,12 +7,12 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// batchRows are one statement's rows, whose end also ends the batch that carried them.
+// batchRows are one statement's rows, whose end also ends what carried them.
 type batchRows struct {
 	pgx.Rows
 
-	results pgx.BatchResults // nil once closed
-	err     error
+	close func() error // nil once closed
+	err   error
 }
 
 func (r *batchRows) Next() bool {
@@ -24,9 +24,9 @@ func (r *batchRows) Next() bool {
 }
 
 func (r *batchRows) Close() {
-	if r.results != nil {
+	if r.close != nil {
 		r.Rows.Close()
-		r.results, r.err = nil, r.results.Close()
+		r.close, r.err = nil, r.close()
 	}
 }
 

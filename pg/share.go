@@ -28,19 +28,27 @@ func NewShare(pool Pool, conns int, queue time.Duration) *Share {
 
 // AcquireFunc calls use with a connection, or fails with ErrBusy.
 func (s *Share) AcquireFunc(ctx context.Context, use func(*pgxpool.Conn) error) error {
+	leave, err := s.enter(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	return s.pool.AcquireFunc(ctx, use)
+}
+
+func (s *Share) enter(ctx context.Context) (leave func(), err error) {
 	select {
 	case s.taken <- struct{}{}:
 	default:
 		select {
 		case s.taken <- struct{}{}:
 		case <-time.After(s.queue):
-			return ErrBusy
+			return nil, ErrBusy
 		case <-ctx.Done():
-			return ctx.Err()
+			return nil, ctx.Err()
 		}
 	}
-	defer func() { <-s.taken }()
-	return s.pool.AcquireFunc(ctx, use)
+	return func() { <-s.taken }, nil
 }
 
 func (s *Share) full() bool { return len(s.taken) == cap(s.taken) }

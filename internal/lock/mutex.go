@@ -32,7 +32,8 @@ func (m *Mutex) Lock(ctx context.Context, name string) (Unlock, error) {
 // than for the lock. It calls done after each failed try, and gives up with
 // ErrNeedless once that returns true.
 func (m *Mutex) LockUnless(ctx context.Context, name string, done func() bool) (Unlock, error) {
-	mutex := m.named(name, "")
+	// By default redsync gives each call a twentieth of the lease; Options.Timeout is our bound.
+	mutex := m.redsync.NewMutex(name, redsync.WithExpiry(m.opts.Lease), redsync.WithTimeoutFactor(1))
 
 	// The loop is ours, as redsync's also retries while Redis is down, and then hides why.
 	err := m.opts.await(ctx, func(ctx context.Context) (bool, error) {
@@ -49,12 +50,6 @@ func (m *Mutex) LockUnless(ctx context.Context, name string, done func() bool) (
 		return nil, err
 	}
 	return m.opts.hold(ctx, extend(mutex), mutex.UnlockContext), nil
-}
-
-// named takes the owner of a lock that is held already, or "".
-func (m *Mutex) named(name, owner string) *redsync.Mutex {
-	// By default redsync gives each call a twentieth of the lease; Options.Timeout is our bound.
-	return m.redsync.NewMutex(name, redsync.WithExpiry(m.opts.Lease), redsync.WithTimeoutFactor(1), redsync.WithValue(owner))
 }
 
 func extend(mutex *redsync.Mutex) step {

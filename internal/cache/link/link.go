@@ -1,7 +1,7 @@
 // Package link is the cache's way to Redis. It sends concurrent callers'
 // commands together, on a few connections, so that one slow thing hurts only itself:
 //
-//   - Each kind of work has a lane, so an invalidation never waits behind reads.
+//   - Each kind of work has a lane, so the messages of a write never wait behind reads.
 //   - Each master has its own lanes and breaker, so a frozen one stalls only its keys.
 //   - Time counts from the send, so our own queue never passes for a failing Redis.
 package link
@@ -18,24 +18,23 @@ import (
 var (
 	// ErrOverloaded reports a lookup that was shed, as Redis answers but we cannot keep up.
 	ErrOverloaded = errors.New("too many lookups are waiting for Redis")
-	// ErrBreakerOpen reports a read that was not tried.
+	// ErrBreakerOpen reports a command that was not tried.
 	ErrBreakerOpen = errors.New("skipped, as Redis has been failing")
 )
 
 // Lane is a kind of work.
 type Lane int
 
-// The lanes. The first two read, and so pass the probe and the breaker.
+// The lanes.
 const (
-	Lookups Lane = iota
-	Polls
-	Rebuilds // and locks
-	Invalidations
+	Lookups  Lane = iota
+	Rebuilds      // and locks
+	Messages
 )
 
 // widths is the number of connections for each lane. Together they fit in the
 // smallest pool that go-redis has by default.
-var widths = [...]int{Lookups: 2, Polls: 1, Rebuilds: 3, Invalidations: 4}
+var widths = [...]int{Lookups: 2, Rebuilds: 4, Messages: 2}
 
 // Link sends commands through a client, which it leaves as it is.
 type Link struct {
@@ -70,13 +69,6 @@ func (l *Link) Send(ctx context.Context, lane Lane, cmds ...redis.Cmder) error {
 		}
 	}
 	return nil
-}
-
-// Failing reports whether the breaker of this key's master is open.
-func (l *Link) Failing(ctx context.Context, key string) bool {
-	ctx, cancel := context.WithTimeout(ctx, l.timeout)
-	defer cancel()
-	return l.masterOf(ctx, key).failing()
 }
 
 func (l *Link) scatter(ctx context.Context, lane Lane, cmds []redis.Cmder) {

@@ -3,8 +3,6 @@ package link
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -21,36 +19,23 @@ type master struct {
 }
 
 func newMaster(l *Link) *master {
-	// After five failures in a row, reads try the server only twice a second.
+	// After five failures in a row, the server is tried only twice a second.
 	m := &master{Link: l, breaker: gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
 		Timeout:     500 * time.Millisecond,
 		ReadyToTrip: func(counts gobreaker.Counts) bool { return counts.ConsecutiveFailures >= 5 },
 	})}
 	for lane, width := range widths {
 		m.lanes[lane].width, m.lanes[lane].master = width, m
-		m.lanes[lane].exchange = m.exchange
 	}
-	m.lanes[Lookups].exchange, m.lanes[Polls].exchange = m.read, m.read
 	m.lanes[Lookups].patience = 2 * l.timeout
 	return m
 }
 
 func (m *master) failing() bool { return m.breaker.State() == gobreaker.StateOpen }
 
-// read sends a write along, which changes nothing. A server that refuses it (a
-// replica, a master short of replicas or of disk) refuses invalidations too, so
-// what it holds must not be served.
-func (m *master) read(ctx context.Context, cmds []redis.Cmder) error {
-	_, err := m.breaker.Execute(func() (none struct{}, err error) {
-		probe := redis.NewIntCmd(ctx, "del", keyOf(cmds[0])+":probe")
-		if err := m.exchange(ctx, append(slices.Clip(cmds), probe)); err != nil {
-			return none, err
-		}
-		if err := probe.Err(); err != nil {
-			return none, fmt.Errorf("the server takes no writes: %w", err)
-		}
-		return none, nil
-	})
+// try makes an exchange, unless the breaker is open.
+func (m *master) try(ctx context.Context, cmds []redis.Cmder) error {
+	_, err := m.breaker.Execute(func() (struct{}, error) { return struct{}{}, m.exchange(ctx, cmds) })
 	if errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests) {
 		return ErrBreakerOpen
 	}

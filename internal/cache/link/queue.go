@@ -18,7 +18,6 @@ const batchSize = 256
 // connection free sends at once, and else the first in line sends for those behind.
 type queue struct {
 	master   *master
-	exchange func(context.Context, []redis.Cmder) error
 	width    int
 	patience time.Duration // once the line is this old, newcomers are shed; 0 for never
 
@@ -57,7 +56,7 @@ func (q *queue) sendPage(ctx context.Context, cmds []redis.Cmder) {
 	}
 
 	answers := q.master.answers.Load()
-	err := q.exchange(ctx, cmds)
+	err := q.master.try(ctx, cmds)
 	if err != nil {
 		fail(cmds, err)
 	}
