@@ -5,8 +5,7 @@ x-postgres-command: &postgres-command
   # Both servers take the same settings: a replica refuses to start with lower limits than its primary.
   - postgres
   - --max_connections=200
-  - --wal_level=logical
-  - --max_slot_wal_keep_size=1GB # an abandoned slot cannot fill the disk
+  - --max_slot_wal_keep_size=1GB # a stopped replica's slot cannot fill the disk
   - --hot_standby_feedback=on
 
 x-postgres-health: &postgres-health
@@ -62,7 +61,7 @@ services:
 
   redis:
     image: redis:8
-    # No snapshots: a restart from one would bring back stale entries.
+    # No snapshots, as it holds nothing that cannot be loaded again.
     command: [redis-server, --save, "", --requirepass, dev-password, --maxmemory, 256mb, --maxmemory-policy, allkeys-lru]
     environment:
       REDISCLI_AUTH: dev-password

@@ -8,7 +8,7 @@ info:
 
     - Every error is `application/problem+json`, and lists all the fields that are wrong.
     - But for an import's, a body is one JSON object of at most 2 MiB, whatever its `Content-Type`. Lengths count characters.
-    - An unknown field or query parameter is an error.
+    - An unknown field or query parameter is an error. A response may gain fields, which clients should ignore.
     - Each `GET` also answers `HEAD`, and each path may end in a slash.
     - Each response has `Cache-Control: no-cache` and an `X-Request-Id`: yours, if you sent a plain one of up to 128 characters.
 tags:
@@ -83,7 +83,6 @@ paths:
             Location: {required: true, schema: {type: string, example: /products/1}}
             ETag: {$ref: "#/components/headers/ETag"}
             Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
-            Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Product"}
@@ -95,6 +94,7 @@ paths:
         "415": {$ref: "#/components/responses/Compressed"}
         "422": {$ref: "#/components/responses/Invalid"}
         "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
   /products/{id}:
     parameters:
       - $ref: "#/components/parameters/ID"
@@ -147,6 +147,7 @@ paths:
         "415": {$ref: "#/components/responses/Compressed"}
         "422": {$ref: "#/components/responses/Invalid"}
         "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
     patch:
       tags: [Products]
       operationId: patchProduct
@@ -176,8 +177,6 @@ paths:
       responses:
         "204":
           description: It is gone, and its id will not be used again.
-          headers:
-            Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
         "400": {$ref: "#/components/responses/Malformed"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/CrossOrigin"}
@@ -187,6 +186,7 @@ paths:
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/Compressed"}
         "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
   /products/{id}/stock-adjustments:
     parameters:
       - $ref: "#/components/parameters/ID"
@@ -263,7 +263,6 @@ paths:
           description: The product, replaced or found as it should be.
           headers:
             ETag: {$ref: "#/components/headers/SKUETag"}
-            Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Product"}
@@ -272,7 +271,6 @@ paths:
           headers:
             Location: {required: true, schema: {type: string, example: /products/1}}
             ETag: {$ref: "#/components/headers/SKUETag"}
-            Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Product"}
@@ -285,6 +283,7 @@ paths:
         "415": {$ref: "#/components/responses/Compressed"}
         "422": {$ref: "#/components/responses/Invalid"}
         "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
   /categories:
     get:
       tags: [Categories]
@@ -305,14 +304,12 @@ paths:
               schema:
                 type: object
                 required: [items]
-                additionalProperties: false
                 properties:
                   items:
                     type: array
                     items:
                       type: object
                       required: [name, products]
-                      additionalProperties: false
                       properties:
                         name: {type: string, minLength: 1, example: kitchen}
                         products: {type: integer, format: int64, minimum: 1, description: How many are active., example: 12}
@@ -383,13 +380,11 @@ paths:
           description: The products after the change, in the order of the items.
           headers:
             Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
-            Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
           content:
             application/json:
               schema:
                 type: object
                 required: [items]
-                additionalProperties: false
                 properties:
                   items: {type: array, maxItems: 100, items: {$ref: "#/components/schemas/Product"}}
         "400": {$ref: "#/components/responses/Malformed"}
@@ -401,6 +396,7 @@ paths:
         "415": {$ref: "#/components/responses/Compressed"}
         "422": {$ref: "#/components/responses/Invalid"}
         "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
   /products/import:
     post:
       tags: [Products]
@@ -428,8 +424,6 @@ paths:
       responses:
         "200":
           description: What was done, or in a dry run what would be.
-          headers:
-            Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/ImportReport"}
@@ -441,6 +435,7 @@ paths:
         "415": {$ref: "#/components/responses/Compressed"}
         "422": {$ref: "#/components/responses/Invalid"}
         "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Unconfirmed"}
   /products/export:
     get:
       tags: [Products]
@@ -579,7 +574,9 @@ components:
     CacheControl:
       name: Cache-Control
       in: header
-      description: With `stale-if-error`, a read that would be 503 because the primary is down comes from the replica, however old.
+      description: >-
+        With `stale-if-error`, a read that would be 503 because the primary cannot be reached is answered from the cache
+        or the replica, and marked `detail=unverified`. `stale-if-error=60` allows that for the first 60 seconds of an outage.
       schema: {type: string}
   headers:
     ETag:
@@ -601,11 +598,8 @@ components:
       required: true
       schema:
         type: string
-        pattern: '^shelflife; (hit; detail=(near|redis)|fwd=(miss|bypass)(; stored)?(; collapsed)?; detail=(redis|replica|primary|unverified))$'
+        pattern: '^shelflife; (hit; detail=(near|redis|unverified)|fwd=(miss|bypass)(; stored)?(; collapsed)?; detail=(redis|replica|primary|unverified))$'
         example: shelflife; hit; detail=near
-    CacheInvalidation:
-      description: The write is committed, but Redis has not heard of it yet, so reads may be stale for a few seconds.
-      schema: {type: string, enum: [deferred]}
     IdempotentReplayed:
       description: This is the stored answer to an earlier request with the same `Idempotency-Key`.
       schema: {type: string, enum: ["true"]}
@@ -615,7 +609,6 @@ components:
       headers:
         ETag: {$ref: "#/components/headers/ETag"}
         Idempotent-Replayed: {$ref: "#/components/headers/IdempotentReplayed"}
-        Cache-Invalidation: {$ref: "#/components/headers/CacheInvalidation"}
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Product"}
@@ -662,12 +655,14 @@ components:
       headers:
         Retry-After: {required: true, schema: {type: integer}}
       content: *problem
+    Unconfirmed:
+      description: The write is committed, but the primary then stopped answering, so reads may not show it yet. Send it again only with the same `Idempotency-Key` or `If-Match`.
+      content: *problem
   schemas:
     Amount: {type: integer, format: int64, minimum: 0, maximum: 9007199254740991}
     ProductInput:
       type: object
       required: [sku, name, price_minor, currency]
-      additionalProperties: false
       properties:
         id: {type: integer, format: int64, readOnly: true, example: 1}
         sku: {type: string, minLength: 1, maxLength: 255, description: "Unique, and case-sensitive. Trimmed.", example: MUG-01}
@@ -700,21 +695,18 @@ components:
     Page:
       type: object
       required: [items, next_cursor]
-      additionalProperties: false
       properties:
         items: {type: array, maxItems: 100, items: {$ref: "#/components/schemas/Product"}}
         next_cursor: {type: string, nullable: true, description: Null on the last page.}
     Batch:
       type: object
       required: [items, missing]
-      additionalProperties: false
       properties:
         items: {type: array, maxItems: 100, items: {$ref: "#/components/schemas/Product"}}
         missing: {type: array, items: {type: integer, format: int64}}
     ImportReport:
       type: object
       required: [created, updated, unchanged, skipped, format, dry_run, unused_columns, skipped_lines]
-      additionalProperties: false
       properties:
         created: {type: integer}
         updated: {type: integer}
@@ -752,14 +744,12 @@ components:
     Readiness:
       type: object
       required: [status, dependencies]
-      additionalProperties: false
       properties:
         status: {type: string, enum: [ready, degraded, unready]}
         dependencies: {type: object, additionalProperties: {type: string}}
     Problem:
       type: object
       required: [type, title, status, detail, request_id]
-      additionalProperties: false
       properties:
         type: {type: string, example: "about:blank"}
         title: {type: string}
@@ -785,9 +775,9 @@ components:
           items:
             type: object
             required: [id, sku, available]
-            additionalProperties: false
             properties:
               id: {type: integer, format: int64}
               sku: {type: string}
               available: {type: integer, format: int64}
+        committed: {type: boolean, description: "True in a 504: the write is stored, but reads may not show it yet."}
         request_id: {type: string}

@@ -39,11 +39,39 @@ groups:
         annotations:
           summary: One request in a hundred takes over half a second. Server-Timing says in which step.
 
-      - alert: ShelflifeInvalidationsFailing
-        expr: sum by (job) (increase(shelflife_fallbacks_total{step="invalidate"}[5m])) > 0
+      - alert: ShelflifeNoLease
+        expr: shelflife_poll_failing == 1
+        for: 1m
         labels: {severity: critical}
         annotations:
-          summary: Redis did not take an invalidation. Reads may be stale until a retry gets through.
+          summary: An instance cannot poll the primary, so its reads get 503 or are unverified.
+
+      - alert: ShelflifeSyncFailing
+        expr: sum by (job) (increase(shelflife_fallbacks_total{step="sync", reason="failed"}[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The primary stopped answering after a commit, so a write got 504.
+
+      - alert: ShelflifeSilentMembers
+        expr: max by (job) (shelflife_silent_members) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Instances do not hear each other through Redis, so each write waits for a whole lease.
+
+      - alert: ShelflifeTableNotWatched
+        expr: max by (job) (shelflife_unwatched_tables) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A table's trigger is missing or off, so its reads are not cached. The log has the SQL to run.
+
+      - alert: ShelflifeLogLarge
+        expr: max by (job) (shelflife_log_bytes) > 2^30
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The table shelflife_log is over 1 GiB. A transaction that stays open keeps its dead rows.
 
       - alert: ShelflifeBypassingRedis
         expr: |
@@ -63,19 +91,20 @@ groups:
         annotations:
           summary: The replica is down, has diverged or is far behind, so the primary has all the load.
 
+      # Only the cdc strategies run a relay. Under any other, the rest never fire.
       - alert: ShelflifeRelayBlind
         expr: max by (job) (shelflife_relay_healthy * shelflife_relay_active) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No instance relays. Raw SQL and lost invalidations stay stale until the TTL. /readyz says why.
+          summary: No instance relays. Entries stay stale until the TTL. /readyz says why.
 
       - alert: ShelflifeRelayBehind
         expr: max by (job) (shelflife_relay_lag_bytes) > 64 * 2^20
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The relay is over 64 MiB of WAL behind, so raw SQL shows late.
+          summary: The relay is over 64 MiB of WAL behind, so changes show late.
 
       - alert: ShelflifeSlotHoldsWAL
         # Make this half of your max_slot_wal_keep_size.

@@ -62,20 +62,72 @@ tests:
             exp_annotations:
               summary: One request in a hundred takes over half a second. Server-Timing says in which step.
 
-  - name: one invalidation fails, while lookups fail all the time
+  - name: one Sync fails, while lookups fail all the time
     interval: 1m
     input_series:
-      - {series: 'shelflife_fallbacks_total{job="shelflife", instance="a", step="invalidate", reason="failed"}', values: 0x9 1x10}
+      - {series: 'shelflife_fallbacks_total{job="shelflife", instance="a", step="sync", reason="failed"}', values: 0x9 1x10}
       - {series: 'shelflife_fallbacks_total{job="shelflife", instance="a", step="lookup", reason="failed"}', values: 0+5x20}
     alert_rule_test:
-      - {alertname: ShelflifeInvalidationsFailing, eval_time: 9m, exp_alerts: []}
-      - alertname: ShelflifeInvalidationsFailing
+      - {alertname: ShelflifeSyncFailing, eval_time: 9m, exp_alerts: []}
+      - alertname: ShelflifeSyncFailing
         eval_time: 11m
         exp_alerts:
-          - exp_labels: {job: shelflife, severity: critical}
+          - exp_labels: {job: shelflife, severity: warning}
             exp_annotations:
-              summary: Redis did not take an invalidation. Reads may be stale until a retry gets through.
-      - {alertname: ShelflifeInvalidationsFailing, eval_time: 18m, exp_alerts: []}
+              summary: The primary stopped answering after a commit, so a write got 504.
+      - {alertname: ShelflifeSyncFailing, eval_time: 18m, exp_alerts: []}
+
+  - name: polls fail for a moment, and then for good
+    interval: 1m
+    input_series:
+      - {series: 'shelflife_poll_failing{job="shelflife", instance="a"}', values: 0 1 0x7 1x9}
+    alert_rule_test:
+      - {alertname: ShelflifeNoLease, eval_time: 1m, exp_alerts: []}
+      - alertname: ShelflifeNoLease
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: shelflife, severity: critical, instance: a}
+            exp_annotations:
+              summary: An instance cannot poll the primary, so its reads get 503 or are unverified.
+
+  - name: a dead member is evicted, but one on another Redis stays
+    interval: 1m
+    input_series:
+      - {series: 'shelflife_silent_members{job="shelflife", instance="a"}', values: 0 1 0x7 1x9}
+    alert_rule_test:
+      - {alertname: ShelflifeSilentMembers, eval_time: 2m, exp_alerts: []}
+      - alertname: ShelflifeSilentMembers
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {job: shelflife, severity: warning}
+            exp_annotations:
+              summary: Instances do not hear each other through Redis, so each write waits for a whole lease.
+
+  - name: a trigger is off for a bulk load, and then forgotten
+    interval: 1m
+    input_series:
+      - {series: 'shelflife_unwatched_tables{job="shelflife", instance="a"}', values: 0 1 1 0x6 1x9}
+    alert_rule_test:
+      - {alertname: ShelflifeTableNotWatched, eval_time: 2m, exp_alerts: []}
+      - alertname: ShelflifeTableNotWatched
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {job: shelflife, severity: warning}
+            exp_annotations:
+              summary: A table's trigger is missing or off, so its reads are not cached. The log has the SQL to run.
+
+  - name: the log grows and stays large
+    interval: 1m
+    input_series:
+      - {series: 'shelflife_log_bytes{job="shelflife", instance="a"}', values: 1000000x9 2000000000x40}
+    alert_rule_test:
+      - {alertname: ShelflifeLogLarge, eval_time: 20m, exp_alerts: []}
+      - alertname: ShelflifeLogLarge
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {job: shelflife, severity: warning}
+            exp_annotations:
+              summary: The table shelflife_log is over 1 GiB. A transaction that stays open keeps its dead rows.
 
   - name: reads go around Redis
     interval: 1m
@@ -120,7 +172,7 @@ tests:
         exp_alerts: &RelayBlind
           - exp_labels: {job: shelflife, severity: critical}
             exp_annotations:
-              summary: No instance relays. Raw SQL and lost invalidations stay stale until the TTL. /readyz says why.
+              summary: No instance relays. Entries stay stale until the TTL. /readyz says why.
       - {alertname: ShelflifeRelayBlind, eval_time: 18m, exp_alerts: []}
       - {alertname: ShelflifeRelayBlind, eval_time: 25m, exp_alerts: *RelayBlind}
 
@@ -136,7 +188,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: shelflife, severity: warning}
             exp_annotations:
-              summary: The relay is over 64 MiB of WAL behind, so raw SQL shows late.
+              summary: The relay is over 64 MiB of WAL behind, so changes show late.
       - {alertname: ShelflifeSlotHoldsWAL, eval_time: 16m, exp_alerts: []}
       - alertname: ShelflifeSlotHoldsWAL
         eval_time: 26m

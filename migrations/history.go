@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
-
-	"example.com/shelflife/internal/postgres"
 )
 
 // historyTable is ours alone. The first release used schema_migrations, as other applications do.
@@ -59,21 +56,4 @@ func startHistory(ctx context.Context, conn *pgx.Conn) error {
 		CREATE TABLE %[1]s (version bigint PRIMARY KEY, dirty boolean NOT NULL, inherited boolean NOT NULL DEFAULT %[2]t);
 		INSERT INTO %[1]s SELECT %[3]d, false WHERE %[2]t`, historyTable, version > 0, version))
 	return err
-}
-
-// AdmitFirstRelease lets the first release start on a catalog that a later one made, by giving it
-// the schema_migrations that it expects. It reports false if another application has that table.
-func AdmitFirstRelease(ctx context.Context, url string) (admitted bool, err error) {
-	conn, err := postgres.Connect(ctx, url)
-	if err != nil {
-		return false, err
-	}
-	defer conn.Close(ctx)
-	_, err = conn.Exec(ctx, `CREATE TABLE schema_migrations (version bigint PRIMARY KEY, dirty boolean NOT NULL);
-		INSERT INTO schema_migrations VALUES (3, false)`)
-	if postgres.Code(err) != pgerrcode.DuplicateTable {
-		return err == nil, err
-	}
-	err = conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM schema_migrations AS m WHERE to_jsonb(m) = '{"version": 3, "dirty": false}')`).Scan(&admitted)
-	return admitted, err
 }

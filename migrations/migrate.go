@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/golang-migrate/migrate/v4"
@@ -60,7 +62,13 @@ func Latest() int { return latest(FS) }
 
 func latest(files fs.FS) int {
 	names, _ := fs.Glob(files, "*.up.sql") // fails only on a malformed pattern
-	return len(names)
+	var version int
+	for _, name := range names {
+		number, _, _ := strings.Cut(name, "_")
+		n, _ := strconv.Atoi(number) // golang-migrate ignores a file without a number too.
+		version = max(version, n)
+	}
+	return version
 }
 
 func applied(version int, dirty bool) int {

@@ -69,11 +69,6 @@ func (c *devCmd) Run(ctx context.Context, logs *slog.HandlerOptions) (err error)
 	if err != nil {
 		return err
 	}
-	// The data may be the first release's, but no instance of that outlives its private servers.
-	lasting := context.WithoutCancel(ctx) // It serves already, so a signal now is for Wait.
-	if err := withCatalog(lasting, config.Servers, func(catalog *app.Catalog) error { return finishUpgrade(lasting, catalog) }); err != nil {
-		return errors.Join(err, instance.Close())
-	}
 	c.welcome(instance.URL, envFile)
 	return instance.Wait(ctx)
 }

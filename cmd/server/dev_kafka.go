@@ -11,7 +11,7 @@ import (
 
 // startPipeline gives a development server that asks for Kafka, and names no broker, a private one with Debezium.
 func startPipeline(ctx context.Context, servers *stack.Stack, config *app.Config) error {
-	if !config.Relay || config.Source() != app.FromKafka || config.KafkaBrokers != "" {
+	if !config.Relays() || config.Source() != app.FromKafka || config.KafkaBrokers != "" {
 		return nil
 	}
 	fmt.Println("Starting a private Kafka, Kafka Connect and Debezium. The first time, Maven fetches them.")

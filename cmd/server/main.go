@@ -22,12 +22,11 @@ type cli struct {
 	Serve    serveCmd    `cmd:"" default:"withargs" help:"Serve the catalog from your own Postgres and Redis. This is the default."`
 	Dev      devCmd      `cmd:"" set:"seed=true" set:"drain=0s" help:"Serve sample products from a private primary, replica and Redis."` //nolint:staticcheck // Kong reads every set tag.
 	Migrate  migrateCmd  `cmd:"" help:"Look after the schema."`
-	Upgrade  upgradeCmd  `cmd:"" help:"Finish an upgrade from the first release, or prepare the way back."`
 	Import   importCmd   `cmd:"" help:"Create and update products from a CSV or NDJSON file, by SKU."`
 	Export   exportCmd   `cmd:"" help:"Write every product to a CSV or NDJSON file."`
 	Audit    auditCmd    `cmd:"" help:"Compare the cache with the primary. Fails if they differ."`
-	Purge    purgeCmd    `cmd:"" help:"Remove this catalog's keys from Redis, and no others."`
-	DropSlot dropSlotCmd `cmd:"" help:"Remove the relay's replication slot, after turning the relay off."`
+	Purge    purgeCmd    `cmd:"" help:"Outdate every cached entry, on all instances."`
+	DropSlot dropSlotCmd `cmd:"" help:"Remove the replication slot of a cdc strategy, or of an earlier release."`
 	Health   healthCmd   `cmd:"" help:"Succeed if the instance on this machine is ready."`
 
 	LogLevel slog.Level       `env:"LOG_LEVEL" default:"info" help:"debug, info, warn or error. Successful reads are logged at debug."`

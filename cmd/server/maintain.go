@@ -11,7 +11,7 @@ import (
 
 	"example.com/shelflife"
 	"example.com/shelflife/internal/app"
-	"example.com/shelflife/internal/audit"
+	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/pg"
 )
@@ -30,10 +30,10 @@ func withCatalog(ctx context.Context, servers app.Servers, use func(*app.Catalog
 	return use(catalog)
 }
 
-// withHub is withCatalog, with the caches. They load from the primary.
+// withHub is withCatalog, with the caches. They load from the primary, and hold no lease.
 func withHub(ctx context.Context, servers app.Servers, use func(*app.Catalog, *shelflife.Hub, *product.Caches) error) error {
 	return withCatalog(ctx, servers, func(catalog *app.Catalog) error {
-		hub, caches, err := catalog.OpenHub(shelflife.Options{RedisTimeout: max(servers.RedisTimeout, patience)})
+		hub, caches, err := catalog.OpenHub(shelflife.Options{NearTTL: shelflife.Off, RedisTimeout: max(servers.RedisTimeout, patience)})
 		if err != nil {
 			return err
 		}
@@ -51,6 +51,11 @@ func (c *purgeCmd) Run(ctx context.Context) error {
 		if err := hub.Purge(ctx); err != nil {
 			return err
 		}
+		if catalog.Strategy != app.Guarded { // A classic strategy knows no eras, so its keys must go.
+			if err := pattern.Purge(ctx, catalog.Redis, catalog.Prefix); err != nil {
+				return err
+			}
+		}
 		fmt.Println("purged the cache with prefix", catalog.Prefix)
 		return nil
 	})
@@ -63,7 +68,7 @@ type dropSlotCmd struct {
 func (c *dropSlotCmd) Run(ctx context.Context) error {
 	return withCatalog(ctx, c.Servers, func(catalog *app.Catalog) error {
 		if err := pg.DropSlot(ctx, c.DirectURL(), catalog.Prefix); errors.Is(err, pg.ErrSlotInUse) {
-			return fmt.Errorf("%w: restart every instance with RELAY=false first", err)
+			return fmt.Errorf("%w: stop the instances that run a cdc strategy or an earlier release first", err)
 		} else if err != nil {
 			return err
 		}
@@ -75,8 +80,7 @@ func (c *dropSlotCmd) Run(ctx context.Context) error {
 type auditCmd struct {
 	app.Servers `embed:""`
 
-	Repair bool          `help:"Invalidate the entries that differ."`
-	Grace  time.Duration `default:"2s" help:"How long a difference must last to count as a mismatch, rather than a write in flight."`
+	Repair bool `help:"Invalidate the entries that differ."`
 }
 
 func (c *auditCmd) Run(ctx context.Context) error {
@@ -85,32 +89,27 @@ func (c *auditCmd) Run(ctx context.Context) error {
 			return fmt.Errorf("audit reads the entries of the guarded strategy, and this catalog last ran %s", catalog.Strategy)
 		}
 		progress := rate.Sometimes{Interval: time.Second}
-		auditor := audit.Auditor{
-			Subjects: audit.Catalog(caches),
-			Grace:    audit.Sleep(c.Grace),
-			Progress: func(checked int) {
-				progress.Do(func() { fmt.Fprintf(os.Stderr, "checked %d entries so far\n", checked) })
-			},
-		}
-		report, err := auditor.Run(ctx)
+		checked, stale, err := caches.Audit(ctx, func(checked int) {
+			progress.Do(func() { fmt.Fprintf(os.Stderr, "checked %d entries so far\n", checked) })
+		})
 		if err != nil {
 			return err
 		}
-		for _, mismatch := range report.Mismatches {
-			fmt.Println(mismatch)
+		for _, key := range stale {
+			fmt.Printf("%q differs from the primary\n", key.String())
 		}
-		fmt.Printf("checked: %d, writes in flight: %d, mismatches: %d\n", report.Checked, report.InFlight, len(report.Mismatches))
+		fmt.Printf("checked: %d, mismatches: %d\n", checked, len(stale))
 
 		switch {
-		case len(report.Mismatches) == 0:
+		case len(stale) == 0:
 			return nil
 		case !c.Repair:
 			return errors.New("the cache differs from the primary: --repair invalidates those entries")
 		}
-		if err := hub.Invalidate(ctx, report.Keys()...); err != nil {
+		if err := hub.Invalidate(ctx, stale...); err != nil {
 			return fmt.Errorf("repair: %w", err)
 		}
-		fmt.Println("repaired:", len(report.Mismatches))
+		fmt.Println("repaired:", len(stale))
 		return nil
 	})
 }

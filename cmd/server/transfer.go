@@ -30,16 +30,13 @@ type importCmd struct {
 	Map         []string `sep:"none" placeholder:"COLUMN=FIELD" help:"Read a field from a column of another name. Repeat it, or list several with commas."`
 	DryRun      bool     `help:"Show what would change, and change nothing."`
 	SkipInvalid bool     `help:"Leave out the rows that have faults, and import the rest."`
-
-	NearCacheTTL time.Duration `env:"NEAR_CACHE_TTL" default:"10ms" help:"As the instances have it, or more."`
-	WriteWait    time.Duration `env:"WRITE_WAIT" placeholder:"DURATION" help:"As the instances have it."`
 }
 
-// config is that of an instance with the default settings, but for those that make a write safe.
+// config is that of an instance with the default settings.
 func (c *importCmd) config() (app.Config, error) {
 	config := app.Config{Servers: c.Servers, Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))}
 	err := kong.ApplyDefaults(&config.Settings)
-	config.ListenAddr, config.NearCacheTTL, config.WriteWait = "127.0.0.1:0", c.NearCacheTTL, c.WriteWait
+	config.ListenAddr = "127.0.0.1:0"
 	config.DatabaseReplicaURL, config.RedisTimeout = "", max(c.RedisTimeout, patience)
 	return config, err
 }
@@ -84,8 +81,6 @@ func (c *importCmd) Run(ctx context.Context) error {
 			fmt.Println("This was a dry run, and changed nothing.")
 		case err != nil:
 			fmt.Println("The import stopped part way. Running it again does the rest.")
-		case counts.Deferred:
-			err = errors.New("the rows are stored, but Redis has not heard of all of them: run the import again once it answers")
 		}
 		fmt.Println(counts)
 		return err

@@ -1,4 +1,4 @@
-// Package app wires one instance of the service: servers, cache, relay and HTTP.
+// Package app wires one instance of the service: servers, cache and HTTP.
 package app
 
 import (
@@ -12,9 +12,9 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"example.com/shelflife"
 	"example.com/shelflife/internal/metrics"
 	"example.com/shelflife/internal/product"
-	"example.com/shelflife/internal/tenancy"
 	"example.com/shelflife/migrations"
 	"example.com/shelflife/relay"
 )
@@ -30,11 +30,11 @@ type App struct {
 	log     *slog.Logger
 	metrics *metrics.Metrics
 	catalog *Catalog
-	tenant  *tenancy.Tenant
-	relay   *relay.Relay // nil when off
+	hub     *shelflife.Hub
+	relay   *relay.Relay // only under the cdc strategies
 	server  *http.Server
 	leaving atomic.Bool // it has been told to stop
-	failed  chan error  // with room for the listener's end and the tenant's
+	failed  chan error  // the listener's end
 	closers []func()
 }
 
@@ -54,11 +54,11 @@ func Start(ctx context.Context, config Config) (*App, error) {
 		config:  config,
 		log:     cmp.Or(config.Logger, slog.Default()),
 		metrics: metrics.New(),
-		failed:  make(chan error, 2),
+		failed:  make(chan error, 1),
 	}
-	var service *product.Service
-	if err = a.serveAdmin(ctx); err == nil {
-		service, err = a.openService(ctx)
+	service, err := a.openService(ctx)
+	if err == nil {
+		err = a.serveAdmin(ctx)
 	}
 	if err != nil {
 		a.release()
@@ -82,12 +82,10 @@ func (a *App) openService(ctx context.Context) (*product.Service, error) {
 		return nil, err
 	}
 	record := a.catalog.adopt(a.config.CacheStrategy)
-	a.catalog.Store.OnLoad = a.metrics.Load
 	service, err := a.openStrategy(ctx)
 	if err != nil {
 		return nil, err
 	}
-	service.OnRead = a.metrics.Reads()
 	if a.config.Seed {
 		if _, err := service.Seed(ctx); err != nil {
 			return nil, fmt.Errorf("add the sample products: %w", err)
@@ -117,19 +115,10 @@ func (a *App) openCatalog(ctx context.Context) (err error) {
 		return err
 	}
 	if a.config.DatabaseReplicaURL != "" {
-		a.metrics.WatchReplica(a.catalog.DB)
+		a.metrics.WatchReplica(a.catalog.DB.DB)
 		if _, err := a.catalog.DB.ReplicaLag(ctx); err != nil {
 			a.log.Warn("starting without the replica: reads go to the primary until one that follows it answers at DATABASE_REPLICA_URL", "cause", err)
 		}
 	}
-	a.tenant, err = tenancy.Join(ctx, tenancy.Options{
-		DB: a.catalog.DB, Redis: a.catalog.Redis, Prefix: a.config.CachePrefix, Logger: a.log,
-		Evict: func(cause error) { a.failed <- cause },
-	})
-	if err != nil {
-		return err
-	}
-	a.onClose(a.tenant.Close)
-	a.catalog.Prefix = a.tenant.Prefix
 	return nil
 }

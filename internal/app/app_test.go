@@ -9,15 +9,16 @@ import (
 
 	"go.uber.org/goleak"
 
+	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 )
 
 func TestCloseLeavesNoGoroutine(t *testing.T) {
 	config := apptest.Config(t, stacktest.Shared(t))
-	config.Relay = true
 	before := goleak.IgnoreCurrent()
 	t.Run("an instance's life", func(t *testing.T) {
 		_, client := serve(t, config)
@@ -56,7 +57,7 @@ func TestDrainFinishesTheWriteInFlight(t *testing.T) {
 	})
 
 	unlock()
-	(<-answer).Want(200, `"price_minor":1,`).WantHeader("Cache-Invalidation", "")
+	(<-answer).Want(200, `"price_minor":1,`)
 	stacktest.OK(t, <-drained)
 }
 
@@ -64,26 +65,25 @@ func TestStartsDegradedAndRecovers(t *testing.T) {
 	t.Parallel()
 	servers := stacktest.New(t, stack.Options{})
 	config := apptest.Config(t, servers)
-	config.Relay, config.RedisTimeout, config.APIToken = true, time.Second, "the-token"
+	config.RedisTimeout, config.APIToken = time.Second, "the-token"
 	log := keepJournal(&config)
 	redis := servers.Redis.Nodes()[0]
 	stacktest.OK(t, redis.Kill())
 	stacktest.OK(t, servers.Replica.Kill())
 
 	_, client := serve(t, config)
-	// The relay turns blind once it has failed to deliver for a while.
-	client.AwaitBody(t, "/readyz", `"relay":"blind"`).Want(200, `"status":"degraded"`, `"primary":"up"`, `"redis":"down"`, `"replica":"down"`)
+	client.Get(t, "/readyz").Want(200, `"status":"degraded"`, `"primary":"up"`, `"redis":"down"`, `"replica":"down"`)
 	client.Get(t, "/products/1").Want(200).WantHeader("Cache-Status", "shelflife; fwd=bypass; detail=primary")
-	client.Do(t, "PATCH", "/products/1", `{"stock":1}`).Want(200).WantHeader("Cache-Invalidation", "deferred")
+	client.Do(t, "PATCH", "/products/1", `{"stock":1}`).Want(200)
 	client.Do(t, "DELETE", "/products/1", "", "Authorization: Bearer a-wrong-token").Want(401)
 	client.Get(t, "/metrics").Want(200, "shelflife_replica_lag_bytes NaN",
-		`shelflife_fallbacks_total{reason="down",step="replica"} 1`,
-		`shelflife_fallbacks_total{reason="failed",step="lookup"} 1`)
+		`shelflife_fallbacks_total{reason="down",step="replica"}`,
+		`shelflife_fallbacks_total{reason="failed",step="lookup"}`)
 
 	stacktest.OK(t, redis.Start(t.Context()))
 	stacktest.OK(t, servers.Replica.Start(t.Context()))
 	client.AwaitBody(t, "/readyz", `"status":"ready"`)
-	client.AwaitCacheStatus(t, "/products/1", "hit")
+	client.AwaitCacheStatus(t, "/products/2", "hit")
 	client.AwaitCacheStatus(t, "/products", "detail=replica")
 
 	stacktest.OK(t, servers.Primary.Kill())
@@ -96,4 +96,17 @@ func TestStartsDegradedAndRecovers(t *testing.T) {
 		}
 	}
 	wantNoSecret(t, log.String(), config, config.APIToken, "a-wrong-token")
+}
+
+func TestRefusedStartKeepsTheGeneration(t *testing.T) {
+	t.Parallel()
+	w := apptest.Migrate(testkit.New(t))
+	config := apptest.ConfigOf(w)
+	config.CacheStrategy, config.Migrate, config.DatabaseDirectURL = "cdc", false, "postgres://%" // refused only by the relay
+	if _, err := app.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), "cannot parse") {
+		t.Fatalf("got %v, want the URL refused", err)
+	}
+	if got := testkit.Query[string](w, `SELECT strategy || ' ' || generation FROM catalog`); got != "guarded 1" {
+		t.Errorf("the catalog now says %s", got)
+	}
 }

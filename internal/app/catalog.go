@@ -1,11 +1,10 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/redis/go-redis/v9"
@@ -13,7 +12,6 @@ import (
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/redisconn"
-	"example.com/shelflife/internal/tenancy"
 	"example.com/shelflife/pg"
 )
 
@@ -50,15 +48,19 @@ func OpenCatalog(ctx context.Context, servers Servers, onFallback func(pg.Reason
 
 	c := &Catalog{DB: db, Redis: client, Store: product.NewStore(db)}
 	var id string
-	err = db.Primary.QueryRow(ctx, `SELECT id, strategy, generation FROM catalog`).Scan(&id, &c.Strategy, &c.Generation)
+	var hasLog bool
+	err = db.Primary.QueryRow(ctx, `SELECT id, strategy, generation, to_regclass('shelflife_log') IS NOT NULL FROM catalog`).
+		Scan(&id, &c.Strategy, &c.Generation, &hasLog)
 	if postgres.Code(err) == pgerrcode.UndefinedTable {
 		err = errors.New("the database has no catalog yet: run `server migrate`")
+	} else if err == nil && !hasLog {
+		err = errors.New("the schema is an older release's: run `server migrate`")
 	}
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
-	c.Prefix = tenancy.Prefix(servers.CachePrefix, id)
+	c.Prefix = cmp.Or(servers.CachePrefix, "shelflife:"+id)
 	return c, nil
 }
 
@@ -72,7 +74,7 @@ func (c *Catalog) Close() {
 func (c *Catalog) Slot() string { return pg.SlotName(c.Prefix) }
 
 // adopt takes up a strategy, and returns what records that once nothing can refuse the start. A change
-// begins a new generation, as another strategy's writes have not been invalidating this one's entries.
+// begins a new generation, as other strategies' writes have not been invalidating a classic one's entries.
 func (c *Catalog) adopt(strategy string) (record func(context.Context) error) {
 	if strategy == c.Strategy {
 		return func(context.Context) error { return nil }
@@ -95,18 +97,10 @@ var errRedisDown = errors.New("cannot reach Redis")
 
 // checkRedis tells an outage, errRedisDown, from a mistake that waiting will not mend.
 func (c *Catalog) checkRedis(ctx context.Context) error {
-	info := c.Redis.InfoMap(ctx, "server")
-	if err := info.Err(); redis.IsAuthError(err) {
+	if err := c.Redis.Ping(ctx).Err(); redis.IsAuthError(err) {
 		return fmt.Errorf("check the user and password in REDIS_URL: %w", err)
-	} else if redis.IsPermissionError(err) {
-		return fmt.Errorf("the user in REDIS_URL needs +info, by which a Redis failover is noticed: %w", err)
 	} else if err != nil {
 		return fmt.Errorf("%w: %w", errRedisDown, err)
-	}
-	version := info.Item("Server", "redis_version")
-	major, _, _ := strings.Cut(version, ".")
-	if n, err := strconv.Atoi(major); err == nil && n < 7 {
-		return fmt.Errorf("REDIS_URL points at Redis %s, and 7 or later is needed", version)
 	}
 	return nil
 }

@@ -2,16 +2,18 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"time"
 
+	"example.com/shelflife"
+	"example.com/shelflife/internal/metrics"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 )
 
 // CheckStrategy reports a name that is not a strategy, or not an allowed one.
 func CheckStrategy(name string, allowMistakes bool) error {
-	return Config{Settings: Settings{CacheStrategy: name, Relay: true}, AllowMistakes: allowMistakes}.checkStrategy()
+	return Config{Settings: Settings{CacheStrategy: name}, AllowMistakes: allowMistakes}.checkStrategy()
 }
 
 // checkStrategy comes before the strategy is recorded, so that a refused start changes nothing.
@@ -23,14 +25,26 @@ func (c Config) checkStrategy() error {
 	if err != nil {
 		return fmt.Errorf("CACHE_STRATEGY: %w", err)
 	}
-	return errors.Join(
-		require(c.AllowMistakes || !p.Mistake, "CACHE_STRATEGY "+p.Name+" exists to show a bug, so only `server dev` runs it. "+p.LeavesOpen),
-		require(c.Relay || !p.NeedsRelay, "CACHE_STRATEGY "+p.Name+" leaves every invalidation to the relay: set RELAY=true"),
-	)
+	return require(c.AllowMistakes || !p.Mistake, "CACHE_STRATEGY "+p.Name+" exists to show a bug, so only `server dev` runs it. "+p.LeavesOpen)
+}
+
+func (c Config) classic() bool { return c.CacheStrategy != Guarded || c.OpenCache != nil }
+
+// lease is 0 under a classic strategy, whose hub answers no read.
+func (c Config) lease() time.Duration {
+	if c.classic() {
+		return 0
+	}
+	return c.NearCacheTTL
 }
 
 // openClassic is openStrategy for the patterns that are there to be compared.
 func (a *App) openClassic(ctx context.Context) (*product.Service, error) {
+	a.catalog.Store.OnLoad = a.metrics.Load
+	if a.config.OpenCache != nil {
+		peer, err := a.config.OpenCache(a.catalog)
+		return product.NewService(a.catalog.Store, counted{peer, a.metrics}), err
+	}
 	p, err := pattern.Find(a.config.CacheStrategy)
 	if err != nil {
 		return nil, err
@@ -44,7 +58,7 @@ func (a *App) openClassic(ctx context.Context) (*product.Service, error) {
 		FromEvent: product.FromEvent,
 		Options: pattern.Options{
 			Prefix:       a.catalog.Prefix,
-			Format:       a.catalog.format(),
+			Format:       fmt.Sprintf("%d.%d", product.Format, a.catalog.Generation),
 			TTL:          a.config.CacheTTL,
 			RebuildWait:  a.config.RebuildWait,
 			RedisTimeout: a.config.RedisTimeout,
@@ -54,18 +68,32 @@ func (a *App) openClassic(ctx context.Context) (*product.Service, error) {
 		return nil, err
 	}
 	a.onClose(strategy.Close)
-	service := product.NewService(a.catalog.Store, strategy)
+	service := product.NewService(a.catalog.Store, counted{strategy, a.metrics})
 	if sink, ok := strategy.(pattern.Sink); ok {
-		return service, a.feedSink(ctx, sink)
+		return service, a.startRelay(ctx, sink)
 	}
 	return service, nil
 }
 
-// needsRelay reports whether a strategy's writers leave the cache to the relay.
-func needsRelay(strategy string) bool {
-	if strategy == Guarded {
-		return false
+// counted reports a classic strategy's reads, as the hub does its own.
+type counted struct {
+	pattern.Cache
+
+	metrics *metrics.Metrics
+}
+
+func (c counted) Read(ctx context.Context, key string) (pattern.Result, error) {
+	result, err := c.Cache.Read(ctx, key)
+	if err == nil {
+		c.metrics.Read("product", shelflife.Tier(result.Tier))
 	}
-	p, err := pattern.Find(strategy)
-	return err == nil && p.NeedsRelay
+	return result, err
+}
+
+func (c counted) ReadMany(ctx context.Context, keys []string) ([]pattern.Result, error) {
+	results, err := c.Cache.ReadMany(ctx, keys)
+	for _, result := range results {
+		c.metrics.Read("product", shelflife.Tier(result.Tier))
+	}
+	return results, err
 }

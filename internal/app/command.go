@@ -3,7 +3,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 
 	"example.com/shelflife/internal/metrics"
@@ -21,19 +20,14 @@ func WithService(ctx context.Context, config Config, use func(*product.Service) 
 		return err
 	}
 	catalog.Close()
-	config.CacheStrategy, config.Relay, config.Migrate, config.Seed = catalog.Strategy, needsRelay(catalog.Strategy), false, false
+	config.CacheStrategy, config.Migrate, config.Seed = catalog.Strategy, false, false
+	config.NearCacheTTL = 0 // Without a lease it is no member, so no instance's write waits for it.
 
-	a := &App{config: config, log: cmp.Or(config.Logger, slog.Default()), metrics: metrics.New(), failed: make(chan error, 1)}
+	a := &App{config: config, log: cmp.Or(config.Logger, slog.Default()), metrics: metrics.New()}
 	defer a.release()
 	service, err := a.openService(ctx)
 	if err != nil {
 		return err
 	}
-	err = use(service)
-	select {
-	case evicted := <-a.failed:
-		return errors.Join(err, evicted)
-	default:
-		return err
-	}
+	return use(service)
 }

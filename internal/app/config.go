@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/shelflife"
 	"example.com/shelflife/internal/pattern"
 )
 
@@ -28,7 +29,7 @@ type Config struct {
 // Database says where the primary is.
 type Database struct {
 	DatabaseURL       string `env:"DATABASE_URL" placeholder:"URL" help:"The Postgres primary: postgres://user:password@host:5432/database."`
-	DatabaseDirectURL string `env:"DATABASE_DIRECT_URL" placeholder:"URL" help:"The primary itself, for the relay and migrations, if DATABASE_URL leads to a pooler."`
+	DatabaseDirectURL string `env:"DATABASE_DIRECT_URL" placeholder:"URL" help:"The primary itself, for migrations and the relay, if DATABASE_URL leads to a pooler."`
 }
 
 // DirectURL is for work that needs a session of its own.
@@ -42,7 +43,7 @@ type Servers struct {
 	RedisURL           string        `env:"REDIS_URL" placeholder:"URL" help:"Redis: redis://:password@host:6379/0. Use rediss for TLS, and add +sentinel or +cluster to the scheme for those."`
 	RedisCAFile        string        `env:"REDIS_CA_FILE" name:"redis-ca-file" placeholder:"FILE" help:"The authorities to trust for rediss, if not the system's."`
 	RedisTimeout       time.Duration `env:"REDIS_TIMEOUT" default:"200ms" help:"How long a call to Redis may take before the request goes on without it."`
-	CachePrefix        string        `env:"CACHE_PREFIX" placeholder:"PREFIX" help:"Starts every Redis key, and names the relay's slot. By default it comes from the database, and a copy of that gets its own."`
+	CachePrefix        string        `env:"CACHE_PREFIX" placeholder:"PREFIX" help:"Starts every Redis key. By default it comes from the database."`
 
 	// Tracer, if set, traces each request, and the calls to these servers that it makes.
 	Tracer Tracer `kong:"-"`
@@ -56,21 +57,17 @@ type Settings struct {
 	APIToken       string        `env:"API_TOKEN" placeholder:"TOKEN" help:"The bearer token that writes need."`
 	CacheStrategy  string        `env:"CACHE_STRATEGY" default:"guarded" help:"The caching pattern. Stop every instance before you change it."`
 	CacheTTL       time.Duration `env:"CACHE_TTL" default:"10m" help:"The longest life of a cached product."`
-	NearCacheTTL   time.Duration `env:"NEAR_CACHE_TTL" default:"2ms" help:"How long memory is trusted without asking Redis what has changed, and so how long each write waits. The same on all instances; 0 is off."`
+	NearCacheTTL   time.Duration `env:"NEAR_CACHE_TTL" default:"100ms" help:"The lease: how long the instance answers from its cache before it must ask the primary what has changed. At most 1s; 0 asks before each read."`
 	NearCacheBytes int64         `env:"NEAR_CACHE_BYTES" placeholder:"BYTES" help:"The most memory that copies of entries may take. Default: 33554432, which is 32 MiB."`
-	WriteWait      time.Duration `env:"WRITE_WAIT" placeholder:"DURATION" help:"A longer wait for writes, while instances differ in their near TTL."`
+	StaleIfError   time.Duration `env:"STALE_IF_ERROR" placeholder:"DURATION" help:"For how long reads go on, marked unverified, while the primary cannot be reached. By default they get 503."`
 	RebuildWait    time.Duration `env:"REBUILD_WAIT" default:"3s" help:"How long a miss waits for another instance's load of the same product."`
 	MaxWaiting     int           `env:"MAX_WAITING" default:"2048" help:"How many misses, and how many lists and writes, may wait for Postgres. Further ones get 503."`
 	DrainDelay     time.Duration `env:"DRAIN_DELAY" default:"${drain=5s}" help:"How long the instance serves on, unready, after SIGTERM. Longer than your balancer takes to notice."`
-	Relay          bool          `env:"RELAY" default:"true" negatable:"" help:"Heal the cache from the primary's log."`
 	Migrate        bool          `env:"MIGRATE" default:"true" negatable:"" help:"Bring the schema up to date at start."`
 	Seed           bool          `env:"SEED" default:"${seed=false}" negatable:"" help:"Add the sample products, once."`
 
 	Operations `embed:""`
 }
-
-// maxWriteWait keeps a write well inside the server's timeouts.
-const maxWriteWait = 5 * time.Second
 
 // Check reports a missing URL.
 func (d Database) Check() error {
@@ -97,10 +94,9 @@ func (s Settings) Check() error {
 		s.checkOperations(),
 		require(s.APIToken == strings.TrimSpace(s.APIToken), "API_TOKEN starts or ends with white space, which no client can send"),
 		require(s.CacheTTL >= time.Millisecond, "CACHE_TTL must be 1ms or more"),
-		require(s.NearCacheTTL >= 0, "NEAR_CACHE_TTL must not be negative: 0 turns the near cache off"),
-		require(s.NearCacheTTL <= s.CacheTTL, "NEAR_CACHE_TTL must not exceed CACHE_TTL"),
-		require(max(s.NearCacheTTL, s.WriteWait) <= maxWriteWait, "NEAR_CACHE_TTL and WRITE_WAIT must be 5s or less, as every write waits that long"),
-		require(s.WriteWait == 0 || s.WriteWait >= s.NearCacheTTL, "WRITE_WAIT must be at least NEAR_CACHE_TTL, or reads could be stale"),
+		require(s.NearCacheTTL == 0 || s.NearCacheTTL >= time.Millisecond, "NEAR_CACHE_TTL must be 1ms or more, or 0 to ask the primary before each read"),
+		require(s.NearCacheTTL <= shelflife.MaxLease, fmt.Sprint("NEAR_CACHE_TTL must be ", shelflife.MaxLease, " or less, as a write waits that long for an instance that does not answer")),
+		require(s.StaleIfError >= 0, "STALE_IF_ERROR must not be negative"),
 		require(s.NearCacheBytes >= 0, "NEAR_CACHE_BYTES must not be negative"),
 		require(s.RebuildWait > 0, "REBUILD_WAIT must be positive"),
 		require(s.DrainDelay >= 0, "DRAIN_DELAY must not be negative"),

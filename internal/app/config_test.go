@@ -1,7 +1,6 @@
 package app_test
 
 import (
-	"crypto/rand"
 	"net"
 	"net/url"
 	"strings"
@@ -44,8 +43,6 @@ func TestStartSaysWhatToFix(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	stacktest.OK(t, err)
 	defer taken.Close()
-	noInfo := rand.Text()
-	stacktest.OK(t, servers.Redis.Nodes()[0].Client().ACLSetUser(t.Context(), noInfo, "on", ">secret", "~*", "+@all", "-info").Err())
 	malformed := "postgres://shop:secret%zz@" + servers.Primary.Addr()
 
 	for _, c := range []struct {
@@ -61,7 +58,6 @@ func TestStartSaysWhatToFix(t *testing.T) {
 		{"check REDIS_URL", func(c *app.Config) { c.RedisURL += "?colour=red" }},
 		{"password in REDIS_URL", func(c *app.Config) { c.RedisURL = withLogin(t, c.RedisURL, "", "secret") }},
 		{"password in REDIS_URL", func(c *app.Config) { c.RedisURL = "redis://" + servers.Redis.Nodes()[0].Addr() }},
-		{"needs +info", func(c *app.Config) { c.RedisURL = withLogin(t, c.RedisURL, noInfo, "secret") }},
 		{"REDIS_TIMEOUT must be", func(c *app.Config) { c.RedisTimeout = 0 }},
 		{"CACHE_PREFIX must not contain braces", func(c *app.Config) { c.CachePrefix = "{shop}" }},
 		{"LISTEN_ADDR must be host:port", func(c *app.Config) { c.ListenAddr = "8080" }},
@@ -69,10 +65,10 @@ func TestStartSaysWhatToFix(t *testing.T) {
 		{"API_TOKEN starts or ends", func(c *app.Config) { c.APIToken = "secret\n" }},
 		{"CACHE_STRATEGY", func(c *app.Config) { c.CacheStrategy = "guraded" }},
 		{"CACHE_TTL must be", func(c *app.Config) { c.CacheTTL = 0 }},
-		{"NEAR_CACHE_TTL must not be negative", func(c *app.Config) { c.NearCacheTTL = -1 }},
+		{"NEAR_CACHE_TTL must be 1ms or more", func(c *app.Config) { c.NearCacheTTL = -1 }},
 		{"NEAR_CACHE_BYTES must not be negative", func(c *app.Config) { c.NearCacheBytes = -1 }},
-		{"5s or less", func(c *app.Config) { c.NearCacheTTL = time.Minute }},
-		{"WRITE_WAIT must be at least NEAR_CACHE_TTL", func(c *app.Config) { c.WriteWait = time.Millisecond }},
+		{"1s or less", func(c *app.Config) { c.NearCacheTTL = time.Minute }},
+		{"STALE_IF_ERROR must not be negative", func(c *app.Config) { c.StaleIfError = -1 }},
 		{"MAX_WAITING must be", func(c *app.Config) { c.MaxWaiting = 0 }},
 	} {
 		config := good

@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -31,12 +32,52 @@ func TestCaughtUpReplicaServesMissesAndLists(t *testing.T) {
 	w := apptest.Migrate(testkit.New(t))
 	w.AddProducts(1, 1)
 	client := instanceOn(w)
-	for _, path := range []string{"/products/1", "/products?ids=1", "/products?sku=1"} {
+	client.AwaitCacheStatus(t, "/products?sku=1", "detail=replica")
+	for _, path := range []string{"/products/", "/products?ids=", "/products/by-sku/"} {
+		unknown := 1
 		stacktest.Eventually(t, "the replica to serve "+path, func() bool {
-			flushRedis(w)
-			return strings.HasSuffix(client.Get(t, path).Want(200, `"sku":"1"`).CacheStatus(), "detail=replica")
+			unknown++
+			return strings.HasSuffix(client.Get(t, fmt.Sprint(path, len(path), "0", unknown)).CacheStatus(), "detail=replica")
 		})
 	}
+}
+
+func TestCommitWhoseSyncFailsIsNeitherAcknowledgedNorDenied(t *testing.T) {
+	t.Parallel()
+	w, client := serveStocked(t, 1, 5)
+	// The commit itself takes away what every later poll needs.
+	w.Exec(`CREATE FUNCTION sabotage() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS 'BEGIN ALTER TABLE shelflife_members RENAME TO away; RETURN NULL; END';
+		CREATE CONSTRAINT TRIGGER sabotage AFTER UPDATE ON products INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION sabotage()`)
+	sell := func() apitest.Response {
+		return client.Do(t, probeAdjust.method, probeAdjust.path, probeAdjust.body, "Idempotency-Key: k")
+	}
+	sell().Want(504, `"committed":true`).WantHeader("Retry-After", "")
+	if refusal := client.Do(t, "DELETE", "/products/1", "", `If-Match: "1"`).Want(503, "not made"); strings.Contains(refusal.Body, "version") {
+		t.Errorf("a refusal reveals a version that reads may lack: %s", refusal.Body)
+	}
+	client.Get(t, "/readyz").Want(503, `"primary":"up"`, "polls of the primary fail")
+
+	w.Exec(`ALTER TABLE away RENAME TO shelflife_members`)
+	sell().Want(200, `"stock":4,`).WantHeader("Idempotent-Replayed", "true")
+	client.Get(t, "/products/1").Want(200, `"stock":4,`)
+}
+
+func TestTableWhoseTriggerIsOffIsNamedAndNotCached(t *testing.T) {
+	t.Parallel()
+	w, client := serveStocked(t, 1, 5)
+	client.AwaitCacheStatus(t, "/products/1", "hit")
+	trigger := testkit.Query[string](w, `SELECT name FROM shelflife_watched`)
+	w.Exec(`ALTER TABLE products DISABLE TRIGGER ` + trigger)
+	for _, stock := range []string{`"stock":1`, `"stock":2`} {
+		client.Do(t, "PATCH", "/products/1", "{"+stock+"}").Want(200)
+		client.Get(t, "/products/1").Want(200, stock)
+	}
+	client.Get(t, "/readyz").Want(200, `"status":"degraded"`, `"unwatched_tables":"public.products"`)
+	client.Get(t, "/metrics").Want(200, "shelflife_unwatched_tables 1")
+
+	w.Exec(`ALTER TABLE products ENABLE ALWAYS TRIGGER ` + trigger)
+	client.AwaitCacheStatus(t, "/products/1", "hit")
+	client.AwaitBody(t, "/metrics", "shelflife_unwatched_tables 0")
 }
 
 func instanceOn(w *testkit.World) *apitest.Client {

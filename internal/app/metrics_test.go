@@ -4,19 +4,15 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/stack/stacktest"
-	"example.com/shelflife/internal/testkit"
 )
 
 func TestMetricsCoverEveryStepWithBoundedLabels(t *testing.T) {
 	t.Parallel()
 	config := apptest.Config(t, stacktest.Shared(t))
-	config.Relay = true
 	_, client := serve(t, config)
 	client.AwaitCacheStatus(t, "/products/1", "hit")
 	client.Do(t, "PATCH", "/products/1", `{"stock":1}`).Want(200)
@@ -37,20 +33,22 @@ func TestMetricsCoverEveryStepWithBoundedLabels(t *testing.T) {
 		`http_requests_total{method="GET",route="unmatched",status="404"} 1`,
 		`http_requests_total{method="OTHER",route="[^"]+",status="405"} 1`,
 		`http_request_seconds_count{method="POST",route="/products"} 2`,
-		`cache_reads_total{tier="redis"} [1-9]`,
-		`cache_reads_total{tier="miss"} [1-9]`,
+		`cache_reads_total{cache="product",tier="near"} [1-9]`,
+		`cache_reads_total{cache="product",tier="miss"} [1-9]`,
 		`loads_total{source="(primary|replica)"} [1-9]`,
 		`cache_fills_total{outcome="ok"} [1-9]`,
 		`lock_wait_seconds_count{lock="mutex"} [1-9]`,
 		`lock_wait_seconds_count{lock="read_lock"} [1-9]`,
 		`lock_wait_seconds_count{lock="write_lock"} 1`,
-		`fallbacks_total{reason="failed",step="invalidate"} 0`,
+		`fallbacks_total{reason="failed",step="sync"} 0`,
 		`replica_lag_bytes \d`,
-		`relay_lag_bytes \d`,
-		`relay_retained_wal_bytes \d`,
-		`relay_active 1`,
-		`relay_purges_total{cause="new_slot"} 1`,
-		`relay_purges_total{cause="truncate"} 0`,
+		`sync_seconds_count 3`,
+		`lease_held 1`,
+		`poll_failing 0`,
+		`members 1`,
+		`silent_members 0`,
+		`unwatched_tables 0`,
+		`log_bytes [1-9]`,
 	} {
 		pattern := regexp.MustCompile("(?m)^shelflife_" + series)
 		stacktest.Eventually(t, series, func() bool { return pattern.MatchString(client.Get(t, "/metrics").Body) })
@@ -62,31 +60,18 @@ func TestMetricsCoverEveryStepWithBoundedLabels(t *testing.T) {
 	}
 }
 
-func TestMetricsCountNearHitsAndRefusedFills(t *testing.T) {
+func TestMetricsOfACDCStrategyCoverItsRelay(t *testing.T) {
 	t.Parallel()
-	w := testkit.New(t)
-	config := apptest.ConfigOf(w)
-	config.DatabaseReplicaURL, config.CachePrefix, config.NearCacheTTL = "", w.ID, 100*time.Millisecond
+	config := apptest.Config(t, stacktest.Shared(t))
+	config.CacheStrategy = "cdc"
 	_, client := serve(t, config)
-	want := func(series string, count float64) {
-		t.Helper()
-		if got, err := client.Metric(t.Context(), "shelflife_"+series); err != nil || got != count {
-			t.Errorf("%s is %v (%v), want %v", series, got, err, count)
-		}
+	client.AwaitBody(t, "/readyz", `"relay":"streaming"`).Want(200, `"lease":"off"`)
+	client.AwaitCacheStatus(t, "/products/1", "hit")
+	for _, series := range []string{
+		`cache_reads_total{cache="product",tier="redis"} [1-9]`, `loads_total{source="(primary|replica)"} [1-9]`,
+		`relay_lag_bytes \d`, `relay_retained_wal_bytes \d`, `relay_active 1`, `relay_healthy 1`, `relay_purges_total{cause="new_slot"} 1`,
+	} {
+		pattern := regexp.MustCompile("(?m)^shelflife_" + series)
+		stacktest.Eventually(t, series, func() bool { return pattern.MatchString(client.Get(t, "/metrics").Body) })
 	}
-
-	want(`cache_reads_total{tier="near"}`, 0)
-	client.AwaitCacheStatus(t, "/products/1", "detail=near")
-	want(`cache_reads_total{tier="near"}`, 1)
-
-	// Redis loses the ticket while the load waits.
-	want(`cache_fills_total{outcome="refused"}`, 0)
-	release := w.Lock("LOCK products")
-	var read sync.WaitGroup
-	read.Go(func() { client.Get(t, "/products/2") })
-	stacktest.Eventually(t, "the load to wait", func() bool { return w.Blocked() > 0 })
-	w.OK(w.DialRedis().Del(t.Context(), w.ID+":{2}").Err())
-	release()
-	read.Wait()
-	want(`cache_fills_total{outcome="refused"}`, 1)
 }

@@ -17,7 +17,7 @@ import (
 type Operations struct {
 	APITokens   string        `env:"API_TOKENS" name:"api-tokens" placeholder:"TOKEN,..." help:"Further accepted tokens, so that API_TOKEN can be changed without an outage."`
 	CORSOrigins string        `env:"CORS_ORIGINS" name:"cors-origins" placeholder:"ORIGIN,..." help:"The origins whose pages may call the API, such as https://shop.example, or * for all."`
-	AdminAddr   string        `env:"ADMIN_ADDR" placeholder:"HOST:PORT" help:"Serve /metrics here, and not on LISTEN_ADDR, along with profiles. It asks for no token."`
+	AdminAddr   string        `env:"ADMIN_ADDR" placeholder:"HOST:PORT" help:"Serve /metrics here, and not on LISTEN_ADDR, along with profiles and the cache's report. It asks for no token."`
 	SlowRequest time.Duration `env:"SLOW_REQUEST" default:"1s" help:"Log a request that takes longer as a warning, with its steps. 0 is off."`
 }
 
@@ -60,7 +60,7 @@ func (a *App) operated(opts httpapi.Options) httpapi.Options {
 	return opts
 }
 
-// serveAdmin serves metrics and profiles on ADMIN_ADDR, if that is set, until the instance has drained.
+// serveAdmin serves metrics, the cache's report and profiles on ADMIN_ADDR, if that is set, until the instance has drained.
 func (a *App) serveAdmin(ctx context.Context) error {
 	if a.config.AdminAddr == "" {
 		return nil
@@ -74,6 +74,10 @@ func (a *App) serveAdmin(ctx context.Context) error {
 	// There is no /debug/pprof/cmdline, as flags may hold passwords.
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", a.metrics.Handler())
+	mux.HandleFunc("GET /debug/cache", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		fmt.Fprintln(w, a.hub.Report())
+	})
 	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)

@@ -98,8 +98,12 @@ func TestMetricsAndProfilesMoveToTheAdminAddress(t *testing.T) {
 	if n, err := admin.Metric(t.Context(), "shelflife_http_requests_total"); err != nil || n < 1 {
 		t.Errorf("the admin address counts %v requests, %v", n, err)
 	}
+	client.Get(t, "/products/1").Want(200)
+	if report, err := admin.Do(t.Context(), "GET", "/debug/cache", ""); err != nil || !strings.Contains(report.Body, "FROM products WHERE id") {
+		t.Errorf("the report lacks the statement that loads a product (%v):\n%s", err, report.Body)
+	}
 	for path, want := range map[string][2]int{
-		"/metrics": {200, 404}, "/debug/pprof/heap": {200, 404}, "/debug/pprof/cmdline": {404, 404}, "/products/1": {404, 200},
+		"/metrics": {200, 404}, "/debug/cache": {200, 404}, "/debug/pprof/heap": {200, 404}, "/debug/pprof/cmdline": {404, 404}, "/products/1": {404, 200},
 	} {
 		for i, c := range []*rig.Client{admin, client.Client} {
 			if answer, err := c.Do(t.Context(), "GET", path, ""); err != nil || answer.Status != want[i] {
@@ -124,8 +128,8 @@ func TestMissesAndWritesSayWhereTheirTimeWent(t *testing.T) {
 	}
 
 	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
-	want(client.Do(t, "PATCH", "/products/2", `{"stock":1}`), "turn, write_lock, commit, invalidate, append, wait, total")
-	want(client.Get(t, "/products/1", "Traceparent: 00-"+trace+"-00f067aa0ba902b7-01"), "lookup, begin, load, fill, total")
+	want(client.Do(t, "PATCH", "/products/2", `{"stock":1}`), "turn, write_lock, commit, poll, sync, total")
+	want(client.Get(t, "/products/1", "Traceparent: 00-"+trace+"-00f067aa0ba902b7-01"), "lookup, mutex, read_lock, load, total")
 	want(client.AwaitCacheStatus(t, "/products/1", "hit"), "")
 	want(client.Get(t, "/products"), "total")
 

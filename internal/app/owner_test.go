@@ -134,6 +134,7 @@ func serveAsOwner(t *testing.T) (w *testkit.World, ownerURL string, client *apit
 	config := apptest.ConfigOf(w)
 	ownerURL = newOwner(t, w.PrimaryURL, "LOGIN")
 	config.DatabaseURL, config.DatabaseReplicaURL = ownerURL+"&pool_max_conns=4", ""
+	config.NearCacheTTL = 0 // so that the owner's change shows at once
 	client = apitest.New(t, apptest.Start(t, config).URL, "")
 	for id := 1; id <= 2; id++ {
 		path := fmt.Sprint("/products/", id)

@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/httpapi"
-	"example.com/shelflife/internal/redisconn"
 	"example.com/shelflife/pg"
 )
 
@@ -19,6 +20,13 @@ import (
 const readinessTimeout = 800 * time.Millisecond
 
 const up, down = "up", "down"
+
+// A checkup collects the state of each dependency. Anyone may read it, so it holds no address or user name.
+type checkup httpapi.Readiness
+
+func (c *checkup) degrade(name, state string) {
+	c.Status, c.Dependencies[name] = httpapi.Degraded, state
+}
 
 // readiness needs only the primary. Without anything else the instance is slower, but still right.
 func (a *App) readiness(ctx context.Context) httpapi.Readiness {
@@ -29,67 +37,94 @@ func (a *App) readiness(ctx context.Context) httpapi.Readiness {
 	var checks sync.WaitGroup
 	checks.Go(func() { primaryErr = a.catalog.DB.Control.Ping(ctx) })
 	checks.Go(func() { _, replicaErr = a.catalog.DB.ReplicaLag(ctx) })
-	checks.Go(func() {
-		redisErr = cache.EachMaster(ctx, a.catalog.Redis, func(master redis.Cmdable) error { return redisconn.CheckWritable(ctx, master) })
-	})
+	checks.Go(func() { redisErr = a.hub.CheckRedis(ctx) })
 	checks.Wait()
 
-	states := map[string]string{"primary": upUnless(primaryErr), "redis": redisState(redisErr)}
+	c := &checkup{Status: httpapi.Ready, Dependencies: map[string]string{"primary": up}}
+	c.noteRedis(redisErr)
 	if a.config.DatabaseReplicaURL != "" {
-		states["replica"] = replicaState(replicaErr)
-	}
-	status := httpapi.Ready
-	if redisErr != nil || replicaErr != nil {
-		status = httpapi.Degraded
+		c.noteReplica(replicaErr)
 	}
 	if a.relay != nil {
-		relay := a.relay.Status()
-		states["relay"] = string(relay.State)
-		if relay.Backlog != nil {
-			states["relay_lag"] = fmt.Sprintf("%d events, %.1f s", relay.Backlog.Events, relay.Backlog.Delay.Seconds())
-		}
-		if !relay.Healthy() {
-			status, states["relay_problem"] = httpapi.Degraded, relayProblem(relay.Err)
-		}
+		a.noteRelay(c)
 	}
+	pollErr := a.noteHub(c)
 	if primaryErr != nil {
-		status = httpapi.Unready
+		c.Dependencies["primary"] = down
 	}
-	return httpapi.Readiness{Status: status, Dependencies: states}
+	if primaryErr != nil || pollErr != nil {
+		c.Status = httpapi.Unready
+	}
+	return httpapi.Readiness(*c)
 }
 
-func upUnless(err error) string {
-	if err != nil {
-		return down
+// noteHub returns the last poll's error. A primary that answers fails a poll if the log is gone, or its rights.
+func (a *App) noteHub(c *checkup) error {
+	status := a.hub.Status()
+	switch {
+	case status.LeaseHeld:
+		c.Dependencies["lease"] = "held"
+	case a.config.lease() == 0:
+		c.Dependencies["lease"] = "off"
+	default:
+		c.Dependencies["lease"] = "none"
 	}
-	return up
+	c.Dependencies["members"] = strconv.Itoa(status.Members)
+	if status.Silent > 0 {
+		c.degrade("silent_members", strconv.Itoa(status.Silent))
+	}
+	if tables := a.hub.Report().Unwatched; len(tables) > 0 {
+		c.degrade("unwatched_tables", strings.Join(tables, ", "))
+	}
+	if status.Err != nil {
+		c.Dependencies["lease_problem"] = "polls of the primary fail: see the log"
+	}
+	return status.Err
 }
 
-func redisState(err error) string {
-	if redisconn.IsReadOnly(err) {
-		return "read_only"
-	}
-	return upUnless(err)
-}
+var redisUser = regexp.MustCompile(`User \S+`)
 
-func replicaState(err error) string {
-	if reason, ok := errors.AsType[pg.Reason](err); ok {
-		return string(reason)
-	}
-	if err != nil {
-		return "unknown" // There is no primary to compare it with.
-	}
-	return up
-}
-
-// relayProblem keeps addresses and user names out of what anyone may read.
-func relayProblem(err error) string {
+func (c *checkup) noteRedis(err error) {
+	refusal, answered := errors.AsType[redis.Error](err)
 	switch {
 	case err == nil:
-		return "it has yet to start"
-	case pg.Unavailable(err):
-		return "a server does not answer: see the log"
+		c.Dependencies["redis"] = up
+	case !answered:
+		c.degrade("redis", down)
+	case redis.IsReadOnlyError(err) || redis.IsNoReplicasError(err) || redis.HasErrorPrefix(err, "MISCONF"):
+		c.degrade("redis", "read_only")
 	default:
-		return err.Error()
+		c.degrade("redis", "refusing")
+	}
+	if answered {
+		c.Dependencies["redis_problem"] = redisUser.ReplaceAllString(refusal.Error(), "The user")
+	}
+}
+
+func (c *checkup) noteReplica(err error) {
+	switch reason, atFault := errors.AsType[pg.Reason](err); {
+	case err == nil:
+		c.Dependencies["replica"] = up
+	case atFault:
+		c.degrade("replica", string(reason))
+	default:
+		c.degrade("replica", "unknown") // There is no primary to compare it with.
+	}
+}
+
+func (a *App) noteRelay(c *checkup) {
+	relay := a.relay.Status()
+	c.Dependencies["relay"] = string(relay.State)
+	if relay.Backlog != nil {
+		c.Dependencies["relay_lag"] = fmt.Sprintf("%d events, %.1f s", relay.Backlog.Events, relay.Backlog.Delay.Seconds())
+	}
+	switch {
+	case relay.Healthy():
+	case relay.Err == nil:
+		c.degrade("relay_problem", "it has yet to start")
+	case pg.Unavailable(relay.Err):
+		c.degrade("relay_problem", "a server does not answer: see the log")
+	default:
+		c.degrade("relay_problem", relay.Err.Error())
 	}
 }

@@ -12,38 +12,34 @@ import (
 // relayHeadStart lets the purges of a first start finish before requests fill the cache.
 const relayHeadStart = 2 * time.Second
 
-// A follower starts a relay, as Hub.Follow does.
-type follower func(context.Context, relay.Source, ...relay.Table) (*relay.Relay, error)
+// Relays reports whether the strategy's writers leave the cache to the relay, as those of the cdc strategies do.
+func (s Settings) Relays() bool {
+	p, err := pattern.Find(s.CacheStrategy)
+	return err == nil && p.NeedsRelay
+}
 
-// startRelay carries the primary's changes to the cache, unless the relay is turned off. The service
-// also runs while the relay cannot: that logs why, shows it in /readyz, and keeps trying.
-func (a *App) startRelay(ctx context.Context, follow follower, table relay.Table) (err error) {
-	if !a.config.Relay {
-		return nil
-	}
+// startRelay carries the primary's changes to a cdc strategy. The service also runs while the
+// relay cannot: that logs why, shows it in /readyz, and keeps trying.
+func (a *App) startRelay(ctx context.Context, sink pattern.Sink) error {
 	source, err := a.config.changeSource()
 	if err != nil {
 		return err
 	}
+	if waiting, ok := sink.(interface{ WithoutWait() pattern.Strategy }); ok && a.config.Source() == FromReplica {
+		sink = waiting.WithoutWait().(pattern.Sink)
+	}
+	table := product.ChangeTable()
+	_, table.WholeRow = sink.(interface{ WantsRows() })
+
 	ctx, cancel := context.WithTimeout(ctx, relayHeadStart)
 	defer cancel()
-	if a.relay, err = follow(ctx, source, table); a.relay == nil {
+	a.relay, err = relay.Start(ctx, relay.Options{
+		Plan: relay.Plan{Name: a.catalog.Prefix, Tables: []relay.Table{table}}, Source: source, Sink: pattern.Relayed(sink), Logger: a.log,
+	})
+	if a.relay == nil {
 		return err
 	}
 	a.onClose(a.relay.Close)
 	a.metrics.WatchRelay(a.relay)
 	return nil
-}
-
-// feedSink starts the relay for a strategy that keeps its own entries, and so has no hub.
-func (a *App) feedSink(ctx context.Context, sink pattern.Sink) error {
-	if waiting, ok := sink.(interface{ WithoutWait() pattern.Strategy }); ok && a.config.Source() == FromReplica {
-		sink = waiting.WithoutWait().(pattern.Sink)
-	}
-	return a.startRelay(ctx, func(ctx context.Context, source relay.Source, tables ...relay.Table) (*relay.Relay, error) {
-		_, tables[0].WholeRow = sink.(interface{ WantsRows() })
-		return relay.Start(ctx, relay.Options{
-			Plan: relay.Plan{Name: a.catalog.Prefix, Tables: tables}, Source: source, Sink: pattern.Relayed(sink), Logger: a.log,
-		})
-	}, product.ChangeTable())
 }

@@ -7,10 +7,12 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"example.com/shelflife/internal/app/apptest"
+	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack/stacktest"
 )
 
@@ -54,35 +56,48 @@ func TestTheManualsRightsSuffice(t *testing.T) {
 	redis, user := servers.Redis.Nodes()[0].Client(), rand.Text()
 	stacktest.OK(t, redis.ACLSetUser(t.Context(), user, strings.Fields(quoted(`ACL SETUSER shelflife (.*)`))...).Err())
 	config := apptest.Config(t, servers)
-	config.Relay = true
 	config.RedisURL = withLogin(t, config.RedisURL, user, "password")
+	superuser := config.DatabaseURL
 	config.DatabaseURL = newOwner(t, config.DatabaseURL, quoted(`CREATE ROLE shelflife (.*) PASSWORD`))
 	log := keepJournal(&config)
 
 	_, client := serve(t, config)
-	client.AwaitBody(t, "/readyz", `"relay":"streaming"`)
-	client.Do(t, "PATCH", "/products/1", `{"stock":1}`).Want(200).WantHeader("Cache-Invalidation", "")
-	client.AwaitCacheStatus(t, "/products/1", "hit")
-	exec(t, config.DatabaseURL, `TRUNCATE products`)
-	client.AwaitBody(t, "/products/1", "there is no product 1")
-	if text := log.String(); strings.Contains(text, "Redis is failing") || !strings.Contains(text, "cause=new_redis_master") {
-		t.Errorf("Redis refused a command:\n%s", text)
+	wantFullService(t, client, apitest.New(t, apptest.Start(t, config).URL, ""))
+	if text := log.String(); strings.Contains(text, "level=WARN") || strings.Contains(text, "level=ERROR") {
+		t.Errorf("a server refused something:\n%s", text)
 	}
+
+	// A role that owns nothing.
+	role := strings.ToLower("r" + rand.Text())
+	exec(t, superuser, "CREATE ROLE "+role+" LOGIN PASSWORD 'password'")
+	exec(t, config.DatabaseURL, strings.ReplaceAll(quoted(`(?s)(GRANT SELECT.*?)\n`+"```"), "shelflife_app", role))
+	config.DatabaseURL, config.DatabaseReplicaURL = withLogin(t, config.DatabaseURL, role, "password"), withLogin(t, config.DatabaseReplicaURL, role, "password")
+	wantFullService(t, apitest.New(t, apptest.Start(t, config).URL, ""), client)
 }
 
-func TestServesWithoutTheRightToReplicate(t *testing.T) {
+func wantFullService(t *testing.T, writer, reader *apitest.Client) {
+	t.Helper()
+	sku := rand.Text()
+	reader.AwaitCacheStatus(t, "/products/by-sku/"+sku, "hit").Want(404)
+	writer.Do(t, "POST", "/products", `{"sku":"`+sku+`","name":"jug","price_minor":1,"currency":"USD"}`, "Idempotency-Key: "+sku).Want(201)
+	reader.Get(t, "/products/by-sku/"+sku).Want(200)
+	writer.AwaitCacheStatus(t, "/products/by-sku/"+sku, "hit").Want(200)
+	writer.AwaitCacheStatus(t, "/products?q=jug", "detail=replica").Want(200)
+	writer.AwaitBody(t, "/readyz", `"status":"ready"`)
+}
+
+func TestRedisUserWithoutChannelsIsDegradedAndRight(t *testing.T) {
 	t.Parallel()
-	config := apptest.Config(t, stacktest.Shared(t))
-	config.DatabaseURL = newOwner(t, config.DatabaseURL, "LOGIN")
-	config.Relay = true
-	log := keepJournal(&config)
-	_, client := serve(t, config)
-	client.AwaitBody(t, "/readyz", `"relay":"refused"`)
-	client.AwaitCacheStatus(t, "/products/1", "hit")
-	client.Do(t, "PATCH", "/products/1", `{"price_minor":1}`).Want(200)
-	client.Get(t, "/products/1").Want(200, `"price_minor":1,`)
-	client.Get(t, "/readyz").Want(200, "degraded")
-	if n := strings.Count(log.String(), "relay cannot run"); n != 1 {
-		t.Errorf("the log says %d times that the relay cannot run, want once:\n%s", n, log)
+	servers, user := stacktest.Shared(t), rand.Text()
+	stacktest.OK(t, servers.Redis.Nodes()[0].Client().ACLSetUser(t.Context(), user, "on", ">password", "~*", "resetchannels", "+@all").Err())
+	config := apptest.Config(t, servers)
+	config.RedisURL, config.NearCacheTTL = withLogin(t, config.RedisURL, user, "password"), 100*time.Millisecond
+	_, writer := serve(t, config)
+	reader := apitest.New(t, apptest.Start(t, config).URL, "")
+	if body := writer.Get(t, "/readyz").Want(200, `"status":"degraded"`, `"redis":"refusing"`, "NOPERM").Body; strings.Contains(body, user) {
+		t.Errorf("anyone may read the user's name: %s", body)
 	}
+	reader.AwaitCacheStatus(t, "/products/1", "hit")
+	writer.Do(t, "PATCH", "/products/1", `{"price_minor":1}`).Want(200)
+	reader.Get(t, "/products/1").Want(200, `"price_minor":1,`)
 }

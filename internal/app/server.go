@@ -18,12 +18,14 @@ const drainTimeout = 20 * time.Second
 
 func (a *App) serve(listener net.Listener, service *product.Service) {
 	api := httpapi.New(a.operated(httpapi.Options{
-		Service:    service,
-		Token:      a.config.APIToken,
-		MaxWaiting: a.config.MaxWaiting,
-		Logger:     a.log,
-		Observe:    a.metrics.Request,
-		Ready:      a.unlessLeaving(a.readiness),
+		Service:      service,
+		Token:        a.config.APIToken,
+		MaxWaiting:   a.config.MaxWaiting,
+		StaleIfError: a.config.StaleIfError,
+		Polled:       func() time.Time { return a.hub.Status().Polled },
+		Logger:       a.log,
+		Observe:      a.metrics.Request,
+		Ready:        a.unlessLeaving(a.readiness),
 	}))
 	a.server = &http.Server{
 		Handler:           a.partWhenLeaving(api),

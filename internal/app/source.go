@@ -28,7 +28,7 @@ const (
 
 // Changes says where the relay reads them.
 type Changes struct {
-	RelaySource string `env:"RELAY_SOURCE" default:"slot" help:"Where the relay reads changes: slot (the primary's log), replica (its own log, on Postgres 16 or later) or kafka (Debezium's events)."`
+	RelaySource string `env:"RELAY_SOURCE" default:"slot" help:"Where a cdc strategy's relay reads changes: slot (the primary's WAL), replica (its own WAL, on Postgres 16 or later) or kafka (Debezium's events)."`
 
 	KafkaBrokers     string `env:"KAFKA_BROKERS" placeholder:"HOST:PORT,..." help:"Some of the cluster's brokers."`
 	KafkaTopicPrefix string `env:"KAFKA_TOPIC_PREFIX" default:"shelflife" help:"The connector's topic.prefix."`
@@ -73,7 +73,7 @@ func (c Config) changeSource() (relay.Source, error) {
 }
 
 func (c Config) checkSource() (err error) {
-	if c.Relay {
+	if c.Relays() {
 		_, err = c.changeSource()
 	}
 	return err

@@ -19,7 +19,7 @@ func TestAMistakenSourceIsRefusedBeforeAnyServerIsAsked(t *testing.T) {
 		"holds no certificate":          {RelaySource: "kafka", KafkaBrokers: brokers, KafkaCAFile: "source.go"},
 		"KAFKA_CERT_FILE":               {RelaySource: "kafka", KafkaBrokers: brokers, KafkaKeyFile: "source.go"},
 	} {
-		_, err := app.Start(t.Context(), app.Config{Settings: app.Settings{Relay: true, Changes: changes}})
+		_, err := app.Start(t.Context(), app.Config{Settings: app.Settings{CacheStrategy: "cdc", Changes: changes}})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("the start gave %v, want: %s", err, want)
 		}

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"net/http"
 
 	"example.com/shelflife/internal/product"
@@ -10,8 +11,8 @@ func (s *server) getCategories(w http.ResponseWriter, r *http.Request) error {
 	if err := noParameters(r); err != nil {
 		return err
 	}
-	return s.cached(r, func(from reader) error {
-		menu, err := from.Categories(r.Context())
+	return s.cached(r, func(ctx context.Context, from reader) error {
+		menu, err := from.Categories(ctx)
 		if err != nil {
 			return err
 		}
@@ -24,9 +25,9 @@ func (s *server) getCategoryPage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.cached(r, func(from reader) error {
+	return s.cached(r, func(ctx context.Context, from reader) error {
 		return s.budget.respondWithPage(w, r, s.budget.shelves, q.Limit, func() (body, error) {
-			page, err := from.CategoryPage(r.Context(), q)
+			page, err := from.CategoryPage(ctx, q)
 			if err != nil {
 				return nil, err
 			}

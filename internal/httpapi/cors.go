@@ -29,7 +29,7 @@ func allowOrigins(origins []string) func(http.Handler) http.Handler {
 		AllowedOrigins: origins,
 		AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete},
 		AllowedHeaders: []string{"*"},
-		ExposedHeaders: []string{"ETag", "Cache-Status", "Cache-Invalidation", "Server-Timing", "Location",
+		ExposedHeaders: []string{"ETag", "Cache-Status", "Server-Timing", "Location",
 			"Retry-After", "Idempotent-Replayed", "Content-Disposition", requestIDHeader},
 		MaxAge: 7200, // seconds, and the most that Chrome takes
 	})

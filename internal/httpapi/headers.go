@@ -1,22 +1,28 @@
 package httpapi
 
 import (
+	"math"
 	"net/http"
-	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"example.com/shelflife"
-	"example.com/shelflife/internal/product"
 )
 
 // cacheStatus is the Cache-Status (RFC 9211) of a read.
 func cacheStatus[V any](result shelflife.Item[V]) string {
-	switch result.Tier {
-	case shelflife.Near:
+	if result.Unverified {
+		result.Source = "unverified"
+	}
+	switch {
+	case result.Tier != shelflife.Near && result.Tier != shelflife.Redis:
+	case result.Unverified:
+		return "shelflife; hit; detail=unverified"
+	case result.Tier == shelflife.Near:
 		return "shelflife; hit; detail=near"
-	case shelflife.Redis:
+	default:
 		return "shelflife; hit; detail=redis"
-	case shelflife.Miss, shelflife.Bypass:
 	}
 	status := "shelflife; fwd=" + string(result.Tier)
 	if result.Stored {
@@ -31,15 +37,21 @@ func cacheStatus[V any](result shelflife.Item[V]) string {
 	return status
 }
 
-// acceptsStale reports whether the client prefers an unverified answer to err.
-func acceptsStale(r *http.Request, err error) bool {
-	if err == nil || product.CodeOf(err) != product.Unavailable {
-		return false
+// staleIfError returns for how long into an outage the request accepts an unverified answer (RFC 5861).
+func staleIfError(r *http.Request, byDefault time.Duration) time.Duration {
+	for _, directive := range elements(r.Header["Cache-Control"]) {
+		name, text, limited := strings.Cut(directive, "=")
+		if !strings.EqualFold(strings.TrimSpace(name), "stale-if-error") {
+			continue
+		}
+		// A number that is too large gives the largest, and any other text gives 0.
+		seconds, _ := strconv.ParseUint(strings.Trim(text, `" `), 10, 31)
+		if !limited {
+			seconds = math.MaxInt32
+		}
+		return time.Duration(seconds) * time.Second
 	}
-	return slices.ContainsFunc(elements(r.Header["Cache-Control"]), func(directive string) bool {
-		name, seconds, _ := strings.Cut(directive, "=")
-		return strings.EqualFold(name, "stale-if-error") && seconds != "0"
-	})
+	return byDefault
 }
 
 // idempotencyKey takes the key with or without the quotes of a structured field.

@@ -16,8 +16,7 @@ import (
 // statusClientLeft is nginx's code for a client that hung up. Only logs and metrics see it.
 const statusClientLeft = 499
 
-// problem is the body of every error (RFC 9457). The first release's schema of it is closed, so on
-// its routes a new fact goes into a fault.
+// problem is the body of every error (RFC 9457).
 type problem struct {
 	Type           string             `json:"type"`
 	Title          string             `json:"title"`
@@ -27,6 +26,7 @@ type problem struct {
 	ExistingID     int64              `json:"existing_id,omitzero"`
 	CurrentVersion int64              `json:"current_version,omitzero"`
 	Short          []product.Shortage `json:"short,omitempty"`
+	Committed      bool               `json:"committed,omitzero"`
 	RequestID      string             `json:"request_id"`
 
 	currentID int64
@@ -101,7 +101,7 @@ func problemOf(err error) problem {
 			faults = append(faults, fault{Field: new("delta"), Message: "takes more than is in stock", Available: e.Available})
 		}
 		return problem{Status: statusOf(e.Code), Detail: e.Message, Errors: faults,
-			ExistingID: e.ExistingID, CurrentVersion: e.CurrentVersion, Short: e.Short, currentID: e.CurrentID}
+			ExistingID: e.ExistingID, CurrentVersion: e.CurrentVersion, Short: e.Short, Committed: e.Code == product.Unconfirmed, currentID: e.CurrentID}
 	}
 	return problem{Status: http.StatusInternalServerError, Detail: "the server failed; its log has the cause, under this request_id"}
 }
@@ -120,6 +120,8 @@ func statusOf(code product.Code) int {
 		return http.StatusPreconditionFailed
 	case product.Unavailable, product.Overloaded:
 		return http.StatusServiceUnavailable
+	case product.Unconfirmed: // not 503, which invites clients and proxies to send the write again
+		return http.StatusGatewayTimeout
 	default:
 		return http.StatusInternalServerError
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"time"
 
 	"example.com/shelflife"
 	"example.com/shelflife/internal/product"
@@ -18,13 +19,23 @@ type reader interface {
 	CategoryPage(ctx context.Context, q product.CategoryQuery) (shelflife.Item[product.Page], error)
 }
 
-// cached runs a read on the service. If that needs the primary in vain, a client may prefer the replica's answer.
-func (s *server) cached(r *http.Request, read func(from reader) error) error {
-	err := read(s.Service)
-	if acceptsStale(r, err) {
-		return s.admit(func() error { return read(s.Service.Unverified()) })
+// cached runs a read on the service. Without the primary, the cache gives unverified answers to
+// those who accept them. What the cache does not hold, such as a deep page, is then read from the replica.
+func (s *server) cached(r *http.Request, read func(ctx context.Context, from reader) error) error {
+	ctx := r.Context()
+	if limit := staleIfError(r, s.StaleIfError); limit > 0 {
+		ctx = shelflife.WithStaleIfError(ctx, limit)
+	}
+	err := read(ctx, s.Service)
+	if s.acceptsStale(r, err) {
+		return s.admit(func() error { return read(ctx, s.Service.Unverified()) })
 	}
 	return err
+}
+
+// acceptsStale reports whether the client, or else the operator, prefers an unverified answer to err.
+func (s *server) acceptsStale(r *http.Request, err error) bool {
+	return err != nil && product.CodeOf(err) == product.Unavailable && time.Since(s.Polled()) < staleIfError(r, s.StaleIfError)
 }
 
 func (s *server) getProduct(w http.ResponseWriter, r *http.Request) error {
@@ -35,8 +46,8 @@ func (s *server) getProduct(w http.ResponseWriter, r *http.Request) error {
 	if err := noParameters(r); err != nil {
 		return err
 	}
-	return s.cached(r, func(from reader) error {
-		item, err := from.Get(r.Context(), id)
+	return s.cached(r, func(ctx context.Context, from reader) error {
+		item, err := from.Get(ctx, id)
 		if err != nil {
 			return unfound(w, item, err)
 		}
@@ -48,8 +59,8 @@ func (s *server) getBySKU(w http.ResponseWriter, r *http.Request) error {
 	if err := noParameters(r); err != nil {
 		return err
 	}
-	return s.cached(r, func(from reader) error {
-		item, err := from.GetBySKU(r.Context(), pathText(r, "sku"))
+	return s.cached(r, func(ctx context.Context, from reader) error {
+		item, err := from.GetBySKU(ctx, pathText(r, "sku"))
 		if err != nil {
 			return unfound(w, item, err)
 		}
@@ -90,12 +101,12 @@ func (s *server) getProducts(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if ids != nil {
-		return s.cached(r, func(from reader) error { return s.sendBatch(w, r, from, ids) })
+		return s.cached(r, func(ctx context.Context, from reader) error { return s.sendBatch(ctx, w, r, from, ids) })
 	}
 	return s.sendPage(w, r, query)
 }
 
-func (s *server) sendBatch(w http.ResponseWriter, r *http.Request, from reader, ids []int64) error {
+func (s *server) sendBatch(ctx context.Context, w http.ResponseWriter, r *http.Request, from reader, ids []int64) error {
 	sizes := s.budget.batches.sizes
 	expect := func() (known, unseen int64) {
 		for _, id := range ids {
@@ -108,7 +119,7 @@ func (s *server) sendBatch(w http.ResponseWriter, r *http.Request, from reader, 
 		return known, unseen
 	}
 	return s.budget.respond(w, r, s.budget.batches, expect, func() (body, error) {
-		items, err := from.GetMany(r.Context(), ids)
+		items, err := from.GetMany(ctx, ids)
 		if err != nil {
 			return nil, err
 		}
@@ -138,7 +149,7 @@ func (s *server) sendPage(w http.ResponseWriter, r *http.Request, query product.
 		var page shelflife.Item[product.Page]
 		// Only the load is admitted, so that a slow client holds no place that a write needs.
 		err := s.admit(func() (err error) {
-			if page, err = s.Service.List(r.Context(), query); acceptsStale(r, err) {
+			if page, err = s.Service.List(r.Context(), query); s.acceptsStale(r, err) {
 				page, err = s.Service.Unverified().List(r.Context(), query)
 			}
 			return err

@@ -18,7 +18,7 @@ import (
 // defaultMaxWaiting is the value of Options.MaxWaiting when it is zero.
 const defaultMaxWaiting = 2048
 
-// Options configures the handler. Only Service is required.
+// Options configures the handler. Only Service and Polled are required.
 type Options struct {
 	Service *product.Service
 
@@ -34,6 +34,11 @@ type Options struct {
 	// MaxWaiting caps the lists, writes and unverified reads in flight; further ones get 503.
 	// Reads by id are capped inside the cache instead, so that hits go on when Postgres stalls.
 	MaxWaiting int
+
+	// StaleIfError is for how long after Polled a read may be unverified, unless its request says.
+	StaleIfError time.Duration
+	// Polled returns when the primary last said what has changed.
+	Polled func() time.Time
 
 	// Logger receives a line for each request; for a successful read, only at debug level.
 	Logger *slog.Logger

@@ -65,7 +65,8 @@ func TestWithThePrimaryDownStaleAnswersAreOptIn(t *testing.T) {
 
 	c.Get(t, "/readyz").Want(503, `"status":"unready"`)
 	c.Get(t, "/healthz").Want(200)
-	c.Get(t, "/products/1").Want(200)
+	c.AwaitBody(t, "/products/1", "database is down").Want(503) // once the lease has run out
+	c.Get(t, "/products/1", staleIsFine).Want(200).WantHeader("Cache-Status", "shelflife; hit; detail=unverified")
 	c.Do(t, "POST", "/products", mug("new"), staleIsFine).Want(503)
 	c.Do(t, "DELETE", "/products/1", "").Want(503)
 	for _, path := range []string{"/products/2", "/products?ids=1,2", "/products?q=cold", "/products/by-sku/cold"} {

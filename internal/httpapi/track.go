@@ -120,7 +120,7 @@ func (s *server) report(x *exchange, r *http.Request, took time.Duration) {
 
 	level := slog.LevelInfo
 	switch {
-	case status == http.StatusServiceUnavailable:
+	case status == http.StatusServiceUnavailable, status == http.StatusGatewayTimeout:
 		level = slog.LevelWarn
 	case status >= http.StatusInternalServerError, x.err != nil && status < http.StatusBadRequest:
 		level = slog.LevelError

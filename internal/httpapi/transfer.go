@@ -63,9 +63,7 @@ func (s *server) importProducts(w http.ResponseWriter, r *http.Request) error {
 		report.Changes = []product.Planned{}
 		opts.OnChange = func(change product.Planned) { report.Changes = appendSome(report.Changes, change) }
 	}
-	if report.Imported, err = s.Service.Import(r.Context(), file, opts); report.Deferred {
-		w.Header().Set("Cache-Invalidation", "deferred")
-	}
+	report.Imported, err = s.Service.Import(r.Context(), file, opts)
 	if stopped, ok := errors.AsType[*product.Error](err); ok && !opts.DryRun {
 		told := *stopped
 		told.Message = fmt.Sprintf("the import stopped part way (%s), and running it again does the rest: %s", report.Imported, stopped.Message)

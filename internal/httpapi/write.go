@@ -45,9 +45,6 @@ func (s *server) write(apply func(change) (product.Written, error)) handler {
 				return err
 			}
 			written, err := apply(c)
-			if written.Deferred {
-				w.Header().Set("Cache-Invalidation", "deferred")
-			}
 			if err == nil {
 				sendWritten(w, r, written)
 			}

@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife"
 	"example.com/shelflife/pg"
 )
 
@@ -23,7 +23,7 @@ type Metrics struct {
 	registry *prometheus.Registry
 
 	requests, reads, loads, fills, fallbacks *prometheus.CounterVec
-	latency, lockWaits                       *prometheus.HistogramVec
+	latency, lockWaits, syncs                *prometheus.HistogramVec
 }
 
 // New returns an empty registry.
@@ -41,17 +41,22 @@ func New() *Metrics {
 		registry:  registry,
 		requests:  counter("http_requests_total", "Requests answered.", "method", "route", "status"),
 		latency:   histogram("http_request_seconds", "Time to answer a request.", "method", "route"),
-		reads:     counter("cache_reads_total", "Products read through the cache, by the tier that answered.", "tier"),
+		reads:     counter("cache_reads_total", "Keys read, by the cache and the tier that answered.", "cache", "tier"),
 		loads:     counter("loads_total", "Database reads made for cache misses.", "source"),
-		fills:     counter("cache_fills_total", "Loaded rows offered to Redis.", "outcome"),
+		fills:     counter("cache_fills_total", "Entries offered to Redis.", "outcome"),
 		lockWaits: histogram("lock_wait_seconds", "Time spent waiting for a lock.", "lock"),
+		syncs:     histogram("sync_seconds", "Time from a commit until no instance can miss it."),
 		fallbacks: counter("fallbacks_total", "Steps that were skipped or gave up.", "step", "reason"),
 	}
 	// A series that starts at zero shows its first increase.
 	m.loads.WithLabelValues(string(pg.Primary))
 	m.loads.WithLabelValues(string(pg.Replica))
-	m.fills.WithLabelValues(string(cache.Refused))
-	m.fallbacks.WithLabelValues(string(cache.StepInvalidate), string(cache.Failed))
+	m.fills.WithLabelValues(string(shelflife.Refused))
+	m.fallbacks.WithLabelValues(string(shelflife.StepSync), string(shelflife.Failed))
+	m.syncs.WithLabelValues()
+	for _, tier := range []shelflife.Tier{shelflife.Near, shelflife.Redis, shelflife.Miss, shelflife.Bypass} {
+		m.reads.WithLabelValues("product", string(tier))
+	}
 	return m
 }
 
@@ -67,14 +72,20 @@ func (m *Metrics) Request(method, route string, status int, took time.Duration) 
 }
 
 // CacheEvent counts one step of the cache's protocol.
-func (m *Metrics) CacheEvent(e cache.Event) {
-	if e.Waited > 0 {
+func (m *Metrics) CacheEvent(e shelflife.Event) {
+	switch {
+	case e.Step == shelflife.StepRead && e.Tier != "":
+		m.Read(e.Cache, e.Tier)
+	case e.Step == shelflife.StepLoad && e.Source != "":
+		m.Load(pg.Source(e.Source))
+	case e.Step == shelflife.StepStore:
+		m.fills.WithLabelValues(string(e.Outcome)).Inc()
+	case e.Step == shelflife.StepSync:
+		m.syncs.WithLabelValues().Observe(e.Waited.Seconds())
+	case e.Step == shelflife.StepMutex, e.Step == shelflife.StepReadLock, e.Step == shelflife.StepWriteLock:
 		m.lockWaits.WithLabelValues(string(e.Step)).Observe(e.Waited.Seconds())
 	}
-	if e.Step == cache.StepFill {
-		m.fills.WithLabelValues(string(e.Outcome)).Inc()
-	}
-	if e.Outcome != cache.OK && e.Outcome != cache.Refused {
+	if e.Outcome != shelflife.OK && e.Outcome != shelflife.Refused {
 		m.fallbacks.WithLabelValues(string(e.Step), string(e.Outcome)).Inc()
 	}
 }
@@ -89,11 +100,7 @@ func (m *Metrics) Load(source pg.Source) {
 	m.loads.WithLabelValues(string(source)).Inc()
 }
 
-// Reads returns what counts the products that each tier answers for.
-func (m *Metrics) Reads() func(cache.Tier) {
-	tiers := map[cache.Tier]prometheus.Counter{}
-	for _, tier := range []cache.Tier{cache.Near, cache.Redis, cache.Miss, cache.Bypass} {
-		tiers[tier] = m.reads.WithLabelValues(string(tier))
-	}
-	return func(tier cache.Tier) { tiers[tier].Inc() }
+// Read counts a key that a tier has answered for.
+func (m *Metrics) Read(cache string, tier shelflife.Tier) {
+	m.reads.WithLabelValues(cache, string(tier)).Inc()
 }

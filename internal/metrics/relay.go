@@ -40,14 +40,6 @@ func (m *Metrics) WatchRelay(r *relay.Relay) {
 	backlog("relay_lag_events", "Events in Kafka that the relay has yet to carry to the cache.", func(b *relay.Backlog) int64 { return b.Events })
 	backlog("relay_delay_seconds", "The age of the last heartbeat to come through Debezium and Kafka.", func(b *relay.Backlog) int64 { return int64(b.Delay.Seconds()) })
 
-	flag := func(name, help string, holds func(relay.Status) bool) {
-		m.gauge(name, help, func(context.Context) (int64, error) {
-			if holds(r.Status()) {
-				return 1, nil
-			}
-			return 0, nil
-		})
-	}
-	flag("relay_active", "1 on the instance that delivers the changes, else 0.", func(s relay.Status) bool { return s.Active })
-	flag("relay_healthy", "1 while a change to the database would reach the cache, else 0. /readyz says why not.", relay.Status.Healthy)
+	m.flag("relay_active", "1 on the instance that delivers the changes, else 0.", func() bool { return r.Status().Active })
+	m.flag("relay_healthy", "1 while a change to the database would reach the cache, else 0. /readyz says why not.", func() bool { return r.Status().Healthy() })
 }

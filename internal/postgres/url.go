@@ -17,8 +17,7 @@ const (
 	// The URL's pool_max_conns overrides defaultPoolSize.
 	defaultPoolSize = 16
 	// connectTimeout allows for a busy server that is opening a whole pool at once.
-	connectTimeout = 5 * time.Second
-	// applicationName tells this release's sessions from those of the first, which are "shelflife".
+	connectTimeout  = 5 * time.Second
 	applicationName = "shelflife server"
 )
 

@@ -50,7 +50,7 @@ func (s *Service) CategoryPage(ctx context.Context, q CategoryQuery) (shelflife.
 	if faults := q.Faults(); faults != nil {
 		return shelflife.Item[Page]{}, faults.Err(Malformed)
 	}
-	if s.cachesStorefront() {
+	if s.caches != nil {
 		if page, err := s.cachedPage(ctx, q); err != nil || page.Found {
 			return page, err
 		}
@@ -94,7 +94,7 @@ func (s *Service) fill(ctx context.Context, category string, o order, from shelf
 	page := Page{Items: make([]string, len(items))}
 	var p State
 	for i, item := range items {
-		// A writer may have moved the product, and not yet invalidated.
+		// A writer may have moved the product since the listing was read.
 		if p = item.Value.state(); TextKey(p.shelf()) != category || from.Value.entry(i) != o.entry(p.ID, p.Name, p.PriceMinor) {
 			return none, nil
 		}

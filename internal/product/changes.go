@@ -10,7 +10,7 @@ func ChangeSource(url string) pg.SlotSource {
 	return pg.Slot(url)
 }
 
-// ChangeTable is Caches.Table for a classic strategy.
+// ChangeTable leads from a row in the WAL to its key, for the cdc strategies.
 func ChangeTable() relay.Table {
 	return relay.Table{Name: "products", Keyspace: "product", Columns: []string{"id"}, Version: "version"}
 }

@@ -45,31 +45,24 @@ func itemOf(r pattern.Result) Item {
 	}
 }
 
-func (c classic) write(ctx context.Context, lock int64, commit func(context.Context) ([]Change, error)) (deferred bool, err error) {
+// write locks only a product that is named by its id, and hands the strategy the rows that were written.
+func (c classic) write(ctx context.Context, lock []ref, commit commit) error {
 	key := ""
-	if lock != 0 {
-		key = Key(lock)
+	if len(lock) == 1 && lock[0].sku == "" {
+		key = Key(lock[0].id)
 	}
-	return false, c.Write(ctx, key, func(ctx context.Context) ([]pattern.Row, error) {
-		changes, err := commit(ctx)
-		rows := make([]pattern.Row, len(changes))
-		for i, change := range changes {
-			rows[i] = change.row()
+	return c.Write(ctx, key, func(ctx context.Context) ([]pattern.Row, error) {
+		wrote, err := commit(ctx)
+		rows := make([]pattern.Row, len(wrote))
+		for i, p := range wrote {
+			rows[i] = pattern.Row{Key: Key(p.ID), Version: pattern.Absent}
+			if p.exists() {
+				rows[i].Version = p.Version
+				rows[i].Data, _ = p.Encode() // A product that JSON cannot hold fails its write.
+			}
 		}
 		return rows, err
 	})
-}
-
-// row has the product's data too, if the write had it at hand: some patterns store what they write.
-func (c Change) row() pattern.Row {
-	if c.after.Version == 0 {
-		return pattern.Row{Key: Key(c.after.ID), Version: pattern.Absent}
-	}
-	row := pattern.Row{Key: Key(c.after.ID), Version: c.after.Version}
-	if c.product.exists() {
-		row.Data, _ = c.product.Encode() // A product that JSON cannot hold fails its write.
-	}
-	return row
 }
 
 // Loader returns a loader for a classic strategy. It reads all its keys in one query, on the
@@ -80,9 +73,12 @@ func (s *Store) Loader(route pg.Route) pattern.Loader {
 		for i, key := range keys {
 			ids[i], _ = strconv.ParseInt(key, 10, 64) // a key that is no id finds nothing
 		}
-		products, source, err := s.byID(ctx, s.counted(route), ids)
+		products, source, err := load(ctx, route, loadProducts, ids)
 		if err != nil {
 			return nil, err
+		}
+		if s.OnLoad != nil {
+			s.OnLoad(source)
 		}
 		rows := make([]pattern.Row, len(keys))
 		for i, key := range keys {

@@ -18,6 +18,7 @@ const (
 	Stale                       // the product is not at the version that the caller expected
 	Unavailable                 // the database is down, too slow, locked or unfit; try again
 	Overloaded                  // too many requests are waiting; try again
+	Unconfirmed                 // the write is committed, but reads may not see it yet; do not try again
 )
 
 // Error is a refusal that is fit to show to a client.
@@ -99,6 +100,11 @@ func excerpt(text string) string {
 
 func notFound(r ref) error {
 	return &Error{Code: NotFound, Message: "there is no " + r.String()}
+}
+
+func unconfirmed(cause error) error {
+	return &Error{Code: Unconfirmed, cause: cause, Message: "the write is committed, but the database then stopped answering, " +
+		"so reads may not show it yet; send it again only with the same Idempotency-Key or If-Match"}
 }
 
 // unfit reports that the owner of the database has changed it past what the catalog can work with.

@@ -20,7 +20,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
-// catalog is the service on a database of its own, with no relay: raw SQL stays unseen by its cache.
+// catalog is the service on a database of its own. Its lease is long, so that polls seldom hide a missing Sync.
 type catalog struct {
 	*product.Service
 
@@ -57,10 +57,10 @@ func newCatalog(t *testing.T) *catalog {
 	t.Cleanup(c.db.Close)
 
 	c.store = product.NewStore(c.db)
-	hub, err := shelflife.New(servers.Redis.Nodes()[0].Client(), shelflife.Options{Prefix: name, RedisTimeout: 10 * time.Second})
+	hub, err := shelflife.New(servers.Redis.Nodes()[0].Client(), shelflife.Options{Prefix: name, Log: c.db.DB, NearTTL: shelflife.MaxLease, RedisTimeout: 10 * time.Second})
 	stacktest.OK(t, err)
 	t.Cleanup(hub.Close)
-	c.Service = product.Define(hub, c.store, "1", nil).Service()
+	c.Service = product.Define(hub, c.store).Service()
 	return c
 }
 

@@ -37,8 +37,6 @@ type Imported struct {
 	Updated   int `json:"updated"`
 	Unchanged int `json:"unchanged"`
 	Skipped   int `json:"skipped"`
-
-	Deferred bool `json:"-"` // Redis has not heard of all the writes yet
 }
 
 func (n Imported) String() string {

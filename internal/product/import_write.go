@@ -12,7 +12,7 @@ const updateRows = 100
 // apply carries out a batch.
 func (im *importer) apply(ctx context.Context, batch []entry) error {
 	var creates, updates []entry
-	var unchanged []Change
+	var unchanged int
 	for _, e := range batch {
 		switch {
 		case e.Skip.Message != "":
@@ -22,7 +22,7 @@ func (im *importer) apply(ctx context.Context, batch []entry) error {
 				return err
 			}
 		case !e.changed:
-			unchanged = append(unchanged, Unchanged(e.stored))
+			unchanged++
 		case e.stored.Version == 0:
 			creates = append(creates, e)
 		default:
@@ -32,15 +32,14 @@ func (im *importer) apply(ctx context.Context, batch []entry) error {
 			im.OnChange(e.planned)
 		}
 	}
-	im.counts.Unchanged += len(unchanged)
+	im.counts.Unchanged += unchanged
 	if im.DryRun {
 		im.counts.Created, im.counts.Updated = im.counts.Created+len(creates), im.counts.Updated+len(updates)
 		return nil
 	}
 
-	if unchanged != nil { // An earlier run may have died between their commit and their invalidation.
-		deferred, err := im.service.commit(ctx, 0, func(context.Context) ([]Change, error) { return unchanged, nil })
-		if im.counts.Deferred = im.counts.Deferred || deferred; err != nil {
+	if unchanged > 0 { // An earlier run may have died between their commit and its Sync.
+		if err := im.service.commit(ctx, nil, func(context.Context) ([]Product, error) { return nil, nil }); err != nil {
 			return err
 		}
 	}
@@ -62,13 +61,12 @@ func (im *importer) together(ctx context.Context, entries []entry, count *int, w
 		return ctx.Err()
 	}
 	var left []entry
-	deferred, err := im.service.commit(ctx, 0, func(ctx context.Context) ([]Change, error) {
+	err := im.service.commit(ctx, nil, func(ctx context.Context) ([]Product, error) {
 		return im.service.store.transact(ctx, func(ctx context.Context, t *tx) (err error) {
 			left, err = write(t, ctx, entries)
 			return err
 		})
 	})
-	im.counts.Deferred = im.counts.Deferred || deferred
 	switch {
 	case err == nil:
 		*count += len(entries) - len(left)
@@ -95,7 +93,7 @@ func (im *importer) together(ctx context.Context, entries []entry, count *int, w
 func (im *importer) alone(ctx context.Context, e entry) error {
 	product := ref{sku: e.sku()}
 	var count *int
-	written, err := im.service.write(ctx, []ref{product}, func(ctx context.Context, t *tx) (Written, error) {
+	_, err := im.service.write(ctx, []ref{product}, func(ctx context.Context, t *tx) (Written, error) {
 		p, err := t.lock(ctx, product)
 		if err != nil {
 			return Written{}, err
@@ -111,14 +109,13 @@ func (im *importer) alone(ctx context.Context, e entry) error {
 			count = &im.counts.Created
 			return t.create(ctx, f)
 		case f.equal(p.Fields):
-			count, t.saw = &im.counts.Unchanged, []Change{Unchanged(p.state())}
+			count = &im.counts.Unchanged
 			return Written{}, nil
 		default:
 			count = &im.counts.Updated
 			return t.replace(ctx, p, f)
 		}
 	})
-	im.counts.Deferred = im.counts.Deferred || written.Deferred
 	if refusal, ok := errors.AsType[*Error](err); ok && (refusal.Code == Conflict || refusal.Code == Invalid) {
 		return im.refused(LineError{Line: e.Line, Message: refusal.Message})
 	}

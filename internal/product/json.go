@@ -66,24 +66,6 @@ func writtenAll(products []Product) (Written, error) {
 	return Written{Data: slices.Concat([]byte(`{"items":[`), bytes.Join(items, []byte(",")), []byte(`]}`))}, nil
 }
 
-// ids returns the products that an answer is about.
-func (w Written) ids() ([]int64, error) {
-	if w.Version != 0 {
-		return []int64{w.ID}, nil
-	}
-	var all struct {
-		Items []Product `json:"items"`
-	}
-	if err := json.Unmarshal(w.Data, &all, verbatim()); err != nil {
-		return nil, fmt.Errorf("decode a stored answer: %w", err)
-	}
-	ids := make([]int64, len(all.Items))
-	for i, p := range all.Items {
-		ids[i] = p.ID
-	}
-	return ids, nil
-}
-
 // request is what a create asks for, as idempotency keys remember it.
 func (f Fields) request() ([]byte, error) {
 	request, err := json.Marshal(f)

@@ -1,5 +1,5 @@
 // Package product is the catalog: what a product is, the rules it follows, and the Service that
-// joins a Store to its caches. caches.go defines those, and says what each write outdates. Its SQL
+// joins a Store to its caches. caches.go defines those, and has the steps of a write. Its SQL
 // is in the files sql*.go, and the JSON that it writes in json.go. It knows nothing of HTTP.
 package product
 

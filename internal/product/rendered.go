@@ -1,7 +1,6 @@
 package product
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 
@@ -12,20 +11,6 @@ import (
 type Rendered struct {
 	Version int64
 	JSON    string
-}
-
-// renderedCodec stores the JSON alone, as the first release does.
-type renderedCodec struct{}
-
-func (renderedCodec) Encode(r Rendered) ([]byte, error) { return []byte(r.JSON), nil }
-
-func (renderedCodec) Decode(data []byte) (r Rendered, err error) {
-	r.JSON = string(data)
-	last := unread(r.JSON[max(strings.LastIndex(r.JSON, `,"version":`), 0):]) // An attribute may have that name too.
-	if r.Version = last.integer(`,"version":`, `,"created_at":`); r.Version == 0 {
-		return r, errors.New("it is not a product's JSON")
-	}
-	return r, nil
 }
 
 // ID returns the product's id.

@@ -34,8 +34,8 @@ func (s *Service) Seed(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	var added []Change
-	_, err = s.commit(ctx, 0, func(ctx context.Context) ([]Change, error) {
+	var added []Product
+	err = s.commit(ctx, nil, func(ctx context.Context) ([]Product, error) {
 		return s.store.transact(ctx, func(ctx context.Context, t *tx) error {
 			if first, err := t.markSeeded(ctx); err != nil || !first {
 				return err

@@ -13,9 +13,6 @@ type Item = shelflife.Item[Rendered]
 // Service is the catalog: every write, and every read but a list, goes through its caches.
 // Refusals are of type *Error.
 type Service struct {
-	// OnRead, if set, hears which tier answered for each product.
-	OnRead func(shelflife.Tier)
-
 	store    *Store
 	products keeper
 	caches   *Caches // nil under a classic strategy, which keeps only products
@@ -26,10 +23,13 @@ type Service struct {
 type keeper interface {
 	read(ctx context.Context, id int64) (Item, error)
 	readMany(ctx context.Context, ids []int64) ([]Item, error)
-	// write runs commit and sees to the changes that it returns, also with an error.
-	// lock is the id of the product whose write lock to hold, or 0.
-	write(ctx context.Context, lock int64, commit func(context.Context) ([]Change, error)) (deferred bool, err error)
+	// write runs commit under the write locks of these products, and returns once reads will see it.
+	write(ctx context.Context, lock []ref, commit commit) error
 }
+
+// A commit runs a transaction, and returns the products that it has written, or may have.
+// A deleted one has only its ID.
+type commit func(context.Context) ([]Product, error)
 
 // Get returns a product. With NotFound, the item still says who answered.
 func (s *Service) Get(ctx context.Context, id int64) (Item, error) {
@@ -37,28 +37,18 @@ func (s *Service) Get(ctx context.Context, id int64) (Item, error) {
 	if err != nil {
 		return item, explain(err)
 	}
-	s.count(item)
 	return found(item, ref{id: id})
 }
 
 // GetMany returns one item for each id, in order, whether Found or not.
 func (s *Service) GetMany(ctx context.Context, ids []int64) ([]Item, error) {
 	items, err := s.products.readMany(ctx, ids)
-	for _, item := range items {
-		s.count(item)
-	}
 	return items, explain(err)
 }
 
 // List returns a page that is at least as new as the call.
 func (s *Service) List(ctx context.Context, q Query) (shelflife.Item[Page], error) {
 	return s.fresh().List(ctx, q)
-}
-
-func (s *Service) count(item Item) {
-	if s.OnRead != nil {
-		s.OnRead(item.Tier)
-	}
 }
 
 func found(item Item, r ref) (Item, error) {
@@ -68,15 +58,17 @@ func found(item Item, r ref) (Item, error) {
 	return item, nil
 }
 
-// Costliest returns the read that went furthest for its answer. It speaks for all.
+// Costliest returns the read that went furthest for its answer. It speaks for all, so it is unverified if any is.
 func Costliest(reads ...Item) Item {
 	tiers := []shelflife.Tier{shelflife.Near, shelflife.Redis, shelflife.Miss, shelflife.Bypass}
-	return slices.MaxFunc(reads, func(a, b Item) int {
+	costliest := slices.MaxFunc(reads, func(a, b Item) int {
 		return slices.Index(tiers, a.Tier) - slices.Index(tiers, b.Tier)
 	})
+	costliest.Unverified = slices.ContainsFunc(reads, func(read Item) bool { return read.Unverified })
+	return costliest
 }
 
 // answer returns value as if it had come the way that another did.
 func answer[V, W any](value V, as shelflife.Item[W]) shelflife.Item[V] {
-	return shelflife.Item[V]{Value: value, Found: as.Found, Tier: as.Tier, Stored: as.Stored, Collapsed: as.Collapsed, Source: as.Source}
+	return shelflife.Item[V]{Value: value, Found: as.Found, Tier: as.Tier, Stored: as.Stored, Collapsed: as.Collapsed, Source: as.Source, Unverified: as.Unverified}
 }

@@ -14,16 +14,14 @@ import (
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/testkit"
-	"example.com/shelflife/pg"
 )
 
 // shop is a catalog with two shelves, and a reader and a writer that share only the servers.
-// Until follow is called, raw SQL stands for a writer that has committed and not yet invalidated.
+// Their leases are long, so that polls seldom hide a missing Sync.
 type shop struct {
 	*testkit.World
 
 	reader, writer *instance
-	upgrading      atomic.Bool
 }
 
 type instance struct {
@@ -32,7 +30,8 @@ type instance struct {
 	hub    *shelflife.Hub
 	caches *product.Caches
 	store  *product.Store
-	loads  atomic.Int64
+
+	loads, locksMissed atomic.Int64
 }
 
 func newShop(t *testing.T) *shop {
@@ -50,28 +49,35 @@ func (s *shop) open(opts shelflife.Options) *instance {
 	db, err := postgres.Open(s.Context(), postgres.Options{PrimaryURL: s.PrimaryURL})
 	s.OK(err)
 	s.Cleanup(db.Close)
-	opts.Prefix, opts.Upgrading, opts.Logger = s.ID, s.upgrading.Load, slog.New(slog.NewTextHandler(s.Output(), nil))
+	opts.Prefix, opts.Log, opts.NearTTL, opts.Logger = s.ID, db.DB, shelflife.MaxLease, slog.New(slog.NewTextHandler(s.Output(), nil))
 	opts.ShortTTL, opts.RedisTimeout, opts.RebuildWait = time.Minute, time.Minute, time.Minute
 	in := &instance{store: product.NewStore(db)}
-	in.store.OnLoad = func(pg.Source) { in.loads.Add(1) }
+	opts.Observe = func(e shelflife.Event) {
+		if e.Step == shelflife.StepLoad {
+			in.loads.Add(1)
+		} else if e.Step == shelflife.StepWriteLock && e.Outcome != shelflife.OK {
+			in.locksMissed.Add(1)
+		}
+	}
 	in.hub, err = shelflife.New(s.DialRedis(), opts)
 	s.OK(err)
 	s.Cleanup(in.hub.Close)
-	in.caches = product.Define(in.hub, in.store, "1", s.upgrading.Load)
+	in.caches = product.Define(in.hub, in.store)
 	in.Service = in.caches.Service()
 	return in
 }
 
-// follow starts the relay, and returns what waits until no instance can serve what it has invalidated.
-func (s *shop) follow() (await func()) {
+// execSynced runs raw SQL, and returns once no instance can miss it.
+func (s *shop) execSynced(sql string) {
 	s.Helper()
-	_, err := s.writer.hub.Follow(s.Context(), product.ChangeSource(s.PrimaryURL), s.writer.caches.Table())
-	s.OK(err)
-	return func() {
-		s.Helper()
-		s.AwaitRelayed()
-		s.OK(s.writer.hub.Invalidate(s.Context()))
-	}
+	s.Exec(sql)
+	s.OK(s.writer.hub.Sync(s.Context()))
+}
+
+// execUnlogged runs raw SQL, and keeps it out of the log.
+func (s *shop) execUnlogged(sql string) {
+	s.Helper()
+	s.Exec(sql + `; DELETE FROM shelflife_log WHERE xmin = pg_current_xact_id()::xid`)
 }
 
 func (s *shop) wrote(written product.Written, err error) product.Written {
@@ -133,7 +139,7 @@ func (s *shop) wantSame(when string, got, want []sight) {
 }
 
 // wantRight checks the reader's answers. None may owe its truth to the check for a mismatch, which
-// would hide a missing invalidation. It then warms the reader's memory for the next change.
+// would hide a missing tag. It then warms the reader's memory for the next change.
 func (s *shop) wantRight(when string) {
 	s.Helper()
 	got := s.look(s.reader.Service)

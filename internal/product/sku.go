@@ -8,7 +8,7 @@ import (
 )
 
 // twins stands for the id of a SKU that several products have, in spellings that look the same.
-// Raw SQL and the first release can store those. Which is meant depends on the very spelling.
+// Raw SQL can store those. Which is meant depends on the very spelling.
 const twins = -1
 
 // GetBySKU is Get for the product that has this SKU.
@@ -17,7 +17,7 @@ func (s *Service) GetBySKU(ctx context.Context, sku string) (Item, error) {
 	if err != nil {
 		return Item{}, err
 	}
-	if !s.cachesStorefront() {
+	if s.caches == nil {
 		return s.fresh().find(ctx, r)
 	}
 	key := TextKey(r.sku)
@@ -35,16 +35,11 @@ func (s *Service) GetBySKU(ctx context.Context, sku string) (Item, error) {
 	if err != nil && CodeOf(err) != NotFound {
 		return item, err
 	}
-	// A writer may have taken the SKU from this product, and not yet invalidated.
+	// A writer may have taken the SKU from this product between the two reads.
 	if !item.Found || TextKey(item.Value.sku()) != key {
 		return s.fresh().find(ctx, r)
 	}
 	return Costliest(item, answer(item.Value, id)), nil
-}
-
-// cachesStorefront is false while there may be writers that invalidate only products.
-func (s *Service) cachesStorefront() bool {
-	return s.caches != nil && (s.caches.upgrading == nil || !s.caches.upgrading())
 }
 
 func skuRef(sku string) (ref, error) {
@@ -90,7 +85,6 @@ func (s *Service) Put(ctx context.Context, sku string, in Input, pre Preconditio
 		if f = f.spelledLike(p.Fields); !f.equal(p.Fields) {
 			return t.replace(ctx, p, f)
 		}
-		t.saw = []Change{Unchanged(p.state())}
 		return p.written()
 	})
 }

@@ -14,7 +14,7 @@ import (
 
 // Store keeps products in Postgres.
 type Store struct {
-	// OnLoad, if set, hears which server answered each read for a cache.
+	// OnLoad, if set, hears which server answered each load of a classic strategy.
 	OnLoad func(pg.Source)
 
 	db *postgres.DB
@@ -64,52 +64,48 @@ func (r ref) find() (string, params) {
 	return selectByID, params{r.id}
 }
 
-// byID reads the products that exist of these, in one query.
-func (s *Store) byID(ctx context.Context, route pg.Route, ids []int64) (map[int64]Rendered, pg.Source, error) {
+// loadProducts reads the products that exist of these, in one query.
+func loadProducts(ctx context.Context, q pg.Querier, ids []int64) (map[int64]Rendered, error) {
 	// Postgres keeps a plan for the single id, but plans an array anew on each call.
 	sql, args := selectByIDs, params{ids}
 	if len(ids) == 1 {
 		sql, args = selectByID, params{ids[0]}
 	}
-	products, source, err := query(ctx, route, sql, args)
+	products, err := collect(ctx, q, scanProduct, sql, args...)
 	if err != nil {
-		return nil, source, fmt.Errorf("load products: %w", err)
+		return nil, fmt.Errorf("load products: %w", err)
 	}
 	found := make(map[int64]Rendered, len(products))
 	for _, p := range products {
 		if found[p.ID], err = p.render(); err != nil {
-			return nil, source, err
+			return nil, err
 		}
 	}
-	return found, source, nil
+	return found, nil
 }
 
-// counted is route, for the reads that OnLoad hears of.
-func (s *Store) counted(route pg.Route) pg.Route {
-	return func(ctx context.Context, read func(context.Context, pg.Querier) error) (pg.Source, error) {
-		source, err := route(ctx, read)
-		if err == nil && s.OnLoad != nil {
-			s.OnLoad(source)
-		}
-		return source, err
-	}
+// load runs a loader on the server that route picks.
+func load[K, V any](ctx context.Context, route pg.Route, loader func(context.Context, pg.Querier, K) (V, error), key K) (value V, source pg.Source, err error) {
+	source, err = route(ctx, func(ctx context.Context, q pg.Querier) (err error) {
+		value, err = loader(ctx, q, key)
+		return err
+	})
+	return value, source, err
 }
 
 // params are the arguments of a statement, as pgx takes them.
 type params = []any
 
 func query(ctx context.Context, route pg.Route, sql string, args params) ([]Product, pg.Source, error) {
-	return collect(ctx, route, scanProduct, sql, args...)
+	return load(ctx, route, func(ctx context.Context, q pg.Querier, args params) ([]Product, error) {
+		return collect(ctx, q, scanProduct, sql, args...)
+	}, args)
 }
 
-func collect[T any](ctx context.Context, route pg.Route, scan pgx.RowToFunc[T], sql string, args ...any) (all []T, source pg.Source, err error) {
-	source, err = route(ctx, func(ctx context.Context, q pg.Querier) error {
-		rows, err := q.Query(ctx, sql, args...)
-		if err != nil {
-			return err
-		}
-		all, err = pgx.CollectRows(rows, scan)
-		return err
-	})
-	return all, source, err
+func collect[T any](ctx context.Context, q pg.Querier, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+	rows, err := q.Query(ctx, sql, args...)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, scan)
 }

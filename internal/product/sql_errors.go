@@ -71,7 +71,7 @@ func explain(err error) error {
 		return err
 	case errors.Is(err, shelflife.ErrOverloaded), errors.Is(err, pg.ErrBusy):
 		return &Error{Code: Overloaded, Message: "too many requests are waiting for the database", cause: err}
-	case pg.Unavailable(err):
+	case errors.Is(err, shelflife.ErrNoLease), pg.Unavailable(err):
 		return &Error{Code: Unavailable, Message: tooSlow, cause: err}
 	case refused && pgerrcode.IsSyntaxErrororAccessRuleViolation(pgErr.Code): // These name a table, column or right, and no data.
 		return unfit(pgErr.Message, err)

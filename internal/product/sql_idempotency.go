@@ -67,22 +67,6 @@ func (t *tx) replay(ctx context.Context, key string, fingerprint []byte) (Writte
 		faults.Add("Idempotency-Key", "was used for a different request in the last 24 hours")
 		return Written{}, faults.Err(Invalid)
 	}
-
-	// The first request may have died before it invalidated, and this answer acknowledges it.
-	ids, err := first.ids()
-	if err != nil {
-		return Written{}, err
-	}
-	products := make([]Product, len(ids))
-	for i, id := range ids {
-		t.queueRead(&products[i], ref{id: id})
-	}
-	if err := t.flush(ctx); err != nil {
-		return Written{}, err
-	}
-	for i, p := range products {
-		t.see(ids[i], p)
-	}
 	first.Replayed = true
 	return first, nil
 }

@@ -102,7 +102,7 @@ func (t *tx) insertAll(ctx context.Context, entries []entry) (left []entry, err 
 	added, err := t.writeAll(ctx, insertAllSQL, batch)
 	done := map[string]bool{}
 	for _, p := range added {
-		done[p.SKU], t.wrote = true, append(t.wrote, Changed(State{}, p.state()))
+		done[p.SKU], t.wrote = true, append(t.wrote, p)
 	}
 	if len(added) == len(entries) {
 		return nil, err
@@ -124,16 +124,15 @@ func (t *tx) updateAll(ctx context.Context, entries []entry) (left []entry, err 
 		return nil, err
 	}
 	var batch []batchRow
-	before := map[int64]State{}
 	for _, p := range locked {
 		if f, faults := byID[p.ID].Over(&p); faults == nil && p.SKU == byID[p.ID].stored.SKU && !f.equal(p.Fields) {
-			batch, before[p.ID] = append(batch, batchRowOf(p.ID, f)), p.state()
+			batch = append(batch, batchRowOf(p.ID, f))
 		}
 	}
 	updated, err := t.writeAll(ctx, updateAllSQL, batch, ids)
 	done := map[int64]bool{}
 	for _, p := range updated {
-		done[p.ID], t.wrote = true, append(t.wrote, Changed(before[p.ID], p.state()))
+		done[p.ID], t.wrote = true, append(t.wrote, p)
 	}
 	return slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return done[e.stored.ID] }), err
 }

@@ -10,44 +10,45 @@ import (
 	"example.com/shelflife/pg"
 )
 
-// idsBySKU gives the id of the product whose SKU has each TextKey, or twins.
-func (s *Store) idsBySKU(ctx context.Context, route pg.Route, keys []string) (ids map[string]int64, source pg.Source, err error) {
-	ids = map[string]int64{}
+// loadSKUOwners gives the id of the product whose SKU has each TextKey, or twins.
+func loadSKUOwners(ctx context.Context, q pg.Querier, keys []string) (map[string]int64, error) {
+	ids := map[string]int64{}
+	var batch pgx.Batch
 	for _, key := range keys {
-		var owners []int64
-		if owners, source, err = collect(ctx, route, pgx.RowTo[int64], `SELECT id::bigint FROM products WHERE `+skuIs("$1"), key); err != nil {
-			return nil, source, fmt.Errorf("look up a SKU: %w", err)
-		}
-		if len(owners) == 1 {
-			ids[key] = owners[0]
-		} else if len(owners) > 1 {
-			ids[key] = twins
-		}
+		batch.Queue(`SELECT id::bigint FROM products WHERE `+skuIs("$1"), key).Query(func(rows pgx.Rows) error {
+			owners, err := pgx.CollectRows(rows, pgx.RowTo[int64])
+			if len(owners) == 1 {
+				ids[key] = owners[0]
+			} else if len(owners) > 1 {
+				ids[key] = twins
+			}
+			return err
+		})
 	}
-	return ids, source, nil
+	if err := q.SendBatch(ctx, &batch).Close(); err != nil {
+		return nil, fmt.Errorf("look up a SKU: %w", err)
+	}
+	return ids, nil
 }
 
-// listings leaves out the empty ones. As "not found" they live briefly, and are stored at a bounded rate.
-func (s *Store) listings(ctx context.Context, route pg.Route, keys []listingKey) (all map[listingKey]listing, source pg.Source, err error) {
-	all = map[listingKey]listing{}
-	for _, key := range keys {
-		o, _ := parseOrder(key.Sort)
-		sortedBy := map[string]string{byID: `''`, byName: byName, byPrice: `trim_scale(price_minor::numeric)::text`}[o.key]
-		sql := fmt.Sprintf(`SELECT id::bigint, coalesce(%s, '') FROM products WHERE %s AND active::boolean ORDER BY %s LIMIT %d`,
-			sortedBy, fmt.Sprintf(inCategory, "$1"), o.sqlWithin(categoryKey), key.Depth)
-		var entries []listed
-		if entries, source, err = collect(ctx, route, scanListed, sql, pgx.QueryExecModeCacheDescribe, key.Category); err != nil {
-			return nil, source, fmt.Errorf("list a category: %w", err)
-		}
-		var packed []byte
-		for _, entry := range entries {
-			packed = append(packed, entry[:]...)
-		}
-		if packed != nil {
-			all[key] = listing(packed)
-		}
+// loadListing does not find an empty one. As "not found" it lives briefly, so made-up categories cannot fill Redis.
+func loadListing(ctx context.Context, q pg.Querier, key listingKey) (listing, error) {
+	o, _ := parseOrder(key.Sort)
+	sortedBy := map[string]string{byID: `''`, byName: byName, byPrice: `trim_scale(price_minor::numeric)::text`}[o.key]
+	sql := fmt.Sprintf(`SELECT id::bigint, coalesce(%s, '') FROM products WHERE %s AND active::boolean ORDER BY %s LIMIT %d`,
+		sortedBy, fmt.Sprintf(inCategory, "$1"), o.sqlWithin(categoryKey), key.Depth)
+	entries, err := collect(ctx, q, scanListed, sql, pgx.QueryExecModeCacheDescribe, key.Category)
+	if err != nil {
+		return "", fmt.Errorf("list a category: %w", err)
 	}
-	return all, source, nil
+	if len(entries) == 0 {
+		return "", pgx.ErrNoRows
+	}
+	var packed []byte
+	for _, entry := range entries {
+		packed = append(packed, entry[:]...)
+	}
+	return listing(packed), nil
 }
 
 func scanListed(row pgx.CollectableRow) (listed, error) {
@@ -63,20 +64,15 @@ const menuSQL = `
 	FROM (SELECT category::text COLLATE "C" AS spelling, count(*) AS products FROM products WHERE active::boolean GROUP BY 1) AS spellings
 	WHERE text_key(spelling) <> '' GROUP BY text_key(spelling) ORDER BY name`
 
-func (s *Store) menu(ctx context.Context, route pg.Route) (string, pg.Source, error) {
+func loadMenu(ctx context.Context, q pg.Querier, _ struct{}) (string, error) {
 	type category struct {
 		Name     string `json:"name"`
 		Products int64  `json:"products"`
 	}
-	items, source, err := collect(ctx, route, pgx.RowToStructByPos[category], menuSQL)
+	items, err := collect(ctx, q, pgx.RowToStructByPos[category], menuSQL)
 	if err != nil {
-		return "", source, fmt.Errorf("count the categories: %w", err)
+		return "", fmt.Errorf("count the categories: %w", err)
 	}
 	menu, err := json.Marshal(map[string][]category{"items": items})
-	return string(menu), source, err
-}
-
-func (s *Store) menus(ctx context.Context, route pg.Route, _ []struct{}) (map[struct{}]string, pg.Source, error) {
-	menu, source, err := s.menu(ctx, route)
-	return map[struct{}]string{{}: menu}, source, err
+	return string(menu), err
 }

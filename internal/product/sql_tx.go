@@ -21,15 +21,12 @@ const (
 type tx struct {
 	pg     *pg.Transaction
 	queued *pgx.Batch
-
-	// What the cache must hear of: what the transaction has changed if it
-	// commits, and what its answer may reveal if it does not.
-	wrote, saw []Change
+	wrote  []Product
 }
 
-// transact runs work in a transaction, and returns what the cache must hear of, also with an error.
+// transact runs work in a transaction, and returns the products that it has written, or may have.
 // A client that hangs up does not cancel it, as that would leave the outcome unknown.
-func (s *Store) transact(ctx context.Context, work func(context.Context, *tx) error) ([]Change, error) {
+func (s *Store) transact(ctx context.Context, work func(context.Context, *tx) error) ([]Product, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
 	for run := 1; ; run++ {
@@ -40,10 +37,10 @@ func (s *Store) transact(ctx context.Context, work func(context.Context, *tx) er
 		})
 		switch {
 		case run < maxRuns && worthAnotherRun(err):
-		case t.wrote != nil && (err == nil || errors.Is(err, pg.ErrOutcomeUnknown)):
+		case err == nil || errors.Is(err, pg.ErrOutcomeUnknown):
 			return t.wrote, refusal(err)
 		default:
-			return t.saw, refusal(err)
+			return nil, refusal(err)
 		}
 	}
 }
@@ -60,28 +57,4 @@ func (t *tx) flush(ctx context.Context) error {
 	batch := t.queued
 	t.queued = &pgx.Batch{}
 	return t.pg.SendBatch(ctx, batch).Close()
-}
-
-// see notes that the answer may reveal p, or that there is no product with this id. Without the invalidation
-// that follows, a client could learn of a version from a refusal and then read an older one from the cache.
-func (t *tx) see(id int64, p Product) {
-	s := p.state()
-	s.ID = id
-	t.saw = append(t.saw, changedTo(s, p))
-}
-
-// seeSKU is see, for an answer that also reveals whose SKU this is.
-func (t *tx) seeSKU(p Product) {
-	nameless := p.state()
-	nameless.SKU = ""
-	t.saw = append(t.saw, changedTo(nameless, p))
-}
-
-// restate tells the cache of the products so far as of new ones, so that all that lists them is loaded again.
-func (t *tx) restate() {
-	for _, changes := range [][]Change{t.wrote, t.saw} {
-		for i := range changes {
-			changes[i].before = State{}
-		}
-	}
 }

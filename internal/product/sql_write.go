@@ -106,9 +106,7 @@ func (t *tx) lockAll(ctx context.Context, refs []ref) ([]Product, error) {
 		switch r := refs[i]; {
 		case r.sku != "" && named[i].exists() && p.exists() && p.SKU != named[i].SKU:
 			return nil, &raceError{&Error{Code: Unavailable, Message: fmt.Sprintf("the SKU %q keeps passing from one product to another", r.sku)}}
-		case p.exists():
-			t.see(p.ID, p)
-		case r.sku == "" || named[i].exists():
+		case !p.exists() && (r.sku == "" || named[i].exists()):
 			if err := t.confirmAbsent(ctx, r); err != nil {
 				return nil, err
 			}
@@ -120,15 +118,10 @@ func (t *tx) lockAll(ctx context.Context, refs []ref) ([]Product, error) {
 // confirmAbsent follows a lock that found nothing. A policy for updates hides a row from locks, but not from reads.
 func (t *tx) confirmAbsent(ctx context.Context, r ref) error {
 	p, err := t.read(ctx, r)
-	switch {
-	case err != nil:
-		return err
-	case p.exists(): // or it has only just been created
+	if err == nil && p.exists() { // or it has only just been created
 		return &raceError{overruled(fmt.Sprintf("keeps product %d from being written", p.ID))}
-	case r.sku == "":
-		t.see(r.id, p)
 	}
-	return nil
+	return err
 }
 
 func (t *tx) insert(ctx context.Context, f Fields) (p Product, err error) {
@@ -146,7 +139,7 @@ func (t *tx) insert(ctx context.Context, f Fields) (p Product, err error) {
 	if len(ids) == 0 || !p.exists() {
 		return p, overruled("skipped or hid the new product")
 	}
-	t.wrote = append(t.wrote, changedTo(State{}, p))
+	t.wrote = append(t.wrote, p)
 	return p, nil
 }
 
@@ -164,7 +157,7 @@ func (t *tx) updated(before, after Product) error {
 	if after.Version <= before.Version {
 		return overruled(fmt.Sprintf("skipped or undid the update of product %d", before.ID))
 	}
-	t.wrote = append(t.wrote, changedTo(before.state(), after))
+	t.wrote = append(t.wrote, after)
 	return nil
 }
 
@@ -176,7 +169,7 @@ func (t *tx) delete(ctx context.Context, p Product) error {
 	case after.exists():
 		return overruled(fmt.Sprintf("kept product %d from being deleted", p.ID))
 	}
-	t.wrote = append(t.wrote, Changed(p.state(), State{}))
+	t.wrote = append(t.wrote, Product{ID: p.ID})
 	return nil
 }
 

@@ -45,7 +45,6 @@ func (s *Service) AdjustStock(ctx context.Context, id, delta int64, pre Precondi
 			}
 			return Written{}, cmp.Or(err, notFound(ref{id: id}))
 		}
-		t.see(id, before)
 		if err := cmp.Or(pre.check(before), checkStock(before, delta), err); err != nil {
 			return Written{}, err
 		}

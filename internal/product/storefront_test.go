@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"example.com/shelflife"
 	"example.com/shelflife/internal/catalogfile"
@@ -78,10 +79,9 @@ func TestStorefrontIsRightAfterEachWrite(t *testing.T) {
 	}
 }
 
-func TestStorefrontHealsAfterRawSQL(t *testing.T) {
+func TestStorefrontIsRightAfterRawSQL(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	await := s.follow()
 	s.wantRight("at first")
 	for _, sql := range []string{
 		`INSERT INTO products (sku, name, category, price_minor, currency) VALUES (E'F\u200B', 'Fork', ' kitchen', 150, 'USD')`,
@@ -91,13 +91,11 @@ func TestStorefrontHealsAfterRawSQL(t *testing.T) {
 		`UPDATE products SET sku = 'G' WHERE id = 1; UPDATE products SET sku = 'A' WHERE id = 5`,
 		`BEGIN; SAVEPOINT s; DELETE FROM products WHERE id = 4; ROLLBACK TO s; DELETE FROM products WHERE id = 5; COMMIT`,
 	} {
-		s.Exec(sql)
-		await()
+		s.execSynced(sql)
 		s.wantRight("after " + sql)
 	}
 
-	s.Exec(`UPDATE products SET stock = 1, description = 'By hand'`)
-	await()
+	s.execSynced(`UPDATE products SET stock = 1, description = 'By hand'`)
 	s.wantOnlyProductsLoaded("raw SQL on the stock", 1, 2, 3, 4, 6)
 }
 
@@ -129,7 +127,8 @@ func TestSaleLeavesTheListsCached(t *testing.T) {
 	}
 }
 
-// One writer moves a product and is slow to invalidate. Another sells one, and so ends only the product's entry.
+// A move may commit between the read of a listing and that of its products. Here the log lacks the
+// move, and only the product's entry is outdated.
 func TestProductThatHasMovedIsNotServedInItsOldPlace(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
@@ -154,15 +153,13 @@ func TestProductThatHasMovedIsNotServedInItsOldPlace(t *testing.T) {
 	} {
 		s.OK(s.writer.hub.Purge(t.Context()))
 		s.wantRight("before " + step.sql)
-		s.Exec(step.sql+` WHERE id = $1`, step.id)
-		if _, err := s.writer.AdjustStock(t.Context(), step.id, -1, nil, ""); product.CodeOf(err) != product.NotFound {
-			s.OK(err)
-		}
+		s.execUnlogged(fmt.Sprint(step.sql, ` WHERE id = `, step.id))
+		s.OK(s.writer.hub.Invalidate(t.Context(), s.writer.caches.Products.Key(step.id)))
 		s.wantSame("after "+step.sql, step.read(s.reader.Service), step.read(s.truth()))
 	}
 }
 
-func TestRetryInvalidatesForAWriterThatDied(t *testing.T) {
+func TestRetrySyncsForAWriterThatDied(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	const create = `INSERT INTO products (sku, name, category, price_minor, currency) VALUES ($1, 'Fork', 'kitchen', 150, 'USD')`
@@ -189,8 +186,7 @@ func TestRetryInvalidatesForAWriterThatDied(t *testing.T) {
 	if _, err := s.writer.Delete(t.Context(), 3, nil); err == nil {
 		t.Fatal("a product was deleted twice")
 	}
-	// Its category is no longer known, so the pages rely on the check for a mismatch.
-	s.wantSame("after a delete that was sent again", s.look(s.reader.Service), s.look(s.truth()))
+	s.wantRight("after a delete that was sent again")
 
 	s.importCSV(rows)
 	s.put("F", `{`+fork+`}`)
@@ -211,20 +207,61 @@ func TestWriteBySKUIsSeenByThatSKU(t *testing.T) {
 	}
 }
 
-func TestStorefrontIsRightBesideTheFirstRelease(t *testing.T) {
+func TestEachUpdateTakesTheWriteLockOfItsProducts(t *testing.T) {
+	t.Parallel()
+	s, ctx := newShop(t), t.Context()
+	s.execSynced(`UPDATE products SET sku = E'D\u200B' WHERE id = 5`)
+	s.writer = s.open(shelflife.Options{LockWait: 20 * time.Millisecond})
+	basket := []product.Adjustment{{ID: new(int64(2)), Delta: -1}, {SKU: new("C"), Delta: -1}}
+	for _, c := range []struct {
+		name  string
+		id    int64
+		write func()
+	}{
+		{"a patch", 1, func() { s.patch(1, `{"stock":1}`) }},
+		{"a sale", 1, func() { s.wrote(s.writer.AdjustStock(ctx, 1, -1, nil, "")) }},
+		{"a PUT by SKU", 1, func() { s.put("A", `{`+fork+`}`) }},
+		{"a PUT by a twin SKU", 5, func() { s.put("D\u200b", `{`+fork+`}`) }},
+		{"a basket, by id", 2, func() { s.wrote(s.writer.AdjustBasket(ctx, basket, "")) }},
+		{"a basket, by SKU", 3, func() { s.wrote(s.writer.AdjustBasket(ctx, basket, "")) }},
+		{"a delete", 1, func() { s.wrote(s.writer.Delete(ctx, 1, nil)) }},
+	} {
+		unlock, err := s.reader.hub.Lock(ctx, s.reader.caches.Products.Key(c.id))
+		s.OK(err)
+		before := s.writer.locksMissed.Load()
+		c.write()
+		if s.writer.locksMissed.Load() == before {
+			t.Errorf("%s did not wait for the lock of product %d", c.name, c.id)
+		}
+		unlock()
+	}
+}
+
+func TestAuditFindsEachKindOfStaleEntry(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	s.wantRight("at first")
-	s.upgrading.Store(true)
-	s.Exec(`INSERT INTO products (sku, name, category, price_minor, currency) VALUES ('F', 'Fork', 'kitchen', 150, 'USD')`)
-	s.OK(s.writer.hub.Invalidate(t.Context(), s.writer.caches.Products.Key(6))) // all that it does
-	s.wantSame("after its create", s.look(s.reader.Service), s.look(s.truth()))
+	audit := func() (stale []shelflife.Key) {
+		checked, stale, err := s.writer.caches.Audit(t.Context(), func(int) {})
+		if s.OK(err); checked < len(stale) {
+			t.Fatalf("%d of %d entries are stale", len(stale), checked)
+		}
+		return stale
+	}
+	if stale := audit(); len(stale) > 0 {
+		t.Fatalf("%v differ in a cache that is right", stale)
+	}
+	s.execUnlogged(`DELETE FROM products WHERE id = 4`)
+	const want = 1 + 1 + 4 + 1 // the product, its SKU, four orders of its category, and the counts
+	stacktest.Eventually(t, "the entries to be stored, and found stale", func() bool { return len(audit()) == want })
+	s.OK(s.writer.hub.Invalidate(t.Context(), audit()...))
+	s.wantRight("after the repair")
 }
 
 func TestTwinSKUsAreToldApartBySpelling(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	s.Exec(`UPDATE products SET sku = E'B\u200B' WHERE id = 1`)
+	s.execSynced(`UPDATE products SET sku = E'B\u200B' WHERE id = 1`)
 	for range 2 {
 		for sku, want := range map[string]int64{"B": 2, "B\u200b": 1, "\ufeffB": 1, "C\u200b": 3} {
 			if item, err := s.reader.GetBySKU(t.Context(), sku); err != nil || item.Value.ID() != want {
@@ -237,7 +274,7 @@ func TestTwinSKUsAreToldApartBySpelling(t *testing.T) {
 func TestLongCategoryIsCachedAsDeepAsItsListings(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	s.Exec(`ALTER TABLE products DISABLE TRIGGER search_insert;
+	s.execSynced(`ALTER TABLE products DISABLE TRIGGER search_insert;
 		INSERT INTO products (sku, name, category, price_minor, currency) SELECT i, 'Nail', 'shed', i % 7, 'USD' FROM generate_series(1, 5100) AS i;
 		INSERT INTO products (sku, name, category, price_minor, currency) SELECT -i, repeat('é"', 128) || i, 'loft', 1, 'USD' FROM generate_series(1, 250) AS i`)
 	for q, cached := range map[product.CategoryQuery]int{
@@ -323,7 +360,7 @@ func TestStampedeOnTheMenuReadsTheDatabaseOnce(t *testing.T) {
 func TestSessionWritesOnAfterAColumnIsRetyped(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	s.Exec(`UPDATE products SET price_minor = 1;
+	s.execSynced(`UPDATE products SET price_minor = 1;
 		ALTER TABLE products ALTER price_minor TYPE numeric(12, 2), ALTER category TYPE varchar(99);
 		UPDATE products SET price_minor = 10 - id`)
 	s.wantRight("with other types")

@@ -50,7 +50,7 @@ func (u Uncached) find(ctx context.Context, r ref) (Item, error) {
 
 // GetMany is like Service.GetMany.
 func (u Uncached) GetMany(ctx context.Context, ids []int64) ([]Item, error) {
-	products, source, err := u.store.byID(ctx, u.rows, ids)
+	products, source, err := load(ctx, u.rows, loadProducts, ids)
 	if err != nil {
 		return nil, explain(err)
 	}
@@ -70,7 +70,7 @@ func (u Uncached) List(ctx context.Context, q Query) (shelflife.Item[Page], erro
 
 // Categories is like Service.Categories.
 func (u Uncached) Categories(ctx context.Context) (shelflife.Item[string], error) {
-	menu, source, err := u.store.menu(ctx, u.lists)
+	menu, source, err := load(ctx, u.lists, loadMenu, struct{}{})
 	return bypassed(menu, true, source), explain(err)
 }
 
@@ -83,5 +83,5 @@ func (u Uncached) CategoryPage(ctx context.Context, q CategoryQuery) (shelflife.
 }
 
 func bypassed[V any](value V, found bool, source pg.Source) shelflife.Item[V] {
-	return shelflife.Item[V]{Value: value, Found: found, Tier: shelflife.Bypass, Source: string(source)}
+	return shelflife.Item[V]{Value: value, Found: found, Tier: shelflife.Bypass, Source: string(source), Unverified: source == pg.Unverified}
 }

@@ -3,7 +3,6 @@ package product
 import (
 	"context"
 	"fmt"
-	"slices"
 )
 
 // Precondition judges the product that a write has locked, and says why the write must not
@@ -50,7 +49,6 @@ type Written struct {
 
 	Created  bool
 	Replayed bool // the idempotency key was known, and this is the first request's answer
-	Deferred bool // Redis has not heard of the write yet; can be set with an error too
 }
 
 // Create adds a product. idempotencyKey may be empty.
@@ -64,13 +62,7 @@ func (s *Service) Create(ctx context.Context, in Input, idempotencyKey string) (
 		return Written{}, err
 	}
 	create := once(idempotencyKey, request, func(ctx context.Context, t *tx) (Written, error) { return t.create(ctx, fields) })
-	written, err := s.write(ctx, []ref{{sku: fields.SKU}}, func(ctx context.Context, t *tx) (Written, error) {
-		written, err := create(ctx, t)
-		if written.Replayed {
-			t.restate()
-		}
-		return written, err
-	})
+	written, err := s.inTurn(ctx, []ref{{sku: fields.SKU}}, nil, create) // There is no product to lock yet.
 	written.Created = err == nil
 	return written, err
 }
@@ -93,7 +85,6 @@ func (s *Service) Patch(ctx context.Context, id int64, in Input, pre Preconditio
 
 // edit stores what apply makes of the product's present fields.
 func (s *Service) edit(ctx context.Context, id int64, in Input, pre Precondition, apply func(Fields) (Fields, error)) (Written, error) {
-	places := in.SKU != nil || in.Name != nil || in.Category != nil || in.PriceMinor != nil || in.Active != nil
 	return s.write(ctx, []ref{{id: id}}, func(ctx context.Context, t *tx) (Written, error) {
 		p, err := t.lockIf(ctx, id, pre.and(in.Version))
 		if err != nil {
@@ -103,11 +94,7 @@ func (s *Service) edit(ctx context.Context, id int64, in Input, pre Precondition
 		if err != nil {
 			return Written{}, err
 		}
-		written, err := t.replace(ctx, p, f)
-		if places && f.equal(p.Fields) { // perhaps the retry of a write that died before it invalidated
-			t.restate()
-		}
-		return written, err
+		return t.replace(ctx, p, f)
 	})
 }
 
@@ -125,42 +112,32 @@ func (s *Service) Delete(ctx context.Context, id int64, pre Precondition) (Writt
 // step is the work of one write. It may run several times, and only its last run can commit.
 type step func(context.Context, *tx) (Written, error)
 
-// write runs one transaction on the products that refs name, in its turn, and inside the cache's write protocol.
+// write runs one transaction on the products that refs name, in its turn and under their write locks.
 func (s *Service) write(ctx context.Context, refs []ref, work step) (Written, error) {
-	var lock int64
-	if len(refs) == 1 {
-		lock = refs[0].id
-	}
-	bySKU := slices.ContainsFunc(refs, func(r ref) bool { return r.sku != "" })
+	return s.inTurn(ctx, refs, refs, work)
+}
+
+func (s *Service) inTurn(ctx context.Context, refs, lock []ref, work step) (Written, error) {
 	var written Written
-	var deferred bool
-	err := s.turns.run(ctx, refs, func(endTurn func(error)) (err error) {
-		deferred, err = s.commit(ctx, lock, func(ctx context.Context) ([]Change, error) {
-			changes, err := s.store.transact(ctx, func(ctx context.Context, t *tx) (err error) {
+	err := s.turns.run(ctx, refs, func(endTurn func(error)) error {
+		return s.commit(ctx, lock, func(ctx context.Context) ([]Product, error) {
+			wrote, err := s.store.transact(ctx, func(ctx context.Context, t *tx) (err error) {
 				written, err = work(ctx, t)
 				return err
 			})
-			endTurn(err) // The next writer need not wait for this one's invalidation.
-			for i := range changes {
-				changes[i].bySKU = bySKU
-			}
-			return changes, err
+			endTurn(err) // The next writer need not wait for this one's Sync.
+			return wrote, err
 		})
-		return err
 	})
 	if err != nil {
-		// A strategy may return while its commit still runs, so written is not ours to read.
-		return Written{Deferred: deferred}, err
+		return Written{}, err
 	}
-	written.Deferred = deferred
 	return written, nil
 }
 
-// commit runs transaction, and tells the cache of the changes that it returns, also with an error.
-// lock is the id of the product whose write lock to hold, or 0.
-func (s *Service) commit(ctx context.Context, lock int64, transaction func(context.Context) ([]Change, error)) (deferred bool, err error) {
-	deferred, err = s.products.write(ctx, lock, transaction)
-	return deferred, explain(err)
+// commit runs transaction, and returns once reads will see it.
+func (s *Service) commit(ctx context.Context, lock []ref, transaction commit) error {
+	return explain(s.products.write(ctx, lock, transaction))
 }
 
 // lockIf locks the product with this id, which must exist and meet pre.
@@ -212,7 +189,6 @@ func (t *tx) skuFree(ctx context.Context, sku string, self Product) error {
 	if err != nil || !owner.exists() || self.exists() && owner.ID == self.ID {
 		return err
 	}
-	t.seeSKU(owner)
 	return &Error{Code: Conflict, ExistingID: owner.ID,
 		Message: fmt.Sprintf("the SKU %q belongs to product %d", sku, owner.ID),
 		Fields:  FieldErrors{{Field: "sku", Message: fmt.Sprintf("belongs to product %d", owner.ID)}}}

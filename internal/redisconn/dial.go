@@ -11,6 +11,8 @@ import (
 	"slices"
 )
 
+type dialer = func(ctx context.Context, network, addr string) (net.Conn, error)
+
 // newDialer uses TLS unless config is nil. A server's certificate must name the
 // host dialled or one of the seeds: sentinels and Cluster nodes announce IP
 // addresses, which few certificates list.

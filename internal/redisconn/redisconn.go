@@ -1,9 +1,5 @@
-// Package redisconn turns one URL into a client for a single Redis, a Sentinel
-// group or a Cluster, set up to fail fast and to talk only to the current masters.
-//
-// An open connection proves nothing: its server may have become a replica, or
-// the address may lead to another by now. So connections are held under a lease,
-// which only a new connection can renew.
+// Package redisconn turns one URL into a go-redis client for a single Redis, a Sentinel group or a
+// Cluster. The client fails fast, since every request can go on without Redis.
 package redisconn
 
 import (
@@ -57,7 +53,7 @@ func Open(opts Options) (redis.UniversalClient, error) {
 	case "":
 		return openSingle(u.String(), opts.CAFile)
 	case "sentinel":
-		return openSentinel(u, opts.CAFile)
+		return openSentinel(u.String(), opts.CAFile)
 	case "cluster":
 		return openCluster(u.String(), opts.CAFile)
 	default:
@@ -78,8 +74,6 @@ func parse(raw string) (*url.URL, bool) {
 	return u, err == nil && !split && (u.Host != "" || u.Scheme == "unix")
 }
 
-var errStaleReplicas = errors.New("the URL sends reads to Redis replicas, which can be stale: remove read_only, replica_only and route_*")
-
 func openSingle(address, caFile string) (redis.UniversalClient, error) {
 	opts, err := redis.ParseURL(address)
 	if err != nil {
@@ -89,7 +83,38 @@ func openSingle(address, caFile string) (redis.UniversalClient, error) {
 		return nil, err
 	}
 	opts.ContextTimeoutEnabled, opts.MaintNotificationsConfig = true, keepTimeouts()
-	return followMaster(opts), nil
+	return redis.NewClient(opts), nil
+}
+
+func openSentinel(address, caFile string) (redis.UniversalClient, error) {
+	opts, err := redis.ParseFailoverURL(address)
+	switch {
+	case err != nil: // It could quote the part of a password after an unescaped &.
+		return nil, errors.New("the Sentinel URL has a parameter that go-redis does not accept: check each name and value, and percent-encode the password")
+	case opts.MasterName == "":
+		return nil, errors.New("a Sentinel URL needs ?master_name=")
+	case opts.ReplicaOnly || opts.RouteByLatency || opts.RouteRandomly:
+		return nil, errors.New("the cache stores and locks, so it needs the master: remove replica_only and route_* from the URL")
+	}
+	if opts.Dialer, err = newDialer(opts.TLSConfig, caFile, opts.SentinelAddrs); err != nil {
+		return nil, err
+	}
+	opts.DialTimeout += opts.DialTimeout + opts.ReadTimeout // A dial asks a sentinel first.
+	opts.ContextTimeoutEnabled = true
+	return redis.NewFailoverClient(opts), nil
+}
+
+func openCluster(address, caFile string) (redis.UniversalClient, error) {
+	opts, err := redis.ParseClusterURL(address)
+	if err != nil {
+		return nil, err
+	}
+	if opts.Dialer, err = newDialer(opts.TLSConfig, caFile, opts.Addrs); err != nil {
+		return nil, err
+	}
+	opts.ClusterStateReloadInterval = 2 * time.Second // By default a dead master is tried for a minute.
+	opts.ContextTimeoutEnabled, opts.MaintNotificationsConfig = true, keepTimeouts()
+	return redis.NewClusterClient(opts), nil
 }
 
 // keepTimeouts turns off maintenance notifications, with which a server may relax our timeouts.

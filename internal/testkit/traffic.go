@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,7 +22,7 @@ const (
 
 // A Load says what traffic does to products that World.AddProducts has made.
 type Load struct {
-	// Products 1 to this are read: by id, in batches and in lists.
+	// Products 1 to this are read: by id, by SKU, in batches and in lists.
 	Products int
 	// Products 1 to this are never written, so that no later write hides a lost invalidation.
 	Quiet int
@@ -44,7 +45,7 @@ type Traffic struct {
 	reads, writes int
 	slowest       time.Duration
 	stock, unsure []int // by id: what acknowledged writes have made it, and how many failed
-	unavailable   int   // 503 with Retry-After
+	unavailable   int   // 503 with Retry-After, or 504 after a commit
 	failures      []string
 }
 
@@ -94,6 +95,8 @@ func (t *Traffic) read(random *rand.Rand) {
 	case 0:
 		path = fmt.Sprint("/products?sku=", id)
 	case 1:
+		path = fmt.Sprint("/products/by-sku/", id)
+	case 2:
 		path = fmt.Sprintf("/products?ids=%d,%d", id, t.load.Products+1-id)
 	}
 	t.judgeRead(t.instances[random.IntN(len(t.instances))], id, path)
@@ -119,15 +122,15 @@ func firstVersion(answer rig.Response) int64 {
 	return page.Items[0].Version
 }
 
-// write reads the product just before and after, on another instance if there is one: a copy in
-// memory lives so briefly that a read at random would seldom meet a stale one.
+// write reads the product just before and after, on another instance if there is one: polls come
+// so often that a read at random would seldom meet a stale copy.
 func (t *Traffic) write(random *rand.Rand) {
 	id := t.load.Quiet + 1 + random.IntN(t.load.Products-t.load.Quiet)
 	turn := random.IntN(len(t.instances))
 	writer, reader := t.instances[turn], t.instances[(turn+1)%len(t.instances)]
 	t.judgeRead(reader, id, productPath(id))
 	answer, ok := t.send(&t.writes, writer, http.MethodPost, productPath(id)+"/stock-adjustments", `{"delta":1}`)
-	if ok && !answer.Deferred() {
+	if ok {
 		t.judge.Acknowledge(id, answer.Version())
 		t.judgeRead(reader, id, productPath(id))
 	}
@@ -153,7 +156,8 @@ func (t *Traffic) send(count *int, instance *rig.Client, method, path, body stri
 	switch {
 	case err != nil:
 		t.failures = append(t.failures, err.Error())
-	case answer.Status == http.StatusServiceUnavailable && answer.Header.Get("Retry-After") != "":
+	case answer.Status == http.StatusServiceUnavailable && answer.Header.Get("Retry-After") != "",
+		answer.Status == http.StatusGatewayTimeout && strings.Contains(answer.Body, `"committed":true`):
 		t.unavailable++
 	case answer.Status != http.StatusOK:
 		t.failures = append(t.failures, fmt.Sprint(answer.Status, " ", answer.Body))
@@ -185,13 +189,12 @@ func (t *Traffic) Slowest() time.Duration {
 	return t.slowest
 }
 
-// An Excuse is what a fault may cost by design.
+// An Excuse is what a fault may cost by design. None excuses a stale read.
 type Excuse int
 
 // The excuses.
 const (
 	NoExcuse    Excuse = iota
-	StaleReads         // Redis lost invalidations that it had acknowledged
 	Unavailable        // the primary was down
 )
 
@@ -208,9 +211,9 @@ func (t *Traffic) Finish(excused Excuse, instances ...*rig.Client) {
 		w.Errorf("%d requests failed, the first with: %s", len(t.failures), t.failures[0])
 	}
 	if t.unavailable > 0 && excused != Unavailable {
-		w.Errorf("%d requests got 503", t.unavailable)
+		w.Errorf("%d requests got 503 or 504", t.unavailable)
 	}
-	if err := t.judge.Err(); err != nil && excused != StaleReads {
+	if err := t.judge.Err(); err != nil {
 		w.Error(err)
 	}
 	stocks := t.stocks()

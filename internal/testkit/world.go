@@ -182,7 +182,7 @@ func (w *World) PauseReplay() {
 
 // AddProducts gives a migrated catalog the SKUs first to last, at the price 100. In a new catalog
 // those are the ids too. It leaves them out of the search index, which would take most of the time.
-// Disabling that trigger would be a change of schema to a relay, so its function idles for the moment.
+// Disabling that trigger would be a change of schema, which outdates the cache, so its function idles for the moment.
 func (w *World) AddProducts(first, last int) {
 	w.Helper()
 	w.Exec(fmt.Sprintf(`DO $$

@@ -116,6 +116,9 @@ func (t *Tracer) HTTP(next http.Handler) http.Handler {
 // Step is for shelflife.Options.Trace.
 func (t *Tracer) Step(ctx context.Context, step shelflife.Step) (_ context.Context, end func()) {
 	ctx, span := t.steps.Start(ctx, "cache "+string(step))
+	if name, hits := shelflife.CacheOf(ctx); name != "" {
+		span.SetAttributes(attribute.String("cache.name", name), attribute.Int("cache.hits", hits))
+	}
 	return ctx, func() { span.End() }
 }
 

@@ -89,7 +89,6 @@ func (d *deployment) stampede(t *testing.T) {
 	const readers = 500
 	d.pauseReplay(t) // sends the load to the primary, where a lock can hold it
 	p := d.create(t)
-	d.awaitRelay(t)
 	before := d.loads(t)
 
 	holder, err := d.primary.Begin(t.Context())

@@ -12,7 +12,7 @@ import (
 )
 
 // writeThenRead sets a price on one instance, and wants it at once from both, by id, batch and list.
-func (d *deployment) writeThenRead(t *testing.T, p product, price int, between func()) apitest.Response {
+func (d *deployment) writeThenRead(t *testing.T, p product, price int, between func()) {
 	t.Helper()
 	member := fmt.Sprintf(`"price_minor":%d`, price)
 	written := d.instance(price).Do(t, "PATCH", p.path(), "{"+member+"}").Want(200, member)
@@ -22,7 +22,6 @@ func (d *deployment) writeThenRead(t *testing.T, p product, price int, between f
 			c.Get(t, path).Want(200, written.Body)
 		}
 	}
-	return written
 }
 
 func (d *deployment) readAfterWrite(t *testing.T) {
@@ -64,30 +63,28 @@ func (d *deployment) readAfterWrite(t *testing.T) {
 	}
 }
 
-func (d *deployment) awaitBody(t *testing.T, path, text string) {
+func (d *deployment) wantBody(t *testing.T, path string, status int, text string) {
 	t.Helper()
-	d.a.AwaitBody(t, path, text)
-	d.b.AwaitBody(t, path, text)
+	d.a.Get(t, path).Want(status, text)
+	d.b.Get(t, path).Want(status, text)
 }
 
 func (d *deployment) rawSQL(t *testing.T) {
-	// Each change finds the product cached for minutes, so only the relay can bring it in time.
 	updated, deleted := d.create(t), d.create(t)
-	d.awaitRelay(t)
 	d.b.AwaitCacheStatus(t, updated.path(), "hit")
 	d.b.AwaitCacheStatus(t, deleted.path(), "hit")
 
 	d.sql(t, fmt.Sprint("UPDATE products SET price_minor = 555 WHERE id = ", updated.ID))
-	d.awaitBody(t, updated.path(), `"price_minor":555`)
+	d.wantBody(t, updated.path(), 200, `"price_minor":555`)
 	d.a.Get(t, updated.path()).WantHeader("ETag", `"2"`)
 
 	d.sql(t, fmt.Sprint("DELETE FROM products WHERE id = ", deleted.ID))
-	d.awaitBody(t, deleted.path(), `"status":404`)
+	d.wantBody(t, deleted.path(), 404, "no product")
 
 	next, sku := product{ID: d.create(t).ID + 1}, unique()
 	d.b.AwaitCacheStatus(t, next.path(), "hit").Want(404)
 	d.sql(t, `INSERT INTO products (sku, name, price_minor, currency) VALUES ('`+sku+`', 'By hand', 1, 'USD')`)
-	d.awaitBody(t, next.path(), sku)
+	d.wantBody(t, next.path(), 200, sku)
 }
 
 // outage stops a service, runs during, and waits until both instances are ready again.
@@ -120,11 +117,11 @@ func (d *deployment) redisOutage(t *testing.T) {
 	d.b.AwaitCacheStatus(t, p.path(), "hit")
 	d.outage(t, "redis", func() {
 		for price := range 2 {
-			d.writeThenRead(t, p, price, func() {}).WantHeader("Cache-Invalidation", "deferred")
+			d.writeThenRead(t, p, price, func() {})
 		}
-		d.b.AwaitCacheStatus(t, p.path(), "fwd=bypass")
+		d.b.AwaitCacheStatus(t, p.path(), "detail=near")
 	})
 	d.a.AwaitCacheStatus(t, p.path(), "hit").Want(200, `"price_minor":1,`)
 	d.b.AwaitCacheStatus(t, p.path(), "hit").Want(200, `"price_minor":1,`)
-	d.writeThenRead(t, p, 2, func() {}).WantHeader("Cache-Invalidation", "")
+	d.writeThenRead(t, p, 2, func() {})
 }

@@ -15,9 +15,9 @@ import (
 // deploy starts a private stack and two instances, set up as docker-compose.yml sets up its own.
 func deploy(t *testing.T) target {
 	t.Helper()
-	servers := stacktest.New(t, stack.Options{})
+	servers := stacktest.New(t, stack.Options{PostgresSettings: map[string]string{"wal_level": "replica"}})
 	config := apptest.Config(t, servers)
-	config.APIToken, config.Relay, config.Seed = "black-box-test-token", true, true
+	config.APIToken, config.Seed, config.NearCacheTTL = "black-box-test-token", true, lease
 	config.RedisTimeout = 3 * time.Second
 	config.DatabaseURL += "&connect_timeout=30" // a burst opens a whole pool at once, which takes seconds on a busy machine
 

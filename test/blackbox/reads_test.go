@@ -16,7 +16,7 @@ func (d *deployment) lifecycle(t *testing.T) {
 	created := d.post(t, body(sku)).Want(201, `"sku":"`+sku+`","name":"Mug","description":"","category":"",`+
 		`"price_minor":100,"currency":"USD","stock":0,"active":true,"images":[],"attributes":{},"version":1,`)
 	path := apitest.Decode[product](created).path()
-	created.WantHeader("Location", path).WantHeader("ETag", `"1"`).WantHeader("Cache-Invalidation", "")
+	created.WantHeader("Location", path).WantHeader("ETag", `"1"`)
 
 	d.b.Get(t, path).Want(200, created.Body).WantHeader("ETag", `"1"`)
 	d.b.Do(t, "HEAD", path, "").Want(200).WantHeader("ETag", `"1"`).WantHeader("Content-Length", fmt.Sprint(len(created.Body)))
@@ -41,11 +41,13 @@ func (d *deployment) lifecycle(t *testing.T) {
 
 func (d *deployment) cacheStatus(t *testing.T) {
 	p := d.create(t)
-	d.awaitRelay(t)
 	if first := d.a.Get(t, p.path()).Header.Get("Cache-Status"); !strings.HasPrefix(first, "shelflife; fwd=miss; stored; detail=") {
 		t.Errorf("the first read says %q", first)
 	}
-	d.b.Get(t, p.path()).WantHeader("Cache-Status", "shelflife; hit; detail=redis")
+	// The store follows the answer, so the other instance may have to wait for it, but it loads nothing.
+	if second := d.b.Get(t, p.path()).CacheStatus(); !strings.HasSuffix(second, "detail=redis") {
+		t.Errorf("the other instance's first read says %q", second)
+	}
 	d.b.AwaitCacheStatus(t, p.path(), "shelflife; hit; detail=near")
 
 	// "Not found" is cached too, and a create ends it.

@@ -114,7 +114,6 @@ func (d *deployment) categories(t *testing.T) {
 	mug, jug, cup := d.create(t, in, `"stock":5`), d.create(t, in), d.create(t, in)
 	d.wantShelf(t, kitchen, 3)
 
-	d.awaitRelay(t)
 	menuTag := "If-None-Match: " + d.b.AwaitCacheStatus(t, "/categories", "hit").Header.Get("ETag")
 	pageTag := "If-None-Match: " + d.b.AwaitCacheStatus(t, shelfPath(kitchen), "hit").Header.Get("ETag")
 	d.a.Get(t, shelfPath(kitchen), pageTag).Want(304)
@@ -147,12 +146,10 @@ func (d *deployment) categories(t *testing.T) {
 func (d *deployment) rawSQLReachesTheStorefront(t *testing.T) {
 	category, sku := unique(), unique()
 	d.create(t, fmt.Sprintf(`"category":%q`, category))
-	d.awaitRelay(t)
 	for _, path := range []string{"/categories", shelfPath(category), skuPath(sku)} {
 		d.b.AwaitCacheStatus(t, path, "hit")
 	}
 	d.sql(t, fmt.Sprintf(`INSERT INTO products (sku, name, category, price_minor, currency) VALUES ('%s', 'By hand', '%s', 1, 'USD')`, sku, category))
-	d.awaitRelay(t)
 	d.b.Get(t, skuPath(sku)).Want(200)
 	d.wantShelf(t, category, 2)
 }

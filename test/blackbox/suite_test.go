@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
@@ -110,10 +111,15 @@ func (d *deployment) awaitReadiness(t *testing.T, text string) {
 	})
 }
 
+// lease is the default NEAR_CACHE_TTL.
+const lease = 100 * time.Millisecond
+
+// sql returns one lease after its commit, from when every read must see that.
 func (d *deployment) sql(t *testing.T, statement string) {
 	t.Helper()
 	_, err := d.primary.Exec(t.Context(), statement)
 	stacktest.OK(t, err)
+	time.Sleep(lease)
 }
 
 // product is what the tests look at, spelled as a client would.
@@ -149,17 +155,6 @@ func (d *deployment) post(t *testing.T, body string, headers ...string) apitest.
 func (d *deployment) create(t *testing.T, more ...string) product {
 	t.Helper()
 	return apitest.Decode[product](d.post(t, body(unique(), more...)).Want(http.StatusCreated))
-}
-
-// awaitRelay returns once the relay has passed every earlier write, so that it invalidates nothing more.
-func (d *deployment) awaitRelay(t *testing.T) {
-	t.Helper()
-	marker := d.create(t)
-	d.a.AwaitCacheStatus(t, marker.path(), "hit")
-	d.sql(t, fmt.Sprint("DELETE FROM products WHERE id = ", marker.ID))
-	stacktest.Eventually(t, "the relay to catch up", func() bool {
-		return d.a.Get(t, marker.path()).Status == http.StatusNotFound
-	})
 }
 
 // pauseReplay holds the replica back until the test ends.

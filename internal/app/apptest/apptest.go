@@ -30,7 +30,7 @@ func Config(t *testing.T, s *stack.Stack) app.Config {
 // once for several instances.
 //
 // Its timeouts are long, so that a busy machine does not look like an outage.
-// The relay is off, so that it hides no missing invalidation.
+// So is its lease, so that polls seldom hide a missing Sync.
 func ConfigOf(w *testkit.World) app.Config {
 	return app.Config{
 		Servers: app.Servers{
@@ -44,7 +44,7 @@ func ConfigOf(w *testkit.World) app.Config {
 			ListenAddr:    "127.0.0.1:0",
 			CacheStrategy: "guarded",
 			CacheTTL:      10 * time.Minute,
-			NearCacheTTL:  2 * time.Millisecond,
+			NearCacheTTL:  time.Second,
 			RebuildWait:   30 * time.Second,
 			MaxWaiting:    2048,
 			Migrate:       true,

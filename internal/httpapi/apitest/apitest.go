@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -36,8 +38,31 @@ var loadSpec = sync.OnceValues(func() (*openapi3.T, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, path := range spec.Paths.Map() {
+		for _, operation := range path.Operations() {
+			for _, response := range operation.Responses.Map() {
+				for _, body := range response.Value.Content {
+					refuseUnknownFields(body.Schema)
+				}
+			}
+		}
+	}
 	return spec, spec.Validate(context.Background())
 })
+
+// refuseUnknownFields closes the objects that the file leaves open for clients' sake, so that a field which it lacks fails a test.
+func refuseUnknownFields(ref *openapi3.SchemaRef) {
+	if ref == nil {
+		return
+	}
+	schema := ref.Value
+	if len(schema.Properties) > 0 {
+		schema.AdditionalProperties.Has = new(false)
+	}
+	for _, part := range slices.Concat(schema.AllOf, schema.OneOf, slices.Collect(maps.Values(schema.Properties)), openapi3.SchemaRefs{schema.Items}) {
+		refuseUnknownFields(part)
+	}
+}
 
 // New returns a client of the instance at url.
 func New(t testing.TB, url, token string) *Client {

@@ -98,11 +98,9 @@ func (r Response) CacheStatus() string { return r.Header.Get("Cache-Status") }
 // Hit reports whether a cache answered.
 func (r Response) Hit() bool { return strings.Contains(r.CacheStatus(), "hit") }
 
-// Deferred reports whether a write said that its invalidation is still owed.
-func (r Response) Deferred() bool { return r.Header.Get("Cache-Invalidation") == "deferred" }
-
 // Version returns the number in the ETag, or 0.
 func (r Response) Version() int64 {
-	version, _ := strconv.ParseInt(strings.Trim(r.Header.Get("Etag"), `"`), 10, 64)
+	text, _, _ := strings.Cut(strings.Trim(r.Header.Get("Etag"), `"`), "-") // By SKU, the id follows.
+	version, _ := strconv.ParseInt(text, 10, 64)
 	return version
 }

@@ -16,7 +16,7 @@ type Judge struct {
 // NewJudge returns a judge of the ids up to lastID.
 func NewJudge(lastID int) *Judge { return &Judge{acknowledged: make([]atomic.Int64, lastID+1)} }
 
-// Acknowledge notes a write's answer. Leave out one that says deferred, as it promises nothing.
+// Acknowledge notes a write's answer.
 func (j *Judge) Acknowledge(id int, version int64) {
 	for newest := &j.acknowledged[id]; ; {
 		if old := newest.Load(); old >= version || newest.CompareAndSwap(old, version) {

@@ -3,93 +3,105 @@
 package fault
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
-	"example.com/shelflife/internal/cache/journal"
+	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 )
 
 func TestMigrateCommand(t *testing.T) {
 	w := emptyWorld(t, stack.Options{NoReplica: true})
-	w.run("migrate", "version").wantExit(0, "schema version 0")
-	w.run("serve", "--no-migrate").wantExit(1, "server migrate")
-	w.run("migrate").wantExit(0, "schema version")
-	latest := query[string](w, `SELECT version::text FROM shelflife_migrations`)
+	w.run("migrate", "version").WantExit(0, "schema version 0")
+	w.run("serve", "--no-migrate").WantExit(1, "server migrate")
+	w.run("migrate").WantExit(0, "schema version")
+	latest := testkit.Query[string](w.World, `SELECT version::text FROM shelflife_migrations`)
 
-	w.exec(`UPDATE shelflife_migrations SET dirty = true`)
-	w.run("migrate", "version").wantExit(1, "dirty")
-	w.run("migrate", "force", "999").wantExit(1, "no migration 999")
-	w.run("migrate", "force", latest).wantExit(0, "schema version "+latest)
-	w.run("serve", "--no-migrate").serving()
+	w.Exec(`UPDATE shelflife_migrations SET dirty = true`)
+	w.run("migrate", "version").WantExit(1, "dirty")
+	w.run("migrate", "force", "999").WantExit(1, "no migration 999")
+	w.run("migrate", "force", latest).WantExit(0, "schema version "+latest)
+	w.run("serve", "--no-migrate").Serving()
 }
 
-func TestAuditPurgeAndDropSlotCommands(t *testing.T) {
+func TestAuditPurgeAndHealthCommands(t *testing.T) {
 	w := newWorld(t, stack.Options{NoReplica: true})
 	node := w.Redis.Nodes()[0]
-	redis := node.Client()
-	traffic := w.startTraffic(w.both()...)
-	w.run("audit", "--grace=5s").wantExit(0, "so far", "mismatches: 0")
-	traffic.finish(noExcuse, w.both()...)
+	traffic := w.startTraffic(w.a, w.b)
+	w.run("audit").WantExit(0, "so far", "mismatches: 0")
+	w.finish(traffic, testkit.NoExcuse, w.a, w.b)
 
-	wrong := strings.Replace(w.holder.get(productPath(1)).body, `"price_minor":100,`, `"price_minor":1,`, 1)
-	w.ok(redis.HSet(t.Context(), entryKey(1), "data", strings.TrimSpace(wrong)).Err())
-	w.ok(redis.Del(t.Context(), journal.Name(prefix)).Err()) // which ends the copies in memory
-	w.holder.awaitHit(1, 1)
-	w.run("audit", "--grace=0s").wantExit(1, `product "1"`, "mismatches: 1", "--repair")
-	w.run("audit", "--grace=0s", "--repair").wantExit(0, "repaired: 1")
-	w.holder.awaitHit(1, oldPrice)
-
-	const foreign = prefix + ":sessions"
-	w.ok(redis.Set(t.Context(), foreign, "another application's", 0).Err())
-	w.run("purge").wantExit(0)
-	keys := slices.DeleteFunc(redis.Keys(t.Context(), "*").Val(), func(key string) bool { return key == journal.Name(prefix) })
-	if slices.Sort(keys); !slices.Equal(keys, []string{foreign, prefix + ":shelflife-database"}) {
-		t.Errorf("the purge left %q, want only %q and the signature", keys, foreign)
+	// Only someone who removes a change from the log can leave a stale entry.
+	changeUnseen := func(from, to int) {
+		w.awaitEntry(node, from)
+		w.Exec(fmt.Sprintf(`UPDATE products SET price_minor = %d WHERE id = 1;
+			DELETE FROM shelflife_log WHERE xmin = pg_current_xact_id()::xid`, to))
+		time.Sleep(lease)
+		w.a.Get(t, productPath(1)).Want(200, priced(from))
 	}
+	changeUnseen(firstPrice, 101)
+	w.run("audit").WantExit(1, `"product:1" differs`, "--repair")
+	w.run("audit", "--repair").WantExit(0, "repaired: ")
+	w.a.Get(t, productPath(1)).Want(200, priced(101))
 
-	w.run("drop-slot").wantExit(1, "RELAY=false")
-	for _, instance := range w.both() {
-		instance.signal(syscall.SIGTERM)
-		instance.wantExit(0)
-	}
-	w.env = append(w.env, "RELAY=false")
-	instance := w.run("serve").serving()
-	w.await(slot("NOT active"))
-	w.run("drop-slot").wantExit(0)
-	w.await(slot("true") + " IS NULL")
-	health := []string{"health", "--listen-addr", strings.TrimPrefix(instance.url, "http://")}
-	w.run(health...).wantExit(0)
+	changeUnseen(101, 102)
+	w.run("purge").WantExit(0)
+	w.a.Get(t, productPath(1)).Want(200, priced(102))
+	w.b.Get(t, productPath(1)).Want(200, priced(102))
 
-	w.ok(node.Kill())
-	w.run("audit").wantExit(1, "Redis")
-	w.run("purge").wantExit(1, "Redis")
-	w.ok(w.Primary.Kill())
-	w.run(health...).wantExit(1, "503")
-	w.run("serve").wantExit(1, "DATABASE_URL")
+	health := []string{"health", "--listen-addr", strings.TrimPrefix(w.a.URL, "http://")}
+	w.run(health...).WantExit(0)
+	w.OK(node.Kill())
+	w.run("audit").WantExit(1, "Redis")
+	w.run("purge").WantExit(0)
+	w.OK(w.Primary.Kill())
+	w.run(health...).WantExit(1, "503")
+	w.run("serve").WantExit(1, "DATABASE_URL")
+}
+
+func TestCDCStrategyRunsTheRelayUntilItsSlotIsDropped(t *testing.T) {
+	w := emptyWorld(t, stack.Options{NoReplica: true, PostgresSettings: map[string]string{"wal_level": "logical"}})
+	in := w.serve("CACHE_STRATEGY=cdc-versioned")
+	in.AwaitReadiness(`"relay":"streaming"`)
+	w.AddProducts(1, 1)
+	w.AwaitRelayed()
+	in.AwaitCacheStatus(t, productPath(1), "hit")
+	w.Exec(`UPDATE products SET price_minor = 7`)
+	in.AwaitBody(t, productPath(1), priced(7))
+
+	w.run("drop-slot").WantExit(1, "stop the instances")
+	in.Stop()
+	w.serve().Get(t, productPath(1)).Want(200, priced(7))
+	w.Await(`(SELECT NOT active FROM pg_replication_slots)`)
+	w.run("drop-slot").WantExit(0)
+	w.Await(`NOT EXISTS (SELECT FROM pg_replication_slots)`)
 }
 
 func TestSIGTERMDrains(t *testing.T) {
 	w := newWorld(t, stack.Options{NoReplica: true})
-	release := w.lock(`SELECT FROM products WHERE id = 1 FOR UPDATE`)
-	answered := make(chan answer, 1)
-	go func() { answered <- w.holder.patch(1, newPrice) }()
-	w.await(`EXISTS (SELECT FROM pg_locks WHERE NOT granted)`)
+	release := w.Lock(`LOCK products IN SHARE MODE`)
+	answered := make(chan apitest.Response, 1)
+	go func() { answered <- w.patch(w.a, 1, 200) }()
+	w.Await(`EXISTS (SELECT FROM pg_locks WHERE NOT granted)`)
 
-	w.holder.signal(syscall.SIGTERM)
-	awaitClosed(t, strings.TrimPrefix(w.holder.url, "http://"))
+	w.OK(w.a.Signal(syscall.SIGTERM))
+	awaitClosed(t, strings.TrimPrefix(w.a.URL, "http://"))
 	release()
-	w.holder.want(200, <-answered)
-	w.holder.wantExit(0, "draining")
-	w.standby.awaitReadiness(`"relay":"streaming"`)
-	w.standby.awaitHit(1, newPrice)
+	(<-answered).Want(200)
+	w.b.Get(t, productPath(1)).Want(200, priced(200))
+	w.a.WantExit(0, "draining")
+	if n := testkit.Query[int](w.World, `SELECT count(*) FROM shelflife_members`); n != 1 {
+		t.Errorf("%d members are left, want only the instance that runs", n)
+	}
 }
 
 func awaitClosed(t *testing.T, addr string) {
@@ -106,36 +118,36 @@ func awaitClosed(t *testing.T, addr string) {
 func TestDevKeepsItsDataAndLeavesNoServer(t *testing.T) {
 	parallel(t)
 	dir := t.TempDir()
-	start := func() *process { return spawn(t, []string{"DATA_DIR=" + dir}, "dev").serving() }
-	stop := func(dev *process, signal syscall.Signal, code int) {
+	start := func() *instance { return serving(t, testkit.Spawn(t, binary, []string{"DATA_DIR=" + dir}, "dev")) }
+	stop := func(dev *instance, signal syscall.Signal, code int) {
 		env, err := os.ReadFile(filepath.Join(dir, "env"))
 		stacktest.OK(t, err)
 		addrs := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindAllString(string(env), -1)
 		if len(addrs) != 3 {
 			t.Fatalf("the env file names the servers %q, want three", addrs)
 		}
-		dev.signal(signal)
-		dev.wantExit(code)
+		stacktest.OK(t, dev.Signal(signal))
+		dev.WantExit(code)
 		for _, addr := range addrs {
 			awaitClosed(t, addr)
 		}
 	}
 
 	dev := start()
-	dev.awaitReadiness(`"status":"ready"`)
-	dev.want(200, dev.patch(1, 111))
-	dev.want(204, dev.do("DELETE", productPath(2), "", ""))
+	dev.AwaitReadiness(`"status":"ready"`)
+	dev.Do(t, "PATCH", productPath(1), `{"price_minor":111}`).Want(200)
+	dev.Do(t, "DELETE", productPath(2), "").Want(204)
 	stop(dev, syscall.SIGINT, 0)
 
 	dev = start()
-	dev.awaitHit(1, 111)
-	dev.want(404, dev.get(productPath(2)))
-	spawn(t, []string{"DATA_DIR=" + dir}, "dev").wantExit(1, "another run")
-	dev.want(200, dev.patch(1, 222))
+	dev.Get(t, productPath(1)).Want(200, priced(111))
+	dev.Get(t, productPath(2)).Want(404)
+	testkit.Spawn(t, binary, []string{"DATA_DIR=" + dir}, "dev").WantExit(1, "another run")
+	dev.Do(t, "PATCH", productPath(1), `{"price_minor":222}`).Want(200)
 	stop(dev, syscall.SIGKILL, -1)
 
 	dev = start()
-	dev.awaitHit(1, 222)
-	dev.awaitReadiness(`"status":"ready"`)
+	dev.Get(t, productPath(1)).Want(200, priced(222))
+	dev.AwaitReadiness(`"status":"ready"`)
 	stop(dev, syscall.SIGTERM, 0)
 }

@@ -1,7 +1,7 @@
 //go:build slow
 
-// Package fault breaks real server processes, and the servers under them, and
-// checks that the cache converges. No test asserts a time. To measure those:
+// Package fault breaks real server processes, and the servers under them, and checks
+// that no read is stale. Settings are the defaults unless a test names them. No test asserts a time. To measure those:
 //
 //	go test -C test/slow/fault -tags slow -figures
 package fault
@@ -49,12 +49,8 @@ func parallel(t *testing.T) {
 	}
 }
 
-func figure(t *testing.T, what, value string) {
+func figure(t *testing.T, what string, took time.Duration) {
 	if *measuring {
-		fmt.Fprintf(figures, "%s\t%s\t%s\n", t.Name(), what, value)
+		fmt.Fprintf(figures, "%s\t%s\t%d ms\n", t.Name(), what, took.Milliseconds())
 	}
-}
-
-func timeFigure(t *testing.T, what string, took time.Duration) {
-	figure(t, what, fmt.Sprint(took.Milliseconds(), " ms"))
 }

@@ -3,22 +3,38 @@
 package fault
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/internal/testkit/rig"
 )
+
+const staleIfError = "Cache-Control: stale-if-error"
 
 func (w *world) awaitReplicaInUse() {
 	w.Helper()
-	for _, instance := range w.both() {
-		stacktest.Eventually(w, "a list from the replica", func() bool { return instance.get("/products?limit=1").from("replica") })
-	}
+	w.a.AwaitCacheStatus(w, "/products?limit=1", "detail=replica")
+	w.b.AwaitCacheStatus(w, "/products?limit=1", "detail=replica")
+}
+
+// firstAnswer waits out 503s, so that the first real answer can be judged.
+func (w *world) firstAnswer(in *instance, path string) (answer apitest.Response) {
+	w.Helper()
+	stacktest.Eventually(w, "an answer to "+path, func() bool {
+		answer = in.Get(w, path)
+		return answer.Status != 503
+	})
+	return answer
 }
 
 func TestReplica(t *testing.T) {
+	parallel(t)
 	for _, name := range []string{"killed", "frozen"} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, stack.Options{})
@@ -26,19 +42,14 @@ func TestReplica(t *testing.T) {
 			if name == "frozen" {
 				lose, mend = w.Replica.Freeze, w.Replica.Thaw
 			}
-			traffic := w.startTraffic(w.both()...)
 			w.awaitReplicaInUse()
-
-			w.ok(lose())
-			w.reprice()
-			w.awaitQuiet(newPrice, w.both()...)
-			w.holder.awaitReadiness(`"replica":"down"`)
-			traffic.flow()
-
-			w.ok(mend())
-			w.awaitReplicaInUse()
-			traffic.finish(noExcuse, w.both()...)
-			timeFigure(t, "slowest request", traffic.slowest)
+			w.rideOut(func(traffic *testkit.Traffic) {
+				w.OK(lose())
+				w.writeThrough(traffic)
+				w.a.AwaitReadiness(`"replica":"down"`)
+				w.OK(mend())
+				w.awaitReplicaInUse()
+			})
 		})
 	}
 }
@@ -46,70 +57,140 @@ func TestReplica(t *testing.T) {
 func TestPrimaryKilledThenBack(t *testing.T) {
 	w := newWorld(t, stack.Options{})
 	const uncached = products + 1
-	w.insert(uncached, uncached)
-	w.ok(w.CatchUp(t.Context()))
-	traffic := w.startTraffic(w.both()...)
-	w.ok(w.Primary.Kill())
+	w.AddProducts(uncached, uncached)
+	w.AwaitReplica()
+	traffic := w.startTraffic(w.a, w.b)
+	w.OK(w.Primary.Kill())
+	time.Sleep(lease)
 
-	w.awaitQuiet(oldPrice, w.both()...)
-	instance := w.standby
-	for _, path := range []string{productPath(uncached), "/products?ids=1,31", "/products"} {
-		stacktest.Eventually(t, path+" from the replica, unverified", func() bool {
-			a := instance.do("GET", path, "", "stale-if-error")
-			return a.status == 200 && a.from("unverified")
-		})
-		// After the unverified answer, to show that it was not cached.
-		if instance.want(503, instance.get(path)).header.Get("Retry-After") == "" {
-			t.Errorf("%s has no Retry-After", path)
+	for _, path := range []string{productPath(1), productPath(uncached), fmt.Sprint("/products?ids=1,", uncached), "/products"} {
+		if status := w.a.Get(t, path, staleIfError).Want(200).CacheStatus(); !strings.HasSuffix(status, "detail=unverified") {
+			t.Errorf("%s came with %s", path, status)
 		}
+		w.a.Get(t, path).Want(503).WantHeader("Retry-After", "1")
 	}
-	instance.want(503, instance.patch(1, newPrice))
-	instance.want(503, instance.get("/readyz"))
-	instance.want(200, instance.get("/healthz"))
-	traffic.flow()
+	w.patch(w.a, 1, 1).Want(503)
+	w.a.Get(t, "/readyz").Want(503, `"primary":"down"`, `"lease":"none"`)
+	w.a.Get(t, "/healthz").Want(200)
 
-	w.ok(w.Primary.Start(t.Context()))
-	w.repriceBySQL(1)
-	timeFigure(t, "right after the primary's return", w.awaitQuiet(newPrice, w.both()...))
+	w.OK(w.Primary.Start(t.Context()))
+	start := time.Now()
+	w.firstAnswer(w.a, productPath(1))
+	w.firstAnswer(w.b, productPath(1))
+	figure(t, "serving after the primary's return", time.Since(start))
 	w.awaitReplicaInUse()
-	traffic.finish(unavailable, w.both()...)
-	timeFigure(t, "slowest request", traffic.slowest)
+	w.finish(traffic, testkit.Unavailable, w.a, w.b)
+	w.repriceBySQL(w.a, w.b)
 }
 
-func TestReplicaPromotedWithWritesMissing(t *testing.T) {
+func TestFailoverThatLosesCommits(t *testing.T) {
+	parallel(t)
 	for _, name := range []string{"primary killed", "primary frozen"} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, stack.Options{})
-			w.ok(w.CatchUp(t.Context()))
-			w.ok(w.Replica.CutStreaming(t.Context()))
+			w.AwaitReplica()
+			w.OK(w.Replica.CutStreaming(t.Context()))
 			const deleted, created = products, products + 1
-			w.reprice()
-			w.holder.want(201, w.holder.do("POST", "/products", `{"sku":"lost","name":"cup","price_minor":200,"currency":"USD"}`, ""))
-			w.holder.want(204, w.holder.do("DELETE", productPath(deleted), "", ""))
-			w.awaitRelayed()
-			w.awaitQuiet(newPrice, w.both()...)
-			w.holder.awaitHit(created, newPrice)
+			w.reprice(w.a, w.b)
+			w.a.Do(t, "POST", "/products", `{"sku":"lost","name":"cup","price_minor":200,"currency":"USD"}`).Want(201)
+			w.a.Do(t, "DELETE", productPath(deleted), "").Want(204)
+			w.warm(w.a, w.b)
+			w.a.AwaitCacheStatus(t, productPath(created), "hit").Want(200)
+			w.a.AwaitCacheStatus(t, productPath(deleted), "hit").Want(404)
 
 			if strings.HasSuffix(name, "killed") {
-				w.ok(w.Primary.Kill())
+				w.OK(w.Primary.Kill())
 			} else {
-				w.ok(w.Primary.Freeze())
+				w.OK(w.Primary.Freeze())
 			}
-			w.ok(w.Replica.Promote(t.Context()))
+			w.OK(w.Replica.Promote(t.Context()))
 			start := time.Now()
-			for _, instance := range w.both() {
-				instance.awaitPrice(created, notFound)
-				instance.awaitPrice(deleted, oldPrice)
+			time.Sleep(lease)
+			w.price, w.PrimaryURL = firstPrice, w.ReplicaURL
+			for _, in := range []*instance{w.a, w.b} {
+				w.firstAnswer(in, productPath(created)).Want(404)
+				w.firstAnswer(in, productPath(deleted)).Want(200)
+				for _, path := range pathsTo(1) {
+					w.firstAnswer(in, path).Want(200, priced(firstPrice))
+				}
 			}
-			w.awaitQuiet(oldPrice, w.both()...)
-			timeFigure(t, "right after the promotion", time.Since(start))
-
-			// Writes and the relay have moved to the new primary.
-			w.databaseURL = w.Replica.URL(stack.Database)
-			w.awaitRelayed()
-			w.repriceBySQL(1)
-			w.awaitQuiet(newPrice, w.both()...)
-			w.startTraffic(w.both()...).finish(unavailable, w.both()...)
+			figure(t, "serving after the promotion", time.Since(start))
+			w.rideOut(w.writeThrough)
 		})
 	}
+}
+
+func TestInstanceCutOffFromThePrimary(t *testing.T) {
+	w := emptyWorld(t, stack.Options{})
+	link, url := testkit.Proxy(t, w.Primary.URL(stack.Database))
+	w.open("DATABASE_URL=" + url)
+	strict, lenient := w.b, w.serve("DATABASE_URL="+url, "STALE_IF_ERROR=1h")
+	w.warm(lenient)
+	traffic := w.startTraffic(w.a)
+
+	link.Cut(rig.Requests)
+	link.Sever()
+	w.reprice(w.a, w.a)
+	// Redis may hand on newer entries, so an unverified answer may be old or new.
+	for _, path := range append(pathsTo(1), "/categories") {
+		for _, answer := range []apitest.Response{strict.Get(t, path, staleIfError), strict.Get(t, path, staleIfError+"=3600"), lenient.Get(t, path)} {
+			if status := answer.Want(200).CacheStatus(); !strings.HasSuffix(status, "detail=unverified") {
+				t.Errorf("%s came with %s", path, status)
+			}
+		}
+		strict.Get(t, path).Want(503)
+	}
+	lenient.Get(t, "/categories").WantHeader("Cache-Status", "shelflife; hit; detail=unverified")
+	lenient.Get(t, productPath(1), staleIfError+"=0").Want(503)
+	time.Sleep(time.Second)
+	strict.Get(t, productPath(1), staleIfError+"=1").Want(503)
+	strict.Get(t, "/products", staleIfError+"=1").Want(503)
+	strict.Get(t, "/readyz").Want(503, `"lease":"none"`)
+
+	link.Mend(rig.Requests)
+	w.firstAnswer(strict, productPath(1)).Want(200, priced(w.price))
+	lenient.AwaitCacheStatus(t, productPath(1), "detail=near").Want(200, priced(w.price))
+	w.finish(traffic, testkit.NoExcuse, w.a)
+}
+
+func TestCopyOfTheDatabaseOnTheSameRedis(t *testing.T) {
+	w := newWorld(t, stack.Options{NoReplica: true})
+	restore, err := w.Primary.Dump(t.Context(), stack.Database)
+	w.OK(err)
+	staging := &world{World: testkit.On(t, w.Stack), price: firstPrice}
+	w.OK(restore(w.Primary, staging.ID))
+	w.reprice(w.a, w.b)
+	w.warm(w.a, w.b)
+
+	// The copy has the same id, and so the same prefix.
+	staging.a = staging.serve()
+	staging.wantPrices(staging.a)
+	staging.price = 500
+	w.rideOut(func(*testkit.Traffic) {
+		for range 2 {
+			staging.reprice(staging.a, staging.a)
+			w.wantPrices(w.a, w.b, w.serve())
+			w.reprice(w.a, w.b)
+			staging.wantPrices(staging.a, staging.serve())
+		}
+	})
+}
+
+func TestBulkUpdate(t *testing.T) {
+	const rows = 30_000 // over what a transaction logs one by one
+	w := newWorld(t, stack.Options{NoReplica: true})
+	w.AddProducts(products+1, rows)
+	time.Sleep(lease)
+	for _, id := range []int{products + 1, rows} {
+		w.a.AwaitCacheStatus(t, productPath(id), "hit").Want(200, priced(firstPrice))
+	}
+	w.Exec(`UPDATE products SET price_minor = 7 WHERE id > $1`, products)
+	time.Sleep(lease)
+	for _, id := range []int{products + 1, rows} {
+		w.a.Get(t, productPath(id)).Want(200, priced(7))
+	}
+	w.Exec(`TRUNCATE products`)
+	time.Sleep(lease)
+	w.a.Get(t, productPath(rows)).Want(404)
+	w.b.Get(t, "/categories").Want(200, `"items":[]`)
 }

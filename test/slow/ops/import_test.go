@@ -22,7 +22,7 @@ func feed(rows int, name string, price int) string {
 
 func TestTheCommandsSayWhatTheyDo(t *testing.T) {
 	w := testkit.New(t)
-	_, api := serve(w, "RELAY=false")
+	_, api := serve(w)
 	run := func(args ...string) *testkit.Process { return testkit.Spawn(t, server, env(w), args...) }
 	run("import", writeFile(t, feed(2, "mug", 100))).WantExit(0, "created: 2, updated: 0, unchanged: 0, skipped: 0")
 	api.AwaitCacheStatus(t, "/products/1", "hit")
@@ -50,9 +50,9 @@ func TestTheCommandsSayWhatTheyDo(t *testing.T) {
 	}
 }
 
-func TestAnImportKilledBeforeItsInvalidationIsCompletedByTheNext(t *testing.T) {
+func TestAnImportKilledBeforeItsSyncIsCompletedByTheNext(t *testing.T) {
 	w := testkit.New(t)
-	_, api := serve(w, "RELAY=false")
+	_, api := serve(w)
 	api.Do(t, "POST", "/products/import", feed(250, "old", 100)).Want(200)
 	api.AwaitCacheStatus(t, "/products/150", "hit")
 
@@ -69,34 +69,22 @@ func TestAnImportKilledBeforeItsInvalidationIsCompletedByTheNext(t *testing.T) {
 	if n := testkit.Query[int](w, `SELECT count(*) FROM products WHERE (name = 'new') <> (price_minor = 200)`); n != 0 {
 		t.Errorf("%d rows are half written", n)
 	}
-	api.Get(t, "/products/150").Want(200, `"name":"old"`) // With the relay off, only the next run can mend this.
+	api.AwaitBody(t, "/products/150", `"name":"new"`)
 
 	testkit.Spawn(t, server, env(w), "import", file).WantExit(0, "updated: 50, unchanged: 200")
 	api.Get(t, "/products/150").Want(200, `"name":"new"`, `"version":2`)
 }
 
-// In one transaction, this many rows would have the relay purge.
-func TestALargeImportPurgesNothing(t *testing.T) {
-	const rows = 50_001
+// In one transaction, this many rows would outdate the whole table.
+func TestALargeImportLeavesOtherProductsCached(t *testing.T) {
+	const rows = 12_000
 	w := testkit.New(t)
-	process, api := serve(w)
-	process.AwaitReadiness(`"status":"ready"`)
+	_, api := serve(w)
 	api.Do(t, "POST", "/products", mug).Want(201)
-	w.AwaitRelayed()
 	api.AwaitCacheStatus(t, "/products/1", "hit")
-	purges := func() float64 {
-		n, err := process.Client.Metric(t.Context(), "shelflife_relay_purges_total")
-		w.OK(err)
-		return n
-	}
-	atStart := purges()
 
 	testkit.Spawn(t, server, env(w), "import", writeFile(t, feed(rows, "a", 1))).WantExit(0, fmt.Sprint("created: ", rows))
-	w.AwaitRelayed()
 	if !api.Get(t, "/products/1").Hit() {
 		t.Error("a product that the file does not name has left the cache")
-	}
-	if n := purges() - atStart; n != 0 {
-		t.Errorf("the relay has purged %v times", n)
 	}
 }

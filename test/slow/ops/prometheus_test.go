@@ -30,7 +30,9 @@ func TestTheDashboardAndTheAlertsAskForWhatTheServerHas(t *testing.T) {
 	w := testkit.New(t)
 	admin, addr := freeAddr(t), freeAddr(t)
 	process, api := serve(w, "ADMIN_ADDR="+admin)
-	config := writeFile(t, fmt.Sprintf(`scrape_configs: [{job_name: shelflife, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]`, admin))
+	relaying, _ := serve(testkit.New(t), "CACHE_STRATEGY=cdc-versioned")
+	config := writeFile(t, fmt.Sprintf(`scrape_configs: [{job_name: shelflife, scrape_interval: 1s, static_configs: [{targets: [%q]}]},
+  {job_name: shelflife-cdc, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]`, admin, strings.TrimPrefix(relaying.Client.URL, "http://")))
 	prometheus := launch(t, addr, "/-/ready", "prometheus", "--config.file", config, "--storage.tsdb.path", t.TempDir(), "--web.listen-address", addr)
 	process.AwaitReadiness(`"status":"ready"`)
 	api.Do(t, "POST", "/products", mug).Want(201)

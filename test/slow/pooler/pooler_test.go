@@ -5,12 +5,15 @@ package pooler_test
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack"
@@ -21,50 +24,80 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
+// stock is Postgres as it comes.
+var stock = stack.Options{PostgresSettings: map[string]string{"wal_level": "replica"}}
+
 // pooled returns url as it reads through a new PgBouncer in front of server.
-func pooled(t *testing.T, server *stack.Postgres, mode stack.PoolMode, url string) string {
-	t.Helper()
-	pooler, err := stacktest.Shared(t).PgBouncer(t.Context(), server, mode)
-	stacktest.OK(t, err)
+func pooled(w *testkit.World, server *stack.Postgres, mode stack.PoolMode, url string) string {
+	w.Helper()
+	pooler, err := w.PgBouncer(w.Context(), server, mode)
+	w.OK(err)
 	return strings.Replace(url, server.Addr(), pooler.Addr(), 1)
+}
+
+// configOf has the default lease.
+func configOf(w *testkit.World) app.Config {
+	config := apptest.ConfigOf(w)
+	config.NearCacheTTL = 100 * time.Millisecond
+	return config
 }
 
 func TestMigrationsNeedASession(t *testing.T) {
 	t.Parallel()
-	servers := stacktest.Shared(t)
-	direct, _ := stacktest.Database(t, servers)
-	byTransaction := pooled(t, servers.Primary, stack.TransactionMode, direct)
+	w := testkit.New(t)
+	byTransaction := pooled(w, w.Primary, stack.TransactionMode, w.PrimaryURL)
 
 	if err := migrations.Up(t.Context(), byTransaction); err == nil || !strings.Contains(err.Error(), "DATABASE_DIRECT_URL") {
 		t.Fatalf("got %v, want the advice to set DATABASE_DIRECT_URL", err)
 	}
-	stacktest.OK(t, migrations.Up(t.Context(), pooled(t, servers.Primary, stack.SessionMode, direct)))
+	stacktest.OK(t, migrations.Up(t.Context(), pooled(w, w.Primary, stack.SessionMode, w.PrimaryURL)))
 	stacktest.OK(t, migrations.Up(t.Context(), byTransaction)) // There is nothing left to do.
 }
 
-func TestWithoutADirectURLOnlyTheRelayIsMissing(t *testing.T) {
+// Each pooler tells its clients for ever what the first server that it met said of being a standby.
+func TestFailoverWithAPoolerBesideEachServer(t *testing.T) {
 	t.Parallel()
-	w := apptest.Migrate(testkit.New(t))
+	w := apptest.Migrate(testkit.Private(t, stock))
 	w.AddProducts(1, 12)
-	config := apptest.ConfigOf(w)
-	config.DatabaseURL, config.Relay = pooled(t, w.Primary, stack.TransactionMode, w.PrimaryURL), true
-	c := apitest.New(t, apptest.Start(t, config).URL, "")
-	w.StartTraffic(testkit.Load{Products: 12}, c.Client).Finish(testkit.NoExcuse, c.Client)
+	first, second := pooled(w, w.Primary, stack.TransactionMode, w.PrimaryURL), pooled(w, w.Replica, stack.TransactionMode, w.ReplicaURL)
+	other, err := url.Parse(second)
+	w.OK(err)
+	config := configOf(w)
+	config.DatabaseURL, config.DatabaseReplicaURL = strings.Replace(first, "/"+stack.Database+"?", ","+other.Host+"/"+stack.Database+"?", 1), second
+	a, b := apitest.New(t, apptest.Start(t, config).URL, ""), apitest.New(t, apptest.Start(t, config).URL, "")
+	a.AwaitCacheStatus(t, "/products", "detail=replica")
 
-	// From 1.23, PgBouncer passes on a replication connection in any mode.
-	stacktest.Eventually(t, "the relay to stream, or to say what it needs", func() bool {
-		readiness := c.Get(t, "/readyz").Want(200).Body
-		return strings.Contains(readiness, "direct URL") || strings.Contains(readiness, `"relay":"streaming"`)
-	})
+	for round := 1; round <= 2; round++ { // and back again
+		w.OK(w.SwitchOver(t.Context()))
+		w.PrimaryURL = w.Primary.URL(stack.Database)
+		for _, c := range []*apitest.Client{a, b} {
+			stacktest.Eventually(t, "a write", func() bool { return c.Do(t, "PATCH", "/products/1", `{"stock":1}`).Status == 200 })
+		}
+
+		// A demoted server that passed for the primary would now give old rows.
+		w.OK(w.Replica.PauseReplay(t.Context()))
+		w.StartTraffic(testkit.Load{Products: 12, Pace: 5 * time.Millisecond}, a.Client, b.Client).Finish(testkit.NoExcuse, a.Client, b.Client)
+		a.Get(t, "/readyz").Want(200, `"primary":"up"`)
+		w.OK(w.Replica.ResumeReplay(t.Context()))
+		w.AwaitReplica()
+	}
 }
 
-func TestServiceWorksInTransactionMode(t *testing.T) {
+func TestPlainRoleOnStockPostgresInTransactionMode(t *testing.T) {
 	t.Parallel()
-	w := testkit.New(t)
-	config := apptest.ConfigOf(w)
-	config.DatabaseURL = pooled(t, w.Primary, stack.TransactionMode, w.PrimaryURL)
-	config.DatabaseReplicaURL = pooled(t, w.Replica, stack.TransactionMode, w.ReplicaURL)
-	config.DatabaseDirectURL, config.Relay = w.PrimaryURL, true
+	w := testkit.Private(t, stock)
+	w.Exec(`CREATE ROLE plain LOGIN PASSWORD 'plain'; ALTER DATABASE ` + stack.Database + ` OWNER TO plain`)
+	w.AwaitReplica()
+	plain := func(address string) string {
+		u, err := url.Parse(address)
+		w.OK(err)
+		u.User = url.UserPassword("plain", "plain")
+		return u.String()
+	}
+	config := configOf(w)
+	config.DatabaseURL = plain(pooled(w, w.Primary, stack.TransactionMode, w.PrimaryURL))
+	config.DatabaseReplicaURL = plain(pooled(w, w.Replica, stack.TransactionMode, w.ReplicaURL))
+	config.DatabaseDirectURL = plain(w.PrimaryURL)
 	a, b := apitest.New(t, apptest.Start(t, config).URL, ""), apitest.New(t, apptest.Start(t, config).URL, "")
 	w.AddProducts(1, 12)
 
@@ -79,7 +112,9 @@ func TestServiceWorksInTransactionMode(t *testing.T) {
 	a.AwaitCacheStatus(t, "/products", "detail=replica")
 	b.AwaitCacheStatus(t, "/products/1", "hit")
 	w.Exec(`UPDATE products SET price_minor = 7 WHERE id = 1`)
-	b.AwaitBody(t, "/products/1", `"price_minor":7,`)
+	time.Sleep(config.NearCacheTTL)
+	b.Get(t, "/products/1").Want(200, `"price_minor":7,`)
+	b.AwaitBody(t, "/readyz", `"status":"ready"`)
 	traffic.Finish(testkit.NoExcuse, a.Client, b.Client)
 
 	// A new client of the pooler is lent one of the sessions that the service has used. The pooler

@@ -35,10 +35,15 @@ const oddRows = `
 		(U&'\200B', U&'\2060', '', 0, 'USD', '{}', 1, now(), now())`
 
 func TestReleasedDataOpensWhole(t *testing.T) {
+	for commit, source := range sources {
+		t.Run(commit, func(t *testing.T) { openWhole(t, serverOf(source)) })
+	}
+}
+
+func openWhole(t *testing.T, released string) {
 	w := newWorld(t)
-	// No relay runs, as its purge would leave today's code no entry to open.
 	serve := func(server string) (*testkit.Process, *apitest.Client) {
-		p := w.serve(server, "--seed", "--no-relay", "--redis-timeout=10s")
+		p := w.serve(server, "--seed", "--redis-timeout=10s")
 		return p, apitest.New(t, p.Client.URL, testkit.Token)
 	}
 	old, c := serve(released)
@@ -74,15 +79,13 @@ func TestReleasedDataOpensWhole(t *testing.T) {
 		return got
 	}
 	for path, want := range entries {
-		wantSame(path, want).WantHeader("Cache-Status", "shelflife; hit; detail=redis")
-	}
-	w.run(today, "audit", "--grace=0s").WantExit(0, "mismatches: 0")
-	w.run(today, "purge").WantExit(0)
-	for path, want := range entries {
 		if got := wantSame(path, want); got.Hit() {
-			t.Errorf("%s outlived the purge, so its row was not read", path)
+			t.Errorf("%s came from the release's entry, so its row was not read", path)
 		}
 	}
+	w.run(today, "audit").WantExit(0, "mismatches: 0")
+	w.run(today, "drop-slot").WantExit(0)
+	w.Await(`NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_type = 'logical')`)
 	for path, want := range pages {
 		if got := readPage(t, c, path); !slices.Equal(got.Items, want.Items) {
 			t.Errorf("%s lists %v, and listed %v", path, got.Items, want.Items)

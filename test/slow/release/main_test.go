@@ -1,7 +1,7 @@
 //go:build slow
 
-// Package release builds the last release from git history, and checks that today's code keeps
-// what that one stored and promised, and can run beside it.
+// Package release builds the earlier releases from git history, and checks that today's code keeps
+// what they stored and promised.
 package release
 
 import (
@@ -18,22 +18,19 @@ import (
 )
 
 const (
-	releasedCommit = "0baa143"
-	checkout       = "../../.."
+	firstRelease, lastRelease = "0baa143", "0506ea3" // with the schemas 3 and 8
+	checkout                  = "../../.."
 )
 
 var (
-	releasedSource string
-	// The two builds of cmd/server.
-	released, today string
+	sources = map[string]string{} // the folder of each release, by its commit
+	today   string                // this checkout's build of cmd/server
 )
 
+func serverOf(source string) string { return filepath.Join(source, "server") }
+
 func TestMain(m *testing.M) {
-	run := buildAndTest
-	if os.Getenv(switchboardEnv) != "" {
-		run = actAsCompose
-	}
-	if err := run(m); err != nil {
+	if err := buildAndTest(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -45,19 +42,23 @@ func buildAndTest(m *testing.M) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	releasedSource, released, today = filepath.Join(dir, "source"), filepath.Join(dir, "released"), filepath.Join(dir, "today")
-
-	if err := errors.Join(os.Mkdir(releasedSource, 0o700), rig.Unpack(context.Background(), checkout, releasedCommit, releasedSource)); err != nil {
+	ctx := context.Background()
+	for _, commit := range []string{firstRelease, lastRelease} {
+		source := filepath.Join(dir, commit)
+		if err := errors.Join(os.Mkdir(source, 0o700), rig.Unpack(ctx, checkout, commit, source)); err != nil {
+			return err
+		}
+		if err := rig.Build(ctx, source, "./cmd/server", serverOf(source)); err != nil {
+			return err
+		}
+		sources[commit] = source
+	}
+	today = serverOf(dir)
+	if err := rig.Build(ctx, checkout, "./cmd/server", today, testkit.Race()); err != nil {
 		return err
 	}
-	err = errors.Join(
-		rig.Build(context.Background(), releasedSource, "./cmd/server", released),
-		rig.Build(context.Background(), checkout, "./cmd/server", today, testkit.Race()),
-	)
-	if err == nil {
-		m.Run()
-	}
-	return err
+	m.Run()
+	return nil
 }
 
 // A world is private servers, on which either build runs at its default settings.

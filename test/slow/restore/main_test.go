@@ -1,16 +1,12 @@
 //go:build slow
 
 // Package restore_test runs the service on databases that were copied, restored or failed over.
-// The relay is mostly off, so that none of this rests on its purges.
 package restore_test
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"strings"
 	"testing"
-	"time"
 
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/app/apptest"
@@ -56,16 +52,6 @@ func (s shop) reprice(price int) (etag string) {
 		return s.Do(s.w, "PATCH", "/products/1", fmt.Sprintf(`{"price_minor":%d}`, price)).Status == 200
 	})
 	return s.AwaitCacheStatus(s.w, "/products/1", "hit").Want(200, priced(price)).Header.Get("ETag")
-}
-
-// wantStop waits for the instance to stop by itself, for this reason.
-func (s shop) wantStop(reason string) {
-	s.w.Helper()
-	ctx, cancel := context.WithTimeout(s.w.Context(), time.Minute)
-	defer cancel()
-	if err := s.instance.Wait(ctx); err == nil || !strings.Contains(err.Error(), reason) {
-		s.w.Fatalf("the instance ended with %v", err)
-	}
 }
 
 func priced(price int) string { return fmt.Sprintf(`"price_minor":%d,`, price) }

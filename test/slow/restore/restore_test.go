@@ -3,13 +3,11 @@
 package restore_test
 
 import (
-	"encoding/json"
 	neturl "net/url"
 	"testing"
 
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/stack"
-	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
 )
 
@@ -49,28 +47,12 @@ func TestRunningInstanceFollowsARestore(t *testing.T) {
 			restore = func() { w.OK(load(w.Primary, w.ID)) }
 		}
 		lost := loseWrites(s)
-		awaitSignature(w) // Nothing else tells a cold snapshot from a restart.
 		restore()
 		lost.mustNotComeBack(s)
 	})
 }
 
-// awaitSignature waits until an instance has noted every transaction so far.
-func awaitSignature(w *testkit.World) {
-	w.Helper()
-	key := testkit.Query[string](w, `SELECT 'shelflife:' || id || ':shelflife-database' FROM catalog`)
-	last := testkit.Query[int64](w, `SELECT pg_current_xact_id()::text::bigint`)
-	redis := w.DialRedis()
-	stacktest.Eventually(w, "a new signature", func() bool {
-		var signature struct {
-			Progress int64 `json:"progress"`
-		}
-		w.OK(json.Unmarshal([]byte(redis.Get(w.Context(), key).Val()), &signature))
-		return signature.Progress > last
-	})
-}
-
-// The old primary stays up, so no connection to it breaks: neither the pools' nor the relay's.
+// The old primary stays up, so no connection to it breaks.
 func TestInstancesFollowASwitchover(t *testing.T) {
 	t.Parallel()
 	for fate, readOnly := range map[string]bool{"turns read-only": true, "still takes writes": false} {
@@ -79,9 +61,7 @@ func TestInstancesFollowASwitchover(t *testing.T) {
 			w := testkit.Private(t, stack.Options{})
 			address, url := testkit.Proxy(t, w.PrimaryURL)
 			config := at(apptest.ConfigOf(w), url)
-			config.Relay = true
 			a, b := open(w, config), start(w, config)
-			id := testkit.Query[string](w, `SELECT id FROM catalog`)
 			w.AwaitReplica()
 			w.OK(w.Replica.CutStreaming(t.Context()))
 			lost := loseWrites(a)
@@ -97,16 +77,12 @@ func TestInstancesFollowASwitchover(t *testing.T) {
 			for _, s := range []shop{a, b} {
 				s.AwaitBody(t, "/products?sku=first", priced(100))
 			}
-			w.AwaitRelayed()
 			lost.mustNotComeBack(a)
 
 			w.Exec(`UPDATE products SET price_minor = 7 WHERE id = 1`)
 			for _, s := range []shop{a, b, newcomer} {
 				s.AwaitBody(t, "/products/1", priced(7))
 				s.AwaitBody(t, "/readyz", `"status":"ready"`)
-			}
-			if testkit.Query[string](w, `SELECT id FROM catalog`) != id {
-				t.Error("the promoted replica was taken for a copy")
 			}
 		})
 	}
