@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -19,6 +18,7 @@ import (
 	"github.com/redis/go-redis/extra/redisotel/v9"
 	"github.com/redis/go-redis/v9"
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
+	"go.opentelemetry.io/contrib/propagators/autoprop"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
@@ -59,8 +59,8 @@ func Start(ctx context.Context, version string, log *slog.Logger) (*Tracer, erro
 	service, err := resource.New(ctx,
 		resource.WithAttributes(attribute.String("service.name", "shelflife"), attribute.String("service.version", version)),
 		resource.WithHost(), resource.WithTelemetrySDK(), resource.WithFromEnv())
-	if err != nil {
-		return nil, fmt.Errorf("check OTEL_RESOURCE_ATTRIBUTES: %w", err)
+	if err != nil { // The resource has every attribute that could be read.
+		log.Warn("traces lack some attributes: check OTEL_RESOURCE_ATTRIBUTES", "cause", err)
 	}
 	exporter, err := newExporter(ctx)
 	if err != nil {
@@ -75,14 +75,11 @@ func newExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
 	if u, err := url.Parse(setting("ENDPOINT")); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errEndpoint
 	}
-	switch protocol := setting("PROTOCOL"); strings.ToLower(protocol) {
-	case "", "http/protobuf":
-		return otlptracehttp.New(ctx)
-	case "grpc":
+	// The contrib package autoexport would make this choice, but it refuses http/json.
+	if strings.EqualFold(setting("PROTOCOL"), "grpc") {
 		return otlptracegrpc.New(ctx)
-	default:
-		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or grpc, not %q", protocol)
 	}
+	return otlptracehttp.New(ctx)
 }
 
 var errEndpoint = errors.New("OTEL_EXPORTER_OTLP_ENDPOINT must be a URL, such as http://collector:4318")
@@ -96,8 +93,8 @@ func (t *Tracer) Close() {
 	}
 }
 
-// HTTP is the middleware that begins a request's trace, or continues the caller's. It leaves the
-// span in the request's traceparent, where the log finds it.
+// HTTP is the middleware that begins a request's trace, or continues the caller's in the formats
+// of OTEL_PROPAGATORS. It leaves the span in the request's traceparent, where the log finds it.
 func (t *Tracer) HTTP(next http.Handler) http.Handler {
 	var w3c propagation.TraceContext
 	named := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -107,7 +104,7 @@ func (t *Tracer) HTTP(next http.Handler) http.Handler {
 			trace.SpanFromContext(r.Context()).SetAttributes(attribute.String("http.route", r.Pattern))
 		}
 	})
-	return otelhttp.NewHandler(named, "", otelhttp.WithTracerProvider(t.provider), otelhttp.WithPropagators(w3c),
+	return otelhttp.NewHandler(named, "", otelhttp.WithTracerProvider(t.provider), otelhttp.WithPropagators(autoprop.NewTextMapPropagator()),
 		otelhttp.WithFilter(func(r *http.Request) bool {
 			return r.URL.Path != "/healthz" && r.URL.Path != "/readyz" && r.URL.Path != "/metrics"
 		}))

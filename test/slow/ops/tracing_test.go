@@ -53,9 +53,10 @@ func TestTracesReachACollector(t *testing.T) {
 	miss, write, unsampled := strings.Repeat("a1", 16), strings.Repeat("b2", 16), strings.Repeat("c3", 16)
 	receiver := testkit.Build(t, root+"/tools/otlp", "example.com/shelflife/tools/otlp")
 
-	for _, protocol := range []string{"http/protobuf", "grpc"} {
+	for _, protocol := range []string{"http/protobuf", "http/json", "grpc"} {
 		t.Run(protocol, func(t *testing.T) {
 			addrs := map[string]string{"http/protobuf": freeAddr(t), "grpc": freeAddr(t)}
+			addrs["http/json"] = addrs["http/protobuf"]
 			collector := testkit.Spawn(t, receiver, nil, addrs["http/protobuf"], addrs["grpc"]).Serving()
 			process, api := serve(testkit.New(t), "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+addrs[protocol], "OTEL_EXPORTER_OTLP_PROTOCOL="+protocol,
 				"OTEL_SERVICE_NAME=shop", "OTEL_BSP_SCHEDULE_DELAY=600000", "SLOW_REQUEST=1ns")
