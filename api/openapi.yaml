@@ -30,11 +30,12 @@ paths:
           schema: {type: array, minItems: 1, maxItems: 100, items: {type: integer, format: int64}}
         - name: q
           in: query
-          description: A substring of the name or SKU, in any case and script, and with any kind of quote, dash or space. It has no wildcards. Indexed from three characters.
+          description: Words, in any order. Each must be a substring of the name or SKU, in any case and script, and with any kind of quote, dash or space. It has no wildcards. Indexed if a word has three characters.
           schema: {type: string, maxLength: 1000}
         - {name: sku, in: query, description: The whole SKU. Invisible characters and Unicode forms make no difference., schema: {type: string, maxLength: 255}}
         - {name: category, in: query, description: The whole category. It is compared as a SKU is., schema: {type: string, maxLength: 255}}
         - {name: active, in: query, schema: {type: boolean}}
+        - $ref: "#/components/parameters/InStock"
         - {name: min_price, in: query, description: "Inclusive, in minor units.", schema: {$ref: "#/components/schemas/Amount"}}
         - {name: max_price, in: query, description: "Inclusive, in minor units.", schema: {$ref: "#/components/schemas/Amount"}}
         - name: sort
@@ -194,6 +195,7 @@ paths:
       tags: [Products]
       operationId: adjustStock
       summary: Add to the stock, or take from it, atomically
+      description: The product's `stock_policy` decides what happens at zero. An uncounted product is returned unchanged.
       security: [{token: []}]
       parameters:
         - $ref: "#/components/parameters/IfMatch"
@@ -326,12 +328,13 @@ paths:
       summary: A page of a category's active products, through the cache
       description: >-
         The body and the cursors are those of `GET /products?category={name}&active=true`, but the page is not one snapshot.
-        An unknown category has no products. Pages past the first 5,000 products of an order come from the database.
+        An unknown category has no products. Pages with `in_stock`, and those past the first 5,000 products of an order, come from the database.
       parameters:
         - {name: name, in: path, required: true, description: Percent-encoded. It is compared as a SKU is., schema: {type: string, minLength: 1, maxLength: 255, example: kitchen}}
         - {name: sort, in: query, description: A `-` reverses. The default is `id`., schema: {type: string, enum: [id, -id, name, -name, price, -price]}}
         - {name: limit, in: query, description: The default is 20., schema: {type: integer, minimum: 1, maximum: 100}}
         - {name: cursor, in: query, description: The `next_cursor` of the page before. Repeat that page's `sort` with it., schema: {type: string}}
+        - $ref: "#/components/parameters/InStock"
         - $ref: "#/components/parameters/Held"
         - $ref: "#/components/parameters/CacheControl"
       responses:
@@ -409,7 +412,8 @@ paths:
       description: >-
         The body is a CSV file (ours, your own, Shopify's or WooCommerce's) or NDJSON, of up to 2 GiB, whatever its
         `Content-Type`. The whole file is checked before anything changes. A field that it lacks is left alone, and a
-        row that changes nothing keeps its version. After a 409 or 503 a part may be imported: send the file again.
+        row that changes nothing keeps its version. A 409 with `errors` lists the rows of our own export that are older than
+        their products, and nothing was imported. After any other 409, or a 503, a part may be imported: send the file again.
       security: [{token: []}]
       parameters:
         - {name: currency, in: query, description: Of the prices in rows that name none., schema: {type: string, example: USD}}
@@ -417,6 +421,8 @@ paths:
         - {name: map, in: query, description: "`column=field`, as in `Artikel=sku`, repeated or with commas between.", schema: {type: string}}
         - {name: dry_run, in: query, description: "Report what would change, and change nothing.", schema: {type: boolean}}
         - {name: skip_invalid, in: query, description: "Leave out the rows that have faults, and import the rest.", schema: {type: boolean}}
+        - {name: overwrite, in: query, description: Import the rows of our own export even if their products have changed since., schema: {type: boolean}}
+        - {name: split_skus, in: query, description: Give each of Shopify's variants that share a SKU one of its own., schema: {type: boolean}}
       requestBody:
         required: true
         content:
@@ -554,6 +560,11 @@ components:
       in: path
       required: true
       schema: {type: integer, format: int64, minimum: 0, example: 1}
+    InStock:
+      name: in_stock
+      in: query
+      description: Whether one unit can be bought. It can if `stock` is above 0, or `stock_policy` is `backorder` or `uncounted`.
+      schema: {type: boolean}
     Held:
       name: If-None-Match
       in: header
@@ -679,11 +690,28 @@ components:
           allOf: [{$ref: "#/components/schemas/Amount"}]
           example: 1299
         currency: {type: string, pattern: "^[A-Za-z]{3}$", description: An ISO 4217 code. Stored in capitals., example: USD}
+        compare_at_minor:
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 9007199254740991
+          nullable: true
+          description: The regular price, to show beside a sale price. Null or 0 removes it, and a response leaves it out if there is none.
         stock:
-          allOf: [{$ref: "#/components/schemas/Amount"}]
+          type: integer
+          format: int64
+          minimum: -9007199254740991
+          maximum: 9007199254740991
           default: 0
+          description: Below 0 only if `stock_policy` is `backorder`.
+        stock_policy:
+          type: string
+          enum: [counted, backorder, uncounted]
+          description: >-
+            With `counted`, a sale needs enough stock. With `backorder`, it may take the stock below 0. With `uncounted`,
+            it succeeds and leaves the stock alone. The default is `counted`, which a response leaves out.
         active: {type: boolean, default: true, description: "A filter for lists, not access control."}
-        images: {type: array, maxItems: 100, default: [], items: {type: string, minLength: 1, maxLength: 2048}}
+        images: {type: array, maxItems: 250, default: [], description: "At most 204,800 characters in all.", items: {type: string, minLength: 1, maxLength: 2048}}
         attributes:
           type: object
           default: {}
@@ -713,17 +741,22 @@ components:
         missing: {type: array, items: {type: integer, format: int64}}
     ImportReport:
       type: object
-      required: [created, updated, unchanged, skipped, format, dry_run, unused_columns, skipped_lines]
+      required: [created, updated, unchanged, skipped, format, dry_run, unused_columns, skipped_lines, notes]
       additionalProperties: false
       properties:
         created: {type: integer}
         updated: {type: integer}
         unchanged: {type: integer}
         skipped: {type: integer}
-        format: {type: string, enum: [csv, ndjson, shopify, woocommerce]}
+        format: {type: string, enum: [csv, ndjson, shopify, shopify-inventory, woocommerce]}
         dry_run: {type: boolean}
         unused_columns: {type: array, items: {type: string}}
         skipped_lines: {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/LineError"}}
+        notes:
+          description: What you should know about rows that were imported, such as a sale that has dates.
+          type: array
+          maxItems: 10000
+          items: {$ref: "#/components/schemas/LineError"}
         changes:
           description: Only in a dry run.
           type: array
@@ -736,7 +769,7 @@ components:
               sku: {type: string}
               action: {type: string, enum: [create, update]}
               fields:
-                description: Of an update. Long values are cut short.
+                description: Of an update. Long values are cut down to where they first differ.
                 type: array
                 items:
                   type: object

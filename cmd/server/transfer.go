@@ -30,6 +30,8 @@ type importCmd struct {
 	Map         []string `sep:"none" placeholder:"COLUMN=FIELD" help:"Read a field from a column of another name. Repeat it, or list several with commas."`
 	DryRun      bool     `help:"Show what would change, and change nothing."`
 	SkipInvalid bool     `help:"Leave out the rows that have faults, and import the rest."`
+	Overwrite   bool     `help:"Import the rows of our own export even if their products have changed since."`
+	SplitSKUs   bool     `name:"split-skus" help:"Give each of Shopify's variants that share a SKU one of its own."`
 
 	NearCacheTTL time.Duration `env:"NEAR_CACHE_TTL" default:"10ms" help:"As the instances have it, or more."`
 	WriteWait    time.Duration `env:"WRITE_WAIT" placeholder:"DURATION" help:"As the instances have it."`
@@ -57,6 +59,9 @@ func (c *importCmd) Run(ctx context.Context) error {
 	if file.Unused != nil {
 		fmt.Printf("unused columns: %q\n", file.Unused)
 	}
+	for _, note := range file.Notes {
+		fmt.Println("note on", note)
+	}
 	return app.WithService(ctx, config, func(service *product.Service) error {
 		bar, checked := newBar(file.Lines(), "checking"), false
 		say := func(line string) {
@@ -64,7 +69,8 @@ func (c *importCmd) Run(ctx context.Context) error {
 			fmt.Println(line)
 		}
 		counts, err := service.Import(ctx, file, product.ImportOptions{
-			DryRun: c.DryRun, SkipInvalid: c.SkipInvalid,
+			DryRun: c.DryRun, SkipInvalid: c.SkipInvalid, Overwrite: c.Overwrite,
+			OnNote:   func(note product.LineError) { say("note on " + note.Error()) },
 			OnSkip:   func(reason product.LineError) { say("skipped " + reason.Error()) },
 			OnChange: func(change product.Planned) { say(describe(change)) },
 			Progress: func(checking bool, line int) {
@@ -93,7 +99,7 @@ func (c *importCmd) Run(ctx context.Context) error {
 }
 
 func (c *importCmd) open(ctx context.Context) (*catalogfile.File, error) {
-	options := catalogfile.Options{Currency: c.Currency, Encoding: c.Encoding, Map: c.Map}
+	options := catalogfile.Options{Currency: c.Currency, Encoding: c.Encoding, Map: c.Map, SplitSKUs: c.SplitSKUs}
 	if c.File == "-" {
 		return catalogfile.Open(interruptible{ctx, os.Stdin}, options)
 	}

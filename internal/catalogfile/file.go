@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -38,6 +39,8 @@ type Options struct {
 	Currency string   // of the prices in rows that name none
 	Encoding string   // a WHATWG label such as windows-1252; a byte order mark overrides it
 	Map      []string // each one or more of column=field, with commas between them
+	// SplitSKUs gives each of Shopify's variants that share a SKU one of its own.
+	SplitSKUs bool
 }
 
 // Faults returns the options that are wrong, under the names of their parameters.
@@ -80,7 +83,7 @@ func (o Options) mapping() (map[string]string, error) {
 				return nil, fmt.Errorf("must be column=field, as in Artikel=sku, not %.40q", rest)
 			}
 			field := strings.ToLower(entry[2])
-			if !slices.Contains(fields, field) {
+			if !slices.Contains(fields, field) && !isWooRole(field) {
 				return nil, fmt.Errorf("names the field %.40q; write column=field, with one of %s", entry[2], strings.Join(fields, ", "))
 			}
 			if _, twice := columns[field]; twice {
@@ -94,12 +97,15 @@ func (o Options) mapping() (map[string]string, error) {
 
 // A File is a private copy of a file of products, in UTF-8, which can be read again and again.
 type File struct {
-	// Format is csv, ndjson, shopify or woocommerce.
+	// Format is csv, ndjson, shopify, shopify-inventory or woocommerce.
 	Format string
 	// Unused are the columns that no field is read from.
 	Unused []string
+	// Notes are what the user should know about how the whole file is read.
+	Notes []product.LineError
 
 	options Options
+	opened  time.Time // decides which sales are in force, the same on each reading
 	text    *os.File
 	size    int64
 	lines   int
@@ -119,7 +125,7 @@ func Open(r io.Reader, options Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{options: options, text: text}
+	f := &File{options: options, opened: time.Now(), text: text}
 	if err = f.copy(r); err == nil {
 		err = f.recognize()
 	}

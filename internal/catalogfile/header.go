@@ -13,7 +13,8 @@ import (
 )
 
 // fields are what a column can be mapped to.
-var fields = []string{"sku", "name", "description", "category", "price", "price_minor", "currency", "stock", "active", "images", "attributes"}
+var fields = []string{"sku", "name", "description", "category", "price", "price_minor", "compare_at", "compare_at_minor",
+	"currency", "stock", "stock_policy", "active", "images", "attributes"}
 
 // A layout is one kind of CSV file.
 type layout struct {
@@ -22,6 +23,8 @@ type layout struct {
 	titles func(header []string) map[string][]string
 	// signs are roles that a header of this layout has. Of those in one entry, one is enough.
 	signs [][]string
+	// settle, if set, takes the place of signs. It may look at the cells, and find more columns by them.
+	settle func(*sheet) (fits bool)
 	// read returns the reader of the sheet's rows.
 	read func(*sheet) (func(record) (product.Row, bool, error), error)
 }
@@ -30,6 +33,7 @@ type layout struct {
 type sheet struct {
 	*table
 
+	line    int            // of the header
 	columns map[string]int // by role
 }
 
@@ -59,10 +63,10 @@ func (f *File) readCSV(head string) error {
 			if len(header) > len(likeliest.cells) {
 				likeliest = record{line: line, cells: header}
 			}
-			for _, l := range []layout{shopify, wooCommerce, plain} {
-				s := &sheet{table: &table{file: f, dialect: d, header: header, body: placeOf(int64(offset), line+1)}}
+			for _, l := range []layout{shopify, shopifyInventory, wooCommerce, plain} {
+				s := &sheet{table: &table{file: f, dialect: d, header: header, body: placeOf(int64(offset), line+1)}, line: line}
 				if twice := s.locate(l, mapped); s.fits(l) {
-					return s.open(l, line, mapped, twice)
+					return s.open(l, mapped, twice)
 				}
 			}
 		}
@@ -89,7 +93,7 @@ func (s *sheet) locate(l layout, mapped map[string]string) (twice int) {
 	}
 	titles := l.titles(header)
 	for field, title := range mapped {
-		if slices.Contains(fields, squash(title)) || squash(title) == "priceminor" { // It no longer stands for itself.
+		if slices.ContainsFunc(slices.Concat(fields, originColumns), func(own string) bool { return squash(own) == squash(title) }) { // It no longer stands for itself.
 			maps.DeleteFunc(titles, func(role string, _ []string) bool { return squash(role) == squash(title) && mapped[role] == "" })
 		}
 		titles[field] = []string{title}
@@ -98,7 +102,7 @@ func (s *sheet) locate(l layout, mapped map[string]string) (twice int) {
 	for role, candidates := range titles {
 		for _, title := range candidates {
 			if i := slices.Index(header, squash(title)); i >= 0 {
-				if s.columns[role] = i; slices.Contains(header[i+1:], header[i]) {
+				if s.columns[role] = i; slices.Contains(header[i+1:], header[i]) && !slices.Contains(originColumns, role) {
 					twice = max(twice, i)
 				}
 				break
@@ -114,12 +118,17 @@ func (s *sheet) has(role string) bool {
 }
 
 func (s *sheet) fits(l layout) bool {
-	return len(slices.DeleteFunc(slices.Clone(s.header), func(title string) bool { return !filled(title) })) > 1 &&
-		!slices.ContainsFunc(l.signs, func(roles []string) bool { return !slices.ContainsFunc(roles, s.has) })
+	if len(slices.DeleteFunc(slices.Clone(s.header), func(title string) bool { return !filled(title) })) < 2 {
+		return false
+	}
+	if l.settle != nil {
+		return l.settle(s)
+	}
+	return !slices.ContainsFunc(l.signs, func(roles []string) bool { return !slices.ContainsFunc(roles, s.has) })
 }
 
-func (s *sheet) open(l layout, line int, mapped map[string]string, twice int) error {
-	f := s.file
+func (s *sheet) open(l layout, mapped map[string]string, twice int) error {
+	f, line := s.file, s.line
 	// One file can mix its line ends: Excel for Mac ends rows with "\r", and lines in a cell with "\n".
 	f.lines = line + f.feeds
 	if s.newline == "\r" {
@@ -135,12 +144,16 @@ func (s *sheet) open(l layout, line int, mapped map[string]string, twice int) er
 	for _, field := range slices.Sorted(maps.Keys(mapped)) {
 		if !s.has(field) {
 			fault(mapped[field], "is named in map, but is not in the header")
+		} else if !slices.Contains(fields, field) && l.format != wooFormat {
+			fault(mapped[field], "is mapped to "+field+", which only WooCommerce's export has, and this file is none")
 		}
 	}
-	if s.has("price") && s.has("price_minor") {
-		fault(s.title(s.columns["price"]), "and "+s.title(s.columns["price_minor"])+" both give the price; remove or rename one")
+	for _, price := range []string{"price", "compare_at"} {
+		if s.has(price) && s.has(price+"_minor") {
+			fault(s.title(s.columns[price]), "and "+s.title(s.columns[price+"_minor"])+" both give the price; remove or rename one")
+		}
 	}
-	if l.format != plain.format && f.options.Currency == "" && !s.has("currency") {
+	if l.format != plain.format && s.has("price") && f.options.Currency == "" && !s.has("currency") {
 		fault(s.title(s.columns["price"]), "has no currency, as this shop's export names none; set currency, such as USD")
 	}
 	if faults != nil {
@@ -151,8 +164,10 @@ func (s *sheet) open(l layout, line int, mapped map[string]string, twice int) er
 	for role, i := range s.columns {
 		f.columns[role] = s.title(i)
 	}
-	if s.has("price") {
-		f.columns["price_minor"] = f.columns["price"]
+	for _, price := range []string{"price", "compare_at"} {
+		if s.has(price) {
+			f.columns[price+"_minor"] = f.columns[price]
+		}
 	}
 	used := slices.Collect(maps.Values(s.columns))
 	for i, title := range s.header {
@@ -176,6 +191,11 @@ func (s *sheet) open(l layout, line int, mapped map[string]string, twice int) er
 		}
 	}
 	return err
+}
+
+// note tells the user something about the whole file.
+func (s *sheet) note(message string) {
+	s.file.Notes = append(s.file.Notes, product.LineError{Line: s.line, Message: "the file " + message})
 }
 
 // checkWidth catches a separator inside a cell that has no quotes, which moves every cell after it.

@@ -60,6 +60,13 @@ func parsePrice(text, code string, pointIsDecimal bool) (int64, error) {
 	return scale(parts[2], places, pointIsDecimal && places >= 3, fmt.Sprintf("%s has %d decimals, and a price is never rounded", code, places))
 }
 
+// formatPrice writes minor units as major ones, with all of the currency's decimals.
+func formatPrice(minor int64, code string) string {
+	places := decimals(code)
+	text := fmt.Sprintf("%0*d", places+1, minor)
+	return strings.TrimSuffix(text[:len(text)-places]+"."+text[len(text)-places:], ".")
+}
+
 func isSignOf(sign, code string) bool {
 	unit, err := currency.ParseISO(code)
 	return strings.EqualFold(sign, code) || err == nil &&
@@ -77,10 +84,12 @@ var (
 func whole(word string) string { return withZeroDecimal.ReplaceAllString(word, "$1") }
 
 func parseCount(text string) (int64, error) {
+	sign := int64(1)
 	if negativeCount.MatchString(text) {
-		return 0, fmt.Errorf("must not be negative, and is %.40q", text)
+		sign, text = -1, strings.Trim(text, "'-−()")
 	}
-	return scale(norm.NFKC.String(text), 0, false, "it must be a whole number")
+	n, err := scale(norm.NFKC.String(text), 0, false, "it must be a whole number")
+	return sign * n, err
 }
 
 // scale returns a decimal number times 10 to the power of places.

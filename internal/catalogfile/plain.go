@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -17,15 +19,33 @@ var plain = layout{
 	format: "csv",
 	titles: func([]string) map[string][]string {
 		titles := map[string][]string{}
-		for _, field := range fields {
+		for _, field := range slices.Concat(fields, originColumns) {
 			titles[field] = []string{field}
 		}
 		return titles
 	},
 	signs: [][]string{{"sku"}},
 	read: func(s *sheet) (func(record) (product.Row, bool, error), error) {
-		return func(r record) (product.Row, bool, error) { return s.row(r.line, s.values(r)), true, nil }, nil
+		return func(r record) (product.Row, bool, error) {
+			row := s.row(r.line, s.values(r))
+			row.Origin = s.origin(r)
+			return row, true, nil
+		}, nil
 	},
+}
+
+// originColumns are those in which our own export says what a row was made from.
+var originColumns = []string{"id", "version", "created_at", "updated_at"}
+
+// origin passes over what it cannot read, as another program's file may have columns of these names.
+func (s *sheet) origin(r record) (o product.Origin) {
+	id := s.word(r, "id")
+	o.ID, _ = parseCount(id)
+	o.Version, _ = parseCount(s.word(r, "version"))
+	o.CreatedAt, _ = time.Parse(time.RFC3339, s.word(r, "created_at"))
+	o.UpdatedAt, _ = time.Parse(time.RFC3339, s.word(r, "updated_at"))
+	o.IDRounded = roundedNumber.MatchString(id) && s.has("version")
+	return o
 }
 
 // values are the cells of a product, by field. A field that is not among them is left alone.
@@ -70,13 +90,13 @@ func (s *sheet) row(line int, v values) product.Row {
 		case "category":
 			in.Category = new(unguard(text))
 		case "price":
-			row.Price = func(currency string) (int64, error) { return parsePrice(word, currency, s.comma != ';') }
+			row.Price = s.amount(word)
 		case "price_minor":
-			if in.PriceMinor = new(int64); word == "" {
-				err = errEmpty
-			} else if *in.PriceMinor, err = strconv.ParseInt(word, 10, 64); err != nil {
-				err = fmt.Errorf("must be %s, not %.40q; a column named price takes major units", product.MinorUnits, word)
-			}
+			in.PriceMinor, err = parseMinor(field, word)
+		case "compare_at":
+			row.CompareAt = s.amount(cmp.Or(word, "0"))
+		case "compare_at_minor":
+			in.CompareAtMinor, err = parseMinor(field, cmp.Or(word, "0"))
 		case "currency":
 			if word != "" {
 				in.Currency = &word
@@ -85,6 +105,11 @@ func (s *sheet) row(line int, v values) product.Row {
 			if word != "" {
 				in.Stock = new(int64)
 				*in.Stock, err = parseCount(word)
+			}
+		case "stock_policy":
+			if word != "" {
+				in.StockPolicy = new(product.StockPolicy)
+				*in.StockPolicy, err = product.ParseStockPolicy(word)
 			}
 		case "active":
 			if word != "" {
@@ -105,6 +130,20 @@ func (s *sheet) row(line int, v values) product.Row {
 		in.Currency = new(s.file.options.currency())
 	}
 	return row
+}
+
+func (s *sheet) amount(word string) product.Amount {
+	return func(currency string) (int64, error) { return parsePrice(word, currency, s.comma != ';') }
+}
+
+func parseMinor(field, word string) (*int64, error) {
+	minor, err := strconv.ParseInt(word, 10, 64)
+	if word == "" {
+		err = errEmpty
+	} else if err != nil {
+		err = fmt.Errorf("must be %s, not %.40q; a column named %s takes major units", product.MinorUnits, word, strings.TrimSuffix(field, "_minor"))
+	}
+	return &minor, err
 }
 
 func parseFlag(word string) (bool, error) {

@@ -27,6 +27,9 @@ func read(t *testing.T, r io.Reader, options catalogfile.Options) string {
 	}
 	defer file.Close()
 	var lines []string
+	for _, note := range file.Notes {
+		lines = append(lines, "note: "+note.Message)
+	}
 	for row, err := range file.Rows() {
 		if err != nil {
 			return err.Error()
@@ -40,6 +43,15 @@ func read(t *testing.T, r io.Reader, options catalogfile.Options) string {
 		default:
 			lines = append(lines, fmt.Sprintf("%s|%s|%q|%s|%d %s|%d|%t|%s|%s",
 				f.SKU, f.Name, f.Description, f.Category, f.PriceMinor, f.Currency, f.Stock, f.Active, f.Images, f.Attributes))
+			if f.CompareAtMinor != 0 {
+				lines[len(lines)-1] += fmt.Sprint("|was ", f.CompareAtMinor)
+			}
+			if f.StockPolicy != product.Counted {
+				lines[len(lines)-1] += "|" + f.StockPolicy.String()
+			}
+			for _, note := range row.Notes {
+				lines = append(lines, "note: "+file.Column(note.Field)+" "+note.Message)
+			}
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -117,6 +129,10 @@ func TestWhatIsAmbiguousOrBrokenIsNamed(t *testing.T) {
 		{text: "sku,name,price,active\nA,a,1,maybe", want: `line 2, column "active": must be true or false`},
 		{text: "sku,name,price,attributes\nA,a,1,red", want: `line 2, column "attributes": must be a JSON object`},
 		{text: "sku,name,price_minor\nA,a,20.00", want: `line 2, column "price_minor": must be a whole number of minor units`},
+		{text: "sku,name,price,stock\nA,a,1,(2)", want: `line 2, column "stock": must be between 0 and 9007199254740991, not -2, unless stock_policy is backorder`},
+		{text: "sku,name,price,stock_policy\nA,a,1,always", want: `line 2, column "stock_policy": must be counted, backorder or uncounted`},
+		{text: "sku,name,price,Compare at\nA,a,1,1.999", want: `line 2, column "Compare at": is "1.999", which could be`},
+		{text: "sku,name,price,was\nA,a,1,2", options: catalogfile.Options{Map: []string{"was=sale_price"}}, want: "only WooCommerce's export has"},
 		{text: "sku,price\nA,1", want: `line 2, column "name": is required, as no product has this SKU yet`},
 		{text: "sku,price,Price\n", want: `line 1, column "price": is in the header twice`},
 		{text: "sku,price,price minor\n", want: "both give the price"},
@@ -168,10 +184,11 @@ func TestShopsExports(t *testing.T) {
 			`APR-L|Linen apron - Large / Rust|"With a pocket."|Textiles|3000 GBP|0|true|[https://img.example/apron-rust.jpg https://img.example/apron.jpg]|{"Size":"Large","Colour":"Rust"}`,
 			`skipped line 7, column "Variant Price": is empty, so the row is no product`,
 		}},
-		"woocommerce": {[]string{"Sale price"}, []string{
+		"woocommerce": {nil, []string{
 			`woo-12|Throw - Grey|"Woven wool.\nWash cold."|Home > Beds, sofas|8000 GBP|4|true|[https://img.example/a.jpg https://img.example/b.jpg]|{"Colour":"Grey"}`,
 			`skipped line 3, column "Regular price": is empty, so the row is no product`,
-			`THROW-OC|Throw - Ochre|"Woven wool.\nWash cold."|Home > Beds, sofas|8550 GBP|0|true|[https://img.example/ochre.jpg]|{"Colour":"Ochre"}`,
+			`THROW-OC|Throw - Ochre|"Woven wool.\nWash cold."|Home > Beds, sofas|7000 GBP|20|true|[https://img.example/ochre.jpg]|{"Colour":"Ochre"}|was 8550`,
+			`note: Stock is the 20 that all variations of "THROW" share. Here each has that many of its own, so divide them up`,
 			`0099|Brass hook|"Holds a coat."|Hall|600 GBP|12|false|[]|{}`,
 			`skipped line 6, column "SKU": is empty, and there is no ID to make one from`,
 		}},

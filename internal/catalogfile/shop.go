@@ -2,9 +2,12 @@ package catalogfile
 
 import (
 	"cmp"
+	"html"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,13 +17,19 @@ import (
 // An option is a size, a colour or the like. It becomes an attribute.
 type option struct{ name, value string }
 
-func optionName(n int) string  { return "option name " + strconv.Itoa(n) }
-func optionValue(n int) string { return "option value " + strconv.Itoa(n) }
+func optionName(n int) string  { return "option" + strconv.Itoa(n) + "_name" }
+func optionValue(n int) string { return "option" + strconv.Itoa(n) + "_value" }
 
 // shopRow is row for a shop's export, which knows nothing of the attributes that were set here.
 func (s *sheet) shopRow(r record, v values, options []option) product.Row {
-	if negativeCount.MatchString(strings.TrimSpace(v["stock"])) { // oversold
-		v["stock"] = "0"
+	for _, field := range []string{"name", "category"} {
+		if text, ok := v[field]; ok {
+			v[field] = unescape(text)
+		}
+	}
+	// A description is HTML, in which &lt; must not become a tag. One with no markup is the same as plain text.
+	if text := unescape(v["description"]); text != "" && !strings.Contains(text, "<") {
+		v["description"] = text
 	}
 	if options != nil && !s.has("attributes") {
 		var members []string
@@ -32,8 +41,20 @@ func (s *sheet) shopRow(r record, v values, options []option) product.Row {
 		v["attributes"] = "{" + strings.Join(members, ",") + "}"
 	}
 	row := s.row(r.line, v)
-	row.MergeAttributes = true
+	row.FromShop = true
 	return row
+}
+
+var entity = regexp.MustCompile(`&#?\w+;`)
+
+// unescape undoes HTML entities. It leaves alone what only starts like one, as "&copy=2" in a URL does.
+func unescape(text string) string {
+	return entity.ReplaceAllStringFunc(text, func(escaped string) string {
+		if plain := html.UnescapeString(escaped); utf8.RuneCountInString(plain) <= 2 {
+			return plain
+		}
+		return escaped
+	})
 }
 
 func quote(text string) string {

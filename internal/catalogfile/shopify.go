@@ -3,7 +3,6 @@ package catalogfile
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,8 +20,12 @@ var shopify = layout{
 			"sku":         {"Variant SKU", "SKU"},
 			"name":        {"Title"},
 			"description": {"Body (HTML)", "Description"},
-			"category":    {"Type", "Product category"},
+			"category":    {"Type", "Custom Product Type"},
+			"taxonomy":    {"Product category", "Standardized Product Type"},
 			"price":       {"Variant Price", "Price"},
+			"compare_at":  {"Variant Compare At Price", "Compare-at price"},
+			"tracker":     {"Variant Inventory Tracker", "Inventory tracker"},
+			"policy":      {"Variant Inventory Policy", "Continue selling when out of stock"},
 			"stock":       {"Variant Inventory Qty", "Inventory quantity"},
 			"active":      {"Published", "Published on online store"},
 			"status":      {"Status"},
@@ -30,17 +33,21 @@ var shopify = layout{
 			"own image":   {"Variant Image", "Variant image URL"},
 			"shopify":     {"Variant Price", "URL handle"},
 		}
-		for n := 1; n <= shopifyOptions; n++ {
-			titles[optionName(n)] = []string{fmt.Sprintf("Option%d Name", n)}
-			titles[optionValue(n)] = []string{fmt.Sprintf("Option%d Value", n)}
-		}
-		return titles
+		return withShopifyOptions(titles)
 	},
 	signs: [][]string{{"shopify"}, {"handle"}, {"price"}},
 	read:  readShopify,
 }
 
 const shopifyOptions = 3
+
+func withShopifyOptions(titles map[string][]string) map[string][]string {
+	for n := 1; n <= shopifyOptions; n++ {
+		titles[optionName(n)] = []string{fmt.Sprintf("Option%d Name", n)}
+		titles[optionValue(n)] = []string{fmt.Sprintf("Option%d Value", n)}
+	}
+	return titles
+}
 
 // A family is what the rows of one handle share.
 type family struct {
@@ -74,18 +81,24 @@ func readShopify(s *sheet) (func(record) (product.Row, bool, error), error) {
 				return row, false, err
 			}
 		}
-		return s.variant(r, last), true, nil
+		row, err = s.variant(r, last)
+		return row, true, err
 	}, nil
 }
 
 func (s *sheet) indexHandles() (err error) {
-	if s.file.related, err = scratch.NewIndex(3 * s.file.lines); err != nil {
+	if s.file.related, err = scratch.NewIndex(4 * s.file.lines); err != nil {
 		return err
 	}
+	counted := false
 	for r, err := range s.records() {
+		if err == nil && s.word(r, "price") != "" {
+			err = s.claimSKU(r)
+		}
 		if err != nil {
 			return err
 		}
+		counted = counted || s.word(r, "stock") != ""
 		handle := s.word(r, "handle")
 		if s.word(r, "name") != "" {
 			err = s.remember(firstKey(handle), r)
@@ -99,6 +112,9 @@ func (s *sheet) indexHandles() (err error) {
 		if err != nil {
 			return err
 		}
+	}
+	if !counted {
+		s.note("has no quantities, so new products have a stock of 0. Shopify exports them under Products > Inventory: import that file next")
 	}
 	return nil
 }
@@ -117,26 +133,27 @@ func (s *sheet) family(handle string, member record) (f family, err error) {
 	return f, err
 }
 
-// asText is how Shopify keeps a spreadsheet from dropping a SKU's leading zeros.
-var asText = regexp.MustCompile(`^'(\d)`)
-
-func (s *sheet) variant(r record, f family) product.Row {
+func (s *sheet) variant(r record, f family) (product.Row, error) {
 	v := s.values(r)
 	s.inherit(v, f.first, "name", "description", "category", "active")
+	if !filled(v["category"]) {
+		v["category"] = cmp.Or(s.word(r, "taxonomy"), s.word(f.first, "taxonomy"))
+		if v["category"] == "" || strings.EqualFold(v["category"], "Uncategorized") {
+			delete(v, "category")
+		}
+	}
 	var options []option
 	var labels []string
-	for n := 1; n <= shopifyOptions; n++ {
-		if value := s.word(r, optionValue(n)); value != "" && !strings.EqualFold(value, "Default Title") {
-			options = append(options, option{cmp.Or(s.word(r, optionName(n)), s.word(f.first, optionName(n)), fmt.Sprint("Option", n)), value})
-			labels = append(labels, value)
-		}
+	for n, value := range s.optionValues(r) {
+		name := cmp.Or(s.word(r, optionName(n)), s.word(f.first, optionName(n)), fmt.Sprint("Option", n))
+		options, labels = append(options, option{unescape(name), unescape(value)}), append(labels, value)
 	}
 	if name := strings.TrimSpace(v["name"]); name != "" && labels != nil {
 		v["name"] = name + " - " + strings.Join(labels, " / ")
 	}
-	v["sku"] = asText.ReplaceAllString(s.word(r, "sku"), "$1")
-	if v["sku"] == "" && f.handle != "" {
-		v["sku"] = strings.Join(append([]string{f.handle}, strings.Fields(strings.ToLower(strings.Join(labels, " ")))...), "-")
+	var err error
+	if v["sku"], err = s.variantSKU(r); err != nil {
+		return product.Row{}, err
 	}
 	if status := strings.ToLower(cmp.Or(s.word(r, "status"), s.word(f.first, "status"))); status != "" && status != "active" {
 		v["active"] = "false"
@@ -146,6 +163,12 @@ func (s *sheet) variant(r record, f family) product.Row {
 	delete(v, "images")
 
 	row := s.shopRow(r, v, options)
+	row.IfRepeated = s.splitAdvice()
+	if !s.has("stock_policy") {
+		if row.Input.StockPolicy, err = s.shopifyPolicy(r); err != nil {
+			row.Faults.Add("policy", err.Error())
+		}
+	}
 	if s.has("images") || s.has("own image") {
 		images := []string{}
 		for _, image := range append([]string{s.word(r, "own image")}, f.images...) {
@@ -155,5 +178,22 @@ func (s *sheet) variant(r record, f family) product.Row {
 		}
 		row.Input.Images = &images
 	}
-	return row
+	return row, nil
+}
+
+// shopifyPolicy returns nil if the file does not say how a variant's stock is kept.
+func (s *sheet) shopifyPolicy(r record) (policy *product.StockPolicy, err error) {
+	word := strings.ToLower(s.word(r, "policy"))
+	sellsOn, notAFlag := parseFlag(word)
+	switch {
+	case s.has("tracker") && s.word(r, "tracker") == "":
+		policy = new(product.Uncounted)
+	case word == "continue", sellsOn:
+		policy = new(product.Backorder)
+	case word == "deny", notAFlag == nil, word == "" && s.has("tracker"):
+		policy = new(product.Counted)
+	case word != "":
+		err = fmt.Errorf("must be deny or continue, not %.40q", word)
+	}
+	return policy, err
 }

@@ -10,28 +10,11 @@ import (
 	"example.com/shelflife/internal/scratch"
 )
 
-// wooCommerce has a row for each product and each variation. A variation names its parent, by SKU or
-// as id:N, and the parent may stand anywhere in the file.
-var wooCommerce = layout{
-	format: "woocommerce",
-	titles: func(header []string) map[string][]string {
-		titles := map[string][]string{
-			"id": {"ID"}, "type": {"Type"}, "parent": {"Parent"}, "summary": {"Short description"},
-			"sku": {"SKU"}, "name": {"Name"}, "description": {"Description"}, "category": {"Categories"},
-			"price": {"Regular price"}, "stock": {"Stock"}, "active": {"Published"}, "images": {"Images"},
-			"woocommerce": {"Regular price"},
-		}
-		for n := 1; slices.Contains(header, fmt.Sprintf("attribute%dname", n)); n++ {
-			titles[optionName(n)] = []string{fmt.Sprintf("Attribute %d name", n)}
-			titles[optionValue(n)] = []string{fmt.Sprintf("Attribute %d value(s)", n)}
-		}
-		return titles
-	},
-	signs: [][]string{{"woocommerce"}, {"sku", "id"}, {"type", "parent", "active"}},
-	read:  readWooCommerce,
-}
-
+// readWooCommerce indexes the parents first. A variation names its parent by SKU or as id:N, and that may stand anywhere in the file.
 func readWooCommerce(s *sheet) (read func(record) (product.Row, bool, error), err error) {
+	if err := s.checkWooColumns(); err != nil {
+		return nil, err
+	}
 	if s.file.related, err = scratch.NewIndex(2 * s.file.lines); err != nil {
 		return nil, err
 	}
@@ -57,35 +40,89 @@ func readWooCommerce(s *sheet) (read func(record) (product.Row, bool, error), er
 	}, nil
 }
 
+// wooProduct reads a record. One that is no variation is its own parent.
 func (s *sheet) wooProduct(r, parent record) product.Row {
 	v := s.values(r)
-	// The stock is not inherited: a parent's is shared by its variations, and each would sell all of it.
 	s.inherit(v, parent, "name", "description", "category", "images", "active")
-	v["sku"] = cmp.Or(s.word(r, "sku"), "woo-"+whole(s.word(r, "id")))
-	if summary := cmp.Or(s.word(r, "summary"), s.word(parent, "summary")); summary != "" && !filled(v["description"]) {
+	v["sku"] = cmp.Or(unescape(s.word(r, "sku")), "woo-"+whole(s.word(r, "id")))
+	if summary := cmp.Or(s.word(r, "short_description"), s.word(parent, "short_description")); summary != "" && !filled(v["description"]) {
 		v["description"] = summary
 	}
 	if text, ok := v["description"]; ok { // The exporter writes a line break as \n, and that as \\n.
 		v["description"] = strings.NewReplacer(`\\n`, `\n`, `\n`, "\n").Replace(text)
 	}
-	if text, ok := v["category"]; ok { // the first of a list, in which a comma is written \,
-		first, _, _ := strings.Cut(strings.ReplaceAll(text, `\,`, "\x00"), ",")
-		v["category"] = strings.ReplaceAll(first, "\x00", ",")
+	if text, ok := v["category"]; ok {
+		first, _, _ := strings.Cut(hideCommas(text), ",")
+		v["category"] = showCommas(first)
 	}
-	for _, published := range []string{s.word(r, "active"), s.word(parent, "active")} {
-		if published = whole(strings.TrimPrefix(published, "'")); published == "-1" || published == "0" || published == "2" { // a draft, private, pending
-			v["active"] = "false"
-		}
+	if text, ok := v["images"]; ok {
+		v["images"] = hideCommas(unescape(text))
 	}
-	if s.word(r, "stock") == "parent" {
-		delete(v, "stock")
+	if s.wooUnlisted(r) || s.wooUnlisted(parent) {
+		v["active"] = "false"
 	}
-
 	var options []option
 	for n := 1; s.has(optionName(n)); n++ {
 		if name, value := s.word(r, optionName(n)), s.word(r, optionValue(n)); name != "" && value != "" {
-			options = append(options, option{name, value})
+			options = append(options, option{unescape(unguard(name)), unescape(unguard(showCommas(hideCommas(value))))})
 		}
 	}
-	return s.shopRow(r, v, options)
+	shared := s.wooStock(v, r, parent)
+
+	row := s.shopRow(r, v, options)
+	if row.Input.Images != nil {
+		for i, image := range *row.Input.Images {
+			(*row.Input.Images)[i] = showCommas(image)
+		}
+	}
+	if shared {
+		row.Notes.Add("stock", fmt.Sprintf("is the %s that all variations of %.80q share. Here each has that many of its own, so divide them up",
+			v["stock"], s.word(r, "parent")))
+	}
+	if s.has("sale_price") {
+		s.wooSale(&row, r)
+	}
+	return row
+}
+
+// In a list, WooCommerce writes a comma that is part of an item as \,. No file has a NUL, so that can stand for it.
+func hideCommas(list string) string { return strings.ReplaceAll(list, `\,`, "\x00") }
+func showCommas(item string) string { return strings.ReplaceAll(item, "\x00", ",") }
+
+// wooUnlisted reports whether a product is a draft, private or pending, or is kept out of the shop's catalog.
+func (s *sheet) wooUnlisted(r record) bool {
+	published, visibility := whole(strings.TrimPrefix(s.word(r, "active"), "'")), strings.ToLower(s.word(r, "visibility"))
+	return slices.Contains([]string{"-1", "0", "2"}, published) || visibility == "hidden" || visibility == "search"
+}
+
+// wooStock sets the stock and its policy, and reports whether the count is the parent's.
+func (s *sheet) wooStock(v values, r, parent record) (shared bool) {
+	keeper, count := r, s.word(r, "stock")
+	if count == "" || strings.EqualFold(count, "parent") {
+		keeper, count = parent, s.word(parent, "stock")
+	}
+	v["stock"] = count
+
+	status, backorders := strings.ToLower(s.word(r, "in_stock")), strings.ToLower(s.word(keeper, "backorders"))
+	inStock, noStatus := parseFlag(status)
+	sellsOn, _ := parseFlag(backorders)
+	var policy product.StockPolicy
+	switch {
+	case count != "" && (sellsOn || backorders == "notify" || status == "backorder"):
+		policy = product.Backorder
+	case count != "" && s.has("backorders"):
+		policy = product.Counted
+	case count != "": // The file does not say what happens at zero.
+		return keeper.at != r.at
+	case noStatus == nil && !inStock:
+		policy, v["stock"] = product.Counted, "0"
+	case s.has("stock"):
+		policy = product.Uncounted
+	default: // Nor does it say whether the product is counted.
+		return false
+	}
+	if !s.has("stock_policy") {
+		v["stock_policy"] = policy.String()
+	}
+	return count != "" && keeper.at != r.at
 }

@@ -32,7 +32,7 @@ func NewWriter(w io.Writer, format Format) *Writer {
 	writer := &Writer{buffer: bufio.NewWriterSize(w, 64<<10)}
 	if format == CSV {
 		// Without a byte order mark, Excel reads the file in the machine's own encoding.
-		_, _ = writer.buffer.WriteString("\uFEFFsku,name,description,category,price_minor,currency,stock,active,images,attributes,id,version,created_at,updated_at\n")
+		_, _ = writer.buffer.WriteString("\uFEFFsku,name,description,category,price,compare_at,currency,stock,stock_policy,active,images,attributes,id,version,created_at,updated_at\n")
 		writer.csv = csv.NewWriter(writer.buffer)
 	}
 	return writer
@@ -52,8 +52,13 @@ func (w *Writer) Write(p product.Product) error {
 		images[i] = quote(image)
 	}
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
+	compareAt := ""
+	if p.CompareAtMinor != 0 {
+		compareAt = formatPrice(p.CompareAtMinor, p.Currency)
+	}
 	return w.csv.Write([]string{
-		guard(p.SKU), guard(p.Name), guard(p.Description), guard(p.Category), number(p.PriceMinor), p.Currency, number(p.Stock),
+		guard(p.SKU), guard(p.Name), guard(p.Description), guard(p.Category),
+		formatPrice(p.PriceMinor, p.Currency), compareAt, p.Currency, number(p.Stock), p.StockPolicy.String(),
 		strconv.FormatBool(p.Active), fmt.Sprintf("[%s]", strings.Join(images, ",")), strings.TrimSpace(string(p.Attributes)),
 		number(p.ID), number(p.Version), p.CreatedAt.Format(time.RFC3339Nano), p.UpdatedAt.Format(time.RFC3339Nano),
 	})

@@ -44,10 +44,12 @@ func parseCategoryQuery(r *http.Request) (product.CategoryQuery, error) {
 			q.Sort = value
 		case "cursor":
 			q.Cursor = value
+		case "in_stock":
+			q.InStock = new(parseFlag(name, value, &faults))
 		case "limit":
 			q.Limit = parseInteger(name, value, "a whole number", &faults)
 		default:
-			faults.Unknown(name, parameter, "sort", "limit", "cursor")
+			faults.Unknown(name, parameter, "sort", "limit", "cursor", "in_stock")
 		}
 	})
 	for _, fault := range q.Faults() {

@@ -99,11 +99,9 @@ func parseListing(rawQuery string) (q product.Query, ids []int64, err error) {
 		case "category":
 			q.Category = &value
 		case "active":
-			active, err := strconv.ParseBool(value)
-			if err != nil {
-				faults.Add(name, fmt.Sprintf("must be true or false, not %.40q", value))
-			}
-			q.Active = &active
+			q.Active = new(parseFlag(name, value, &faults))
+		case "in_stock":
+			q.InStock = new(parseFlag(name, value, &faults))
 		case "min_price":
 			q.MinPrice = parseInteger(name, value, product.MinorUnits, &faults)
 		case "max_price":
@@ -118,7 +116,7 @@ func parseListing(rawQuery string) (q product.Query, ids []int64, err error) {
 			q.Cursor = value
 		default:
 			faults.Unknown(name, parameter,
-				"ids", "sku", "category", "active", "min_price", "max_price", "q", "sort", "limit", "cursor")
+				"ids", "sku", "category", "active", "in_stock", "min_price", "max_price", "q", "sort", "limit", "cursor")
 		}
 	})
 	for _, fault := range q.Faults() {
@@ -132,6 +130,14 @@ func parseListing(rawQuery string) (q product.Query, ids []int64, err error) {
 		}
 	}
 	return q, ids, faults.Err(product.Malformed)
+}
+
+func parseFlag(name, value string, faults *product.FieldErrors) bool {
+	on, err := strconv.ParseBool(value)
+	if err != nil {
+		faults.Add(name, fmt.Sprintf("must be true or false, not %.40q", value))
+	}
+	return on
 }
 
 func parseInteger(name, value, want string, faults *product.FieldErrors) *int64 {

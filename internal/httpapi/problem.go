@@ -88,6 +88,9 @@ func problemOf(err error) problem {
 		for _, f := range e.Lines {
 			faults = append(faults, fault{Line: f.Line, Column: &f.Column, Message: f.Message})
 		}
+		if e.Outdated {
+			return problem{Status: http.StatusConflict, Detail: e.Error(), Errors: faults}
+		}
 		return problem{Status: http.StatusUnprocessableEntity, Detail: e.Error(), Errors: faults}
 	}
 	if e, ok := errors.AsType[*refusalError](err); ok {

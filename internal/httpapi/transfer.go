@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,7 +21,7 @@ const (
 	// transferPatience is how long an import or export may make no progress. The server's limits on a whole request do not apply.
 	transferPatience = 30 * time.Second
 
-	// An answer lists this many skipped lines and planned changes at most. The counts are of all.
+	// An answer lists this many skipped lines, notes and planned changes at most. The counts are of all.
 	maxListed = 10_000
 )
 
@@ -34,6 +33,7 @@ type importReport struct {
 	DryRun        bool                `json:"dry_run"`
 	UnusedColumns []string            `json:"unused_columns"`
 	SkippedLines  []product.LineError `json:"skipped_lines"`
+	Notes         []product.LineError `json:"notes"`
 	Changes       []product.Planned   `json:"changes,omitzero"`
 }
 
@@ -57,8 +57,9 @@ func (s *server) importProducts(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer file.Close()
 
-	report := importReport{Format: file.Format, DryRun: opts.DryRun, UnusedColumns: file.Unused}
+	report := importReport{Format: file.Format, DryRun: opts.DryRun, UnusedColumns: file.Unused, Notes: file.Notes}
 	opts.OnSkip = func(reason product.LineError) { report.SkippedLines = appendSome(report.SkippedLines, reason) }
+	opts.OnNote = func(note product.LineError) { report.Notes = appendSome(report.Notes, note) }
 	if opts.DryRun {
 		report.Changes = []product.Planned{}
 		opts.OnChange = func(change product.Planned) { report.Changes = appendSome(report.Changes, change) }
@@ -90,13 +91,7 @@ func appendSome[T product.LineError | product.Planned](list []T, item T) []T {
 
 func parseImport(rawQuery string) (reading catalogfile.Options, opts product.ImportOptions, err error) {
 	var faults product.FieldErrors
-	flag := func(name, value string) bool {
-		on, err := strconv.ParseBool(cmp.Or(value, "true"))
-		if err != nil {
-			faults.Add(name, fmt.Sprintf("must be true or false, not %.40q", value))
-		}
-		return on
-	}
+	flag := func(name, value string) bool { return parseFlag(name, cmp.Or(value, "true"), &faults) }
 	eachParameter(rawQuery, &faults, func(name, value string) {
 		switch name {
 		case "currency":
@@ -109,8 +104,12 @@ func parseImport(rawQuery string) (reading catalogfile.Options, opts product.Imp
 			opts.DryRun = flag(name, value)
 		case "skip_invalid":
 			opts.SkipInvalid = flag(name, value)
+		case "overwrite":
+			opts.Overwrite = flag(name, value)
+		case "split_skus":
+			reading.SplitSKUs = flag(name, value)
 		default:
-			faults.Unknown(name, parameter, "currency", "encoding", "map", "dry_run", "skip_invalid")
+			faults.Unknown(name, parameter, "currency", "encoding", "map", "dry_run", "skip_invalid", "overwrite", "split_skus")
 		}
 	}, "map")
 	faults = append(faults, reading.Faults()...)

@@ -22,6 +22,12 @@ import (
 func shop(t *testing.T) (*testkit.World, *apitest.Client) {
 	t.Helper()
 	t.Parallel()
+	return shopBeside(t)
+}
+
+// shopBeside is shop for a test that has one already.
+func shopBeside(t *testing.T) (*testkit.World, *apitest.Client) {
+	t.Helper()
 	w := testkit.New(t)
 	config := apptest.ConfigOf(w)
 	config.APIToken = testkit.Token
@@ -166,6 +172,7 @@ func TestAnExportImportsUnchanged(t *testing.T) {
 		body, err := json.Marshal(map[string]any{
 			"sku": fmt.Sprint(text(3, oneLine), "#", n, text(2, oneLine)), "name": text(3, anything) + "n" + text(3, anything),
 			"description": text(8, anything), "category": text(3, anything), "active": n%2 == 0,
+			"compare_at_minor": random.Int64N(1 << random.IntN(54)), "stock_policy": []string{"counted", "backorder", "uncounted"}[n/3%3],
 			"price_minor": random.Int64N(1 << random.IntN(54)), "stock": random.Int64N(1 << random.IntN(54)), "currency": []string{"USD", "JPY", "KWD"}[n%3],
 			"images": []string{text(4, oneLine) + "i", "j" + text(4, oneLine)}[:n%3], "attributes": map[string]string{text(2, anything): text(4, anything)},
 		})
@@ -175,7 +182,7 @@ func TestAnExportImportsUnchanged(t *testing.T) {
 	c.Do(t, "POST", importPath, strings.Join(bodies, "\n")).Want(200, counts(300, 0, 0, 0))
 	w.Exec(`UPDATE products SET sku = CASE id WHEN 1 THEN '4.00638E+12' WHEN 2 THEN '="007"' ELSE sku END,
 		attributes = ' {"z": 1e2, "a": [1.0, "\u00e9"]}' WHERE id <= 3`)
-	const digest = `SELECT md5(string_agg((sku, name, description, category, price_minor, currency, stock, active, images, attributes::jsonb)::text, '' ORDER BY id)) FROM products`
+	const digest = `SELECT md5(string_agg((sku, name, description, category, price_minor, currency, stock, active, images, attributes::jsonb, compare_at_minor, stock_policy)::text, '' ORDER BY id)) FROM products`
 	want := testkit.Query[string](w, digest)
 
 	records, err := csv.NewReader(strings.NewReader(export(t, c, "csv"))).ReadAll()

@@ -22,10 +22,11 @@ type CategoryQuery struct {
 	Category     string
 	Sort, Cursor string
 	Limit        *int64
+	InStock      *bool // is left to the database, since a sale would outdate a listing that knew of it
 }
 
 func (q CategoryQuery) query() Query {
-	return Query{Category: &q.Category, Active: new(true), Sort: q.Sort, Cursor: q.Cursor, Limit: q.Limit}
+	return Query{Category: &q.Category, Active: new(true), InStock: q.InStock, Sort: q.Sort, Cursor: q.Cursor, Limit: q.Limit}
 }
 
 // Faults returns the rules that the query breaks, under the names of its HTTP parameters.
@@ -50,7 +51,7 @@ func (s *Service) CategoryPage(ctx context.Context, q CategoryQuery) (shelflife.
 	if faults := q.Faults(); faults != nil {
 		return shelflife.Item[Page]{}, faults.Err(Malformed)
 	}
-	if s.cachesStorefront() {
+	if s.cachesStorefront() && q.InStock == nil {
 		if page, err := s.cachedPage(ctx, q); err != nil || page.Found {
 			return page, err
 		}

@@ -33,6 +33,7 @@ func FromEvent(event []byte) (cache.Row, error) {
 		return types.Scan(oid, pgtype.TextFormatCode, []byte(*texts[column]), into)
 	}
 	var p Product
+	var policy string
 	if err := errors.Join(
 		scan("id", pgtype.Int8OID, &p.ID),
 		scan("sku", pgtype.TextOID, &p.SKU),
@@ -42,6 +43,7 @@ func FromEvent(event []byte) (cache.Row, error) {
 		scan("price_minor", pgtype.Int8OID, &p.PriceMinor),
 		scan("currency", pgtype.TextOID, &p.Currency),
 		scan("stock", pgtype.Int8OID, &p.Stock),
+		scan("stock_policy", pgtype.TextOID, &policy),
 		scan("active", pgtype.BoolOID, &p.Active),
 		scan("images", pgtype.TextArrayOID, &p.Images),
 		scan("attributes", pgtype.JSONOID, (*[]byte)(&p.Attributes)),
@@ -49,6 +51,13 @@ func FromEvent(event []byte) (cache.Row, error) {
 		scan("created_at", pgtype.TimestamptzOID, &p.CreatedAt),
 		scan("updated_at", pgtype.TimestamptzOID, &p.UpdatedAt),
 	); err != nil {
+		return cache.Row{}, err
+	}
+	var err error
+	if p.StockPolicy, err = ParseStockPolicy(policy); err == nil && texts["compare_at_minor"] != nil {
+		err = scan("compare_at_minor", pgtype.Int8OID, &p.CompareAtMinor)
+	}
+	if err != nil {
 		return cache.Row{}, err
 	}
 	p.CreatedAt, p.UpdatedAt = p.CreatedAt.UTC(), p.UpdatedAt.UTC()

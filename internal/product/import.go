@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"strings"
 	"sync"
+	"time"
 
 	"example.com/shelflife/internal/scratch"
 )
@@ -25,8 +25,10 @@ const (
 type ImportOptions struct {
 	DryRun      bool // count and report, and change nothing
 	SkipInvalid bool // leave out the rows that have faults, where else they refuse the whole file
+	Overwrite   bool // import the rows of our own export even if their products have changed since
 
 	OnSkip   func(LineError)               // hears why each skipped row was
+	OnNote   func(LineError)               // hears what the user should know about a row that is not skipped
 	OnChange func(Planned)                 // in a dry run, hears of each product that would change
 	Progress func(checking bool, line int) // hears how far each of the two passes has come
 }
@@ -56,23 +58,24 @@ func (s *Service) Import(ctx context.Context, file File, opts ImportOptions) (Im
 	defer seen.Close()
 	im := &importer{service: s, ImportOptions: opts, file: file, seen: seen, checking: true}
 
-	var faults []LineError
+	refusal := &FileError{Outdated: true}
 	err = im.pass(ctx, func(batch []entry) error {
 		for _, e := range batch {
-			if !im.SkipInvalid {
-				faults = append(faults, e.faults...)
+			if !im.SkipInvalid && e.faults != nil {
+				refusal.Lines, refusal.Outdated = append(refusal.Lines, e.faults...), refusal.Outdated && e.outdated
 			}
 		}
-		if len(faults) >= maxFieldErrors {
-			return Refusal(faults[:maxFieldErrors]...)
+		if len(refusal.Lines) >= maxFieldErrors {
+			refusal.Lines = refusal.Lines[:maxFieldErrors]
+			return refusal
 		}
 		return nil
 	})
 	if err != nil {
 		return Imported{}, err
 	}
-	if faults != nil {
-		return Imported{}, Refusal(faults...)
+	if refusal.Lines != nil {
+		return Imported{}, refusal
 	}
 
 	im.checking = false
@@ -95,11 +98,12 @@ type importer struct {
 type entry struct {
 	Row
 
-	stored  State  // zero if the product is new
-	fields  Fields // of a new product
-	changed bool
-	planned Planned
-	faults  []LineError
+	stored   State  // zero if the product is new
+	fields   Fields // of a new product
+	changed  bool
+	planned  Planned
+	faults   []LineError
+	outdated bool // its fault is that it is older than its product
 }
 
 // pass reads the file, and hands each batch to use, in order. It prepares the next one meanwhile, which
@@ -147,6 +151,9 @@ func (im *importer) batches() iter.Seq2[[]entry, error] {
 				yield(nil, err)
 				return
 			}
+			if im.Overwrite {
+				row.Origin.Version, row.Origin.UpdatedAt = 0, time.Time{}
+			}
 			batch, size = append(batch, entry{Row: row}), size+row.Size
 			indexed += len(row.sku()) + len(*cmp.Or(row.Input.Name, new("")))
 			if len(batch) == batchRows || size >= batchBytes || indexed >= batchIndexed {
@@ -190,6 +197,31 @@ func (im *importer) assess(ctx context.Context, n int, batch []entry) error {
 			return err
 		}
 	}
+	return im.checkOrigins(ctx, batch)
+}
+
+// checkOrigins finds the rows that were exported from a product of this catalog, and no longer have its SKU.
+func (im *importer) checkOrigins(ctx context.Context, batch []entry) error {
+	strayed := func(e *entry) bool { return e.Origin.ID != 0 && e.Origin.ID != e.stored.ID }
+	var ids []int64
+	for i := range batch {
+		if strayed(&batch[i]) {
+			ids = append(ids, batch[i].Origin.ID)
+		}
+	}
+	if ids == nil {
+		return nil
+	}
+	products, err := im.service.store.identities(ctx, ids)
+	if err != nil {
+		return cmp.Or(ctx.Err(), explain(err))
+	}
+	for i := range batch {
+		e := &batch[i]
+		if p := products[e.Origin.ID]; strayed(e) && p != nil && e.madeFrom(p) {
+			e.faults = im.locate(e.Line, e.renamed(p))
+		}
+	}
 	return nil
 }
 
@@ -201,6 +233,7 @@ func (im *importer) judge(e *entry, stored *Product) {
 		return
 	}
 	e.stored, e.changed = stored.state(), !f.equal(stored.Fields)
+	e.outdated = len(faults) == 1 && faults[0].Field == "version" && e.olderThan(stored)
 	if im.DryRun && !im.checking && e.changed {
 		e.planned = Planned{Line: e.Line, SKU: f.SKU, Action: "update", Fields: differences(stored.Fields, f)}
 	}
@@ -237,7 +270,7 @@ func (im *importer) checkOnce(e *entry) error {
 	}
 	if other != 0 && other != line {
 		e.faults = append(e.faults, LineError{Line: e.Line, Column: im.file.Column("sku"),
-			Message: fmt.Sprintf("is %q, which is also on line %d; keep one of them", excerpt(e.sku()), other)})
+			Message: fmt.Sprintf("is %q, which is also on line %d; keep one of them%s", excerpt(e.sku()), other, e.IfRepeated)})
 	}
 	return err
 }
@@ -262,34 +295,4 @@ func (im *importer) refused(reasons ...LineError) error {
 	}
 	im.skip(reasons...)
 	return nil
-}
-
-// Planned is what an import would do to one product.
-type Planned struct {
-	Line   int          `json:"line"`
-	SKU    string       `json:"sku"`
-	Action string       `json:"action"` // create or update
-	Fields []Difference `json:"fields,omitempty"`
-}
-
-// A Difference is a field that would change. Long values are cut short.
-type Difference struct {
-	Field string `json:"field"`
-	From  string `json:"from"`
-	To    string `json:"to"`
-}
-
-func differences(from, to Fields) []Difference {
-	texts := func(f Fields) []string {
-		return []string{f.SKU, f.Name, f.Description, f.Category, fmt.Sprint(f.PriceMinor), f.Currency,
-			fmt.Sprint(f.Stock), fmt.Sprint(f.Active), strings.Join(f.Images, "\n"), string(f.Attributes)}
-	}
-	var all []Difference
-	before, after := texts(from), texts(to)
-	for i, field := range strings.Split(fieldColumns, ", ") {
-		if before[i] != after[i] {
-			all = append(all, Difference{Field: field, From: excerpt(before[i]), To: excerpt(after[i])})
-		}
-	}
-	return all
 }

@@ -28,6 +28,11 @@ func (im *importer) apply(ctx context.Context, batch []entry) error {
 		default:
 			updates = append(updates, e)
 		}
+		if im.OnNote != nil && e.faults == nil {
+			for _, note := range im.locate(e.Line, e.Notes) {
+				im.OnNote(note)
+			}
+		}
 		if im.DryRun && im.OnChange != nil && e.changed && e.faults == nil {
 			im.OnChange(e.planned)
 		}

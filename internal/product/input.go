@@ -1,6 +1,7 @@
 package product
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,10 +19,11 @@ const (
 	MaxName        = 1000
 	MaxDescription = 100_000
 	MaxCategory    = 255
-	MaxImages      = 100
+	MaxImages      = 250
 	MaxImage       = 2048
-	MaxAttributes  = 65_536 // as compact JSON
-	MaxDepth       = 32     // of attributes, whose own braces are level 1
+	MaxAllImages   = 204_800 // of a product's images together, so that the largest product fits in a request
+	MaxAttributes  = 65_536  // as compact JSON
+	MaxDepth       = 32      // of attributes, whose own braces are level 1
 
 	// MaxInteger is the largest price or stock: past it, JavaScript clients would round.
 	MaxInteger = 1<<53 - 1
@@ -30,22 +32,24 @@ const (
 // Input is what a client says about a product. A nil field was left out: Create and Replace
 // give it its default, and Patch keeps its value.
 type Input struct {
-	SKU         *string
-	Name        *string
-	Description *string
-	Category    *string
-	PriceMinor  *int64
-	Currency    *string
-	Stock       *int64
-	Active      *bool
-	Images      *[]string
-	Attributes  jsontext.Value // a JSON merge patch, for Patch
+	SKU            *string
+	Name           *string
+	Description    *string
+	Category       *string
+	PriceMinor     *int64
+	Currency       *string
+	CompareAtMinor *int64 // 0 for none
+	Stock          *int64
+	StockPolicy    *StockPolicy
+	Active         *bool
+	Images         *[]string
+	Attributes     jsontext.Value // a JSON merge patch, for Patch
 
 	// A body taken from a read has these. ID must be the product's own, and Version its present one.
 	ID      *int64
 	Version *int64
 
-	timestamps []string    // the ones that the body had
+	timestamps []member    // the ones that the body had
 	faults     FieldErrors // found while parsing, and reported together with the broken rules
 }
 
@@ -60,7 +64,7 @@ func (in *Input) checkNew() error {
 		in.faults.Add("version", assigned)
 	}
 	for _, field := range in.timestamps {
-		in.faults.Add(field, assigned)
+		in.faults.Add(field.name, assigned)
 	}
 	in.require()
 	in.clean()
@@ -81,6 +85,7 @@ func (in *Input) checkChange(id int64, whole bool) error {
 	return in.faults.Err(Invalid)
 }
 
+// require checks an input that stands for a whole product.
 func (in *Input) require() {
 	need := func(field string, given bool) {
 		if !given {
@@ -91,6 +96,7 @@ func (in *Input) require() {
 	need("name", in.Name != nil)
 	need("price_minor", in.PriceMinor != nil)
 	need("currency", in.Currency != nil)
+	in.StockPolicy = cmp.Or(in.StockPolicy, new(Counted))
 }
 
 // clean brings the given fields to their stored form, and records the rules that they break.
@@ -123,8 +129,11 @@ func (in *Input) clean() {
 			faults.Add("currency", fmt.Sprintf("must be an ISO 4217 code such as USD, not %q", excerpt(*in.Currency)))
 		}
 	}
-	if in.Stock != nil {
-		faults.checkRange("stock", *in.Stock, 0, MaxInteger)
+	if in.CompareAtMinor != nil {
+		faults.checkRange("compare_at_minor", *in.CompareAtMinor, 0, MaxInteger)
+	}
+	if in.Stock != nil { // With no policy given, patch checks it again under the stored one.
+		faults.checkStockUnder(*cmp.Or(in.StockPolicy, new(Backorder)), *in.Stock)
 	}
 	if in.Images != nil {
 		faults.checkImages(*in.Images)
@@ -142,7 +151,9 @@ func (in *Input) over(f Fields) Fields {
 	assign(&f.Category, in.Category)
 	assign(&f.PriceMinor, in.PriceMinor)
 	assign(&f.Currency, in.Currency)
+	assign(&f.CompareAtMinor, in.CompareAtMinor)
 	assign(&f.Stock, in.Stock)
+	assign(&f.StockPolicy, in.StockPolicy)
 	assign(&f.Active, in.Active)
 	if in.Images != nil {
 		f.Images = append([]string{}, *in.Images...) // a nil slice would be stored as NULL
@@ -158,19 +169,26 @@ func (in *Input) over(f Fields) Fields {
 // patch is over, except that the given attributes are merged into those of f.
 func (in *Input) patch(f Fields) (Fields, error) {
 	patched := in.over(f)
-	if in.Attributes.Kind() != '{' {
-		return patched, nil
+	faults := in.checkOver(f)
+	if in.Attributes.Kind() == '{' {
+		var err error
+		if patched.Attributes, err = mergePatch(f.Attributes, in.Attributes); err != nil {
+			return Fields{}, fmt.Errorf("merge attributes: %w", err)
+		}
+		faults.checkText("attributes", string(patched.Attributes), MaxAttributes)
 	}
-	var err error
-	if patched.Attributes, err = mergePatch(f.Attributes, in.Attributes); err != nil {
-		return Fields{}, fmt.Errorf("merge attributes: %w", err)
-	}
-	var faults FieldErrors
-	faults.checkText("attributes", string(patched.Attributes), MaxAttributes)
 	return patched, faults.Err(Invalid)
 }
 
-func assign[T string | int64 | bool](field, given *T) {
+// checkOver checks the one rule that joins two fields, of which the input may give one and f the other.
+func (in *Input) checkOver(f Fields) (faults FieldErrors) {
+	if in.Stock != nil || in.StockPolicy != nil {
+		faults.checkStockUnder(*cmp.Or(in.StockPolicy, &f.StockPolicy), *cmp.Or(in.Stock, &f.Stock))
+	}
+	return faults
+}
+
+func assign[T ~string | int64 | bool](field, given *T) {
 	if given != nil {
 		*field = *given
 	}
@@ -226,7 +244,12 @@ func (f *FieldErrors) checkImages(images []string) {
 		f.Add("images", fmt.Sprintf("has %d entries; the limit is %d", len(images), MaxImages))
 		return
 	}
+	length := 0
 	for i, image := range images {
 		f.checkLine(fmt.Sprintf("images/%d", i), image, MaxImage)
+		length += utf8.RuneCountInString(image)
+	}
+	if length > MaxAllImages {
+		f.Add("images", fmt.Sprintf("has %d characters in all; the limit is %d", length, MaxAllImages))
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 // Format numbers the encoding of a cached product. Raise it whenever the JSON of Product
 // changes, so that instances of a rolling deploy never serve each other's bytes.
-const Format = 1
+const Format = 2
 
 // Decode reads a product back from its JSON.
 func Decode(data []byte) (Product, error) {

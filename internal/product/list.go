@@ -22,9 +22,10 @@ type Query struct {
 	SKU      *string
 	Category *string
 	Active   *bool
+	InStock  *bool // whether one unit can be bought
 	MinPrice *int64
 	MaxPrice *int64
-	Search   string // a substring of the name or the SKU, in any case
+	Search   string // words, each a substring of the name or the SKU, in any case
 
 	Sort   string // id, name, price or updated_at; a leading - reverses
 	Cursor string // the NextCursor of the page before
@@ -86,8 +87,11 @@ func (s *Store) List(ctx context.Context, route pg.Route, q Query) (Page, pg.Sou
 	}
 	// One row too many shows whether another page follows.
 	sql := fmt.Sprintf("SELECT %s FROM products WHERE %s ORDER BY %s LIMIT %d", columns, where.sql, orderBy, limit+1)
-	if text := strings.TrimSpace(TextKey(q.Search)); text != "" {
-		sql = searchSQL(where.param(text), where.sql, orderBy, limit+1)
+	if words := searchWords(q.Search); len(words) > 0 {
+		for i, word := range words {
+			words[i] = where.param(word)
+		}
+		sql = searchSQL(words, where.sql, orderBy, limit+1)
 	}
 	// The best plan depends on the values, so Postgres must not settle on a generic one,
 	// as it would for a prepared statement.
@@ -133,6 +137,9 @@ func (q Query) filters() *conditions {
 	}
 	if q.Active != nil {
 		where.and("active::boolean = %s::boolean", params{*q.Active})
+	}
+	if q.InStock != nil {
+		where.and(inStockSQL+" = %s::boolean", params{*q.InStock})
 	}
 	if q.MinPrice != nil {
 		where.and("price_minor >= %s::bigint", params{*q.MinPrice})

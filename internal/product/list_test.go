@@ -129,7 +129,9 @@ func TestSearch(t *testing.T) {
 		"龙井茶": "ZH", "龙井": "ZH", "茶": "ZH", "ティーポット": "JA", "CAFÉ": "FR",
 		"%": "PC", "100%": "PC", "１００％": "PC", "_": "US", "e_c": "US", `\`: "BS", `k\s`: "BS",
 		"x-42B": "X-42b", "  linen ": "PC", "'); drop": "QU",
-		"linen PC": "", "snake%case": "", "茶井龙": "",
+		"linen 100%": "PC", "PC linen": "PC", "CASED\u00a0 1000": "X-42b", "茶 西湖": "ZH", "e % l": "PC",
+		"1 0 s n a k e c d x 4 snakes, cased": "X-42b", "1 0 s n a k e c d x 4 snakes, boxed": "",
+		"linen snake": "", "snake%case": "", "茶井龙": "",
 	} {
 		found, _ := c.list(t, product.Query{Search: text})
 		var skus []string

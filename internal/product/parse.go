@@ -76,8 +76,19 @@ func (in *Input) set(field member) {
 		in.PriceMinor = faults.integer(field)
 	case "currency":
 		in.Currency = faults.text(field)
+	case "compare_at_minor":
+		if in.CompareAtMinor = new(int64); field.value.Kind() != 'n' {
+			in.CompareAtMinor = faults.integer(field)
+		}
 	case "stock":
 		in.Stock = faults.integer(field)
+	case "stock_policy":
+		if name := faults.text(field); name != nil {
+			policy, err := ParseStockPolicy(*name)
+			if in.StockPolicy = &policy; err != nil {
+				faults.Add(field.name, err.Error())
+			}
+		}
 	case "active":
 		in.Active = typed[bool](faults, field, "true or false")
 	case "images":
@@ -92,10 +103,10 @@ func (in *Input) set(field member) {
 	case "version":
 		in.Version = faults.integer(field)
 	case "created_at", "updated_at":
-		in.timestamps = append(in.timestamps, field.name)
+		in.timestamps = append(in.timestamps, field)
 	default:
 		faults.Unknown(field.name, "field", "sku", "name", "description", "category",
-			"price_minor", "currency", "stock", "active", "images", "attributes")
+			"price_minor", "currency", "compare_at_minor", "stock", "stock_policy", "active", "images", "attributes")
 	}
 }
 
@@ -108,6 +119,8 @@ func (in *Input) reset(field string) bool {
 		in.Category = &f.Category
 	case "stock":
 		in.Stock = &f.Stock
+	case "stock_policy":
+		in.StockPolicy = &f.StockPolicy
 	case "active":
 		in.Active = &f.Active
 	case "images":
@@ -151,7 +164,7 @@ func (f *FieldErrors) integer(field member) *int64 {
 		return &n
 	case errors.Is(err, strconv.ErrRange):
 		f.Add(field.name, "is out of range")
-	case field.name == "price_minor":
+	case strings.HasSuffix(field.name, "_minor"):
 		f.mistyped(field, MinorUnits)
 	default:
 		f.mistyped(field, "a whole number")

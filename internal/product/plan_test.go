@@ -94,11 +94,12 @@ func TestListsReadLittleOfACatalogWhoseOrdersGoTogether(t *testing.T) {
 		}
 
 		for text, most := range map[string]struct{ products, searched int }{
-			"zq":    {0, size},                  // no match and no index: one pass
-			"7777":  {1, 50},                    // one match
-			"!":     {100, 400},                 // all match: a short walk
-			"white": {walk + 1000, walk + 1000}, // many match, at one end of the order
-			"wh":    {walk + 1000, walk + size}, // the same with no index
+			"zq":      {0, size},                  // no match and no index: one pass
+			"7777":    {1, 50},                    // one match
+			"7777 wh": {1, 50},                    // one of the words has an index
+			"!":       {100, 400},                 // all match: a short walk
+			"white":   {walk + 1000, walk + 1000}, // many match, at one end of the order
+			"wh":      {walk + 1000, walk + size}, // the same with no index
 		} {
 			_, _, plan := c.explain(t, product.Query{Search: text, Sort: sort})
 			if products, searched := plan.rowsRead("products"), plan.rowsRead("product_search"); products > most.products || searched > most.searched {

@@ -20,18 +20,21 @@ type Product struct {
 	UpdatedAt time.Time `json:"updated_at"`
 }
 
-// Fields are the parts of a product that a client sets.
+// Fields are the parts of a product that a client sets. Those that JSON leaves out when they are zero
+// are younger than the others: stored ETags and idempotency keys stand for JSON that lacks them.
 type Fields struct {
-	SKU         string         `json:"sku"`
-	Name        string         `json:"name"`
-	Description string         `json:"description"`
-	Category    string         `json:"category"`
-	PriceMinor  int64          `json:"price_minor"`
-	Currency    string         `json:"currency"`
-	Stock       int64          `json:"stock"`
-	Active      bool           `json:"active"`
-	Images      []string       `json:"images"`
-	Attributes  jsontext.Value `json:"attributes"`
+	SKU            string         `json:"sku"`
+	Name           string         `json:"name"`
+	Description    string         `json:"description"`
+	Category       string         `json:"category"`
+	PriceMinor     int64          `json:"price_minor"`
+	Currency       string         `json:"currency"`
+	CompareAtMinor int64          `json:"compare_at_minor,omitzero"` // the regular price during a sale, and else 0
+	Stock          int64          `json:"stock"`
+	StockPolicy    StockPolicy    `json:"stock_policy,omitzero"`
+	Active         bool           `json:"active"`
+	Images         []string       `json:"images"`
+	Attributes     jsontext.Value `json:"attributes"`
 }
 
 // defaults returns the fields of a product about which nothing has been said.

@@ -21,6 +21,7 @@ func TestNoTextPassesForAMemberOfTheJSON(t *testing.T) {
 	for i := range int64(2000) {
 		p := Product{ID: i - 5, Version: i + 1, Fields: Fields{
 			SKU: text(), Name: text(), Description: text(), Category: text(), PriceMinor: i * 7, Currency: "USD", Active: i%2 == 0,
+			CompareAtMinor: i % 3, StockPolicy: []StockPolicy{Counted, Backorder}[i%5%2],
 			Images: []string{text()}, Attributes: jsontext.Value(`{"id":1,"category":"y","active":true,"images":1,"version":3,"created_at":1}`),
 		}}
 		data, err := p.Encode()

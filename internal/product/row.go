@@ -25,22 +25,41 @@ type File interface {
 
 // A Row is what a file says about the product with one SKU. The fields that it leaves out stay as they are.
 type Row struct {
-	Line  int
-	Size  int   // about how many bytes it holds
-	Input Input // whose id, version and timestamps mean nothing
-	// Price, if set, gives the price once its currency is known, which may be that of the stored product.
-	Price func(currency string) (minor int64, err error)
-	// MergeAttributes keeps the stored attributes that Input does not name.
-	MergeAttributes bool
+	Line   int
+	Size   int   // about how many bytes it holds
+	Input  Input // whose id, version and timestamps mean nothing
+	Origin Origin
+	// Price and CompareAt, if set, take the place of those in Input.
+	Price, CompareAt Amount
+	// FromShop marks a row of a shop's export. It keeps the stored attributes that Input does not
+	// name, and its stock, if oversold, is 0 unless the product is on backorder.
+	FromShop bool
+	// StockOnly marks a row that cannot create a product.
+	StockOnly bool
+	// IfRepeated, if set, is what else the user can do about a SKU that another row has too.
+	IfRepeated string
 
 	Faults FieldErrors // of cells that could not be read
+	Notes  FieldErrors // what the user should know about how cells were read
 	Skip   LineError   // if set, why the row is no product, which is no fault
 }
+
+// An Amount gives a price once its currency is known, which may be that of the stored product.
+type Amount func(currency string) (minor int64, err error)
 
 // ParseRow reads a row from a JSON object.
 func ParseRow(line int, object []byte) Row {
 	in, err := ParseInput(object)
 	row := Row{Line: line, Size: len(object), Input: in}
+	assign(&row.Origin.ID, in.ID)
+	assign(&row.Origin.Version, in.Version)
+	for _, field := range in.timestamps {
+		at := &row.Origin.UpdatedAt
+		if field.name == "created_at" {
+			at = &row.Origin.CreatedAt
+		}
+		_ = at.UnmarshalJSON(field.value) // What is no time is not from our export, and says nothing.
+	}
 	if e, ok := errors.AsType[*Error](err); ok {
 		if row.Faults = e.Fields; e.Fields == nil {
 			row.Faults.Add("body", strings.TrimPrefix(strings.Replace(e.Message, "per request", "on each line", 1), "the body "))
@@ -73,53 +92,89 @@ func (r Row) sku() string {
 
 // Over returns the fields that the row gives the stored product, or a new one if that is nil.
 func (r Row) Over(stored *Product) (Fields, FieldErrors) {
-	if len(r.Faults) > 0 && r.Input.SKU == nil {
+	switch {
+	case len(r.Faults) > 0 && r.Input.SKU == nil:
 		return Fields{}, r.Faults // The rest would only follow from these.
+	case stored == nil && r.StockOnly:
+		return Fields{}, FieldErrors{{Field: "sku", Message: fmt.Sprintf("is %q, which no product has; import the products before their stock", excerpt(r.sku()))}}
+	case stored == nil && r.Origin.IDRounded:
+		return Fields{}, FieldErrors{{Field: "id", Message: fmt.Sprintf(
+			"was rounded by a spreadsheet, which may have changed the SKU too, as no product has %q; for a new product, empty the row's id", excerpt(r.sku()))}}
 	}
-	in, old := r.Input, defaults()
-	in.faults = slices.Concat(r.Faults, in.faults)
+	old := defaults()
 	if stored != nil {
 		old = stored.Fields
 	}
-	if r.Price != nil {
-		currency := strings.ToUpper(strings.TrimSpace(*cmp.Or(in.Currency, &old.Currency)))
-		if in.PriceMinor = new(int64); IsCurrency(currency) {
-			var err error
-			if *in.PriceMinor, err = r.Price(currency); err != nil {
-				in.faults.Add("price", err.Error())
-			}
-		}
+	in := r.inputOver(old)
+	if in.SKU == nil {
+		in.faults.Add("sku", "is required")
 	}
-	need := func(field string, missing bool, message string) {
-		if missing {
-			in.faults.Add(field, message)
-		}
-	}
-	need("sku", in.SKU == nil, "is required")
 	if stored == nil && TextKey(r.sku()) != "" {
-		const isNew = "is required, as no product has this SKU yet"
-		need("name", in.Name == nil, isNew)
-		need("price", in.PriceMinor == nil && !slices.ContainsFunc(in.faults, func(f FieldError) bool { return f.Field == "price_minor" }), isNew)
-		need("currency", in.Currency == nil, isNew+"; add it to the file, or set the import's currency")
+		in.requireOfNewRow()
 	}
 	if in.clean(); stored == nil {
 		in.faults.checkNewSKU(in.SKU)
+	}
+	for _, fault := range in.checkOver(old) {
+		in.faults.Add(fault.Field, fault.Message)
 	}
 	if in.faults != nil {
 		return Fields{}, in.faults
 	}
 
 	f := in.over(old)
-	if r.MergeAttributes && stored != nil {
+	if stored == nil {
+		return f.tidy(old), nil
+	}
+	if r.FromShop {
 		var err error
 		if f, err = in.patch(old); err != nil {
 			return Fields{}, FieldErrors{{Field: "attributes", Message: "would be past their limit together with the stored ones"}}
 		}
 	}
-	if stored != nil {
-		return f.spelledLike(old), nil
+	if f = f.spelledLike(old); r.olderThan(stored) && !f.equal(old) {
+		return Fields{}, outdated(stored, f)
 	}
-	return f.tidy(old), nil
+	return f, nil
+}
+
+// inputOver settles the parts of the row that depend on the product's present fields.
+func (r Row) inputOver(old Fields) Input {
+	in := r.Input
+	in.faults = slices.Concat(r.Faults, in.faults)
+	currency := strings.ToUpper(strings.TrimSpace(*cmp.Or(in.Currency, &old.Currency)))
+	convert := func(field string, amount Amount) (minor int64) {
+		if IsCurrency(currency) {
+			var err error
+			if minor, err = amount(currency); err != nil {
+				in.faults.Add(field, err.Error())
+			}
+		}
+		return minor
+	}
+	if r.Price != nil {
+		in.PriceMinor = new(convert("price", r.Price))
+	}
+	if r.CompareAt != nil {
+		in.CompareAtMinor = new(convert("compare_at", r.CompareAt))
+	}
+	if r.FromShop && (in.Stock != nil || in.StockPolicy != nil) {
+		in.Stock = new(max(*cmp.Or(in.Stock, &old.Stock), cmp.Or(in.StockPolicy, &old.StockPolicy).leastStock()))
+	}
+	return in
+}
+
+func (in *Input) requireOfNewRow() {
+	const isNew = "is required, as no product has this SKU yet"
+	if in.Name == nil {
+		in.faults.Add("name", isNew)
+	}
+	if in.PriceMinor == nil && !slices.ContainsFunc(in.faults, func(f FieldError) bool { return f.Field == "price_minor" }) {
+		in.faults.Add("price", isNew)
+	}
+	if in.Currency == nil {
+		in.faults.Add("currency", isNew+"; add it to the file, or set the import's currency")
+	}
 }
 
 // spelledLike returns f for the product that its SKU has found, with nothing changed that is only spelled otherwise.
@@ -148,10 +203,12 @@ func (e LineError) Error() string {
 // A FileError is the faults for which a file was refused, before anything changed.
 type FileError struct {
 	Lines []LineError
+	// Outdated says that each fault is a row that is older than its product.
+	Outdated bool
 }
 
 // Refusal returns a *FileError.
-func Refusal(faults ...LineError) error { return &FileError{faults} }
+func Refusal(faults ...LineError) error { return &FileError{Lines: faults} }
 
 func (e *FileError) Error() string {
 	lines := []string{"nothing was imported:"}

@@ -83,6 +83,7 @@ func TestConstraintsRefuseWhatTheAPICannotServe(t *testing.T) {
 	for _, change := range []string{
 		`sku = ''`, `sku = ' A'`, `name = ' '`, `name = repeat('x', 1001)`, `description = NULL`,
 		`price_minor = -1`, `price_minor = 9007199254740992`, `currency = 'usd'`, `stock = -1`,
+		`stock = -1, stock_policy = 'uncounted'`, `stock_policy = ''`, `compare_at_minor = -1`, `images = array_fill('a'::text, ARRAY[251])`,
 		`images = '{NULL}'`, `attributes = '[]'`, `attributes = 'null'`, `created_at = 'infinity'`, `id = DEFAULT`,
 	} {
 		if _, err := c.db.Primary.Exec(t.Context(), `UPDATE products SET `+change); !strings.HasPrefix(postgres.Code(err), "23") {

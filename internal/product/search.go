@@ -8,7 +8,19 @@ import (
 // searchReach is how many products a search looks at in the page's order, for each that it must return.
 const searchReach = 50
 
-// searchSQL selects the first n products, by orderBy, that meet where and hold the text in param.
+// maxWords bounds the size of a search's statement.
+const maxWords = 12
+
+// searchWords splits a search at its spaces. Any words past the limit stay together, so a whole name still finds its product.
+func searchWords(text string) []string {
+	words := strings.Fields(TextKey(text))
+	if len(words) > maxWords {
+		return append(words[:maxWords-1], strings.Join(words[maxWords-1:], " "))
+	}
+	return words
+}
+
+// searchSQL selects the first n products, by orderBy, that meet where and hold every word. The words are placeholders.
 //
 // There are two ways to them: sort all the matches, or walk the order and test each product. The planner
 // cannot choose, as it knows neither how many match nor where in the order they lie, and a walk that meets
@@ -18,13 +30,20 @@ const searchReach = 50
 // strpos decides a match, and has no wildcards; the grams narrow it down through their index. They are
 // behind a subquery because the estimate for a common word would have Postgres compile the statement.
 // pg_backend_pid keeps out parallel workers, whose start takes fifty times as long as finding a rare word.
-func searchSQL(param, where, orderBy string, n int) string {
-	const holds = `(strpos(s.name, search_fold({text})) > 0 OR strpos(s.sku, search_fold({text})) > 0)`
-	return strings.NewReplacer("{text}", param, "{where}", where, "{order}", orderBy,
+func searchSQL(words []string, where, orderBy string, n int) string {
+	each := func(sql, between string) string {
+		parts := make([]string, len(words))
+		for i, word := range words {
+			parts[i] = strings.ReplaceAll(sql, "{word}", "search_fold("+word+")")
+		}
+		return strings.Join(parts, between)
+	}
+	holds := each(`(strpos(s.name, {word}) > 0 OR strpos(s.sku, {word}) > 0)`, " AND ")
+	return strings.NewReplacer("{where}", where, "{order}", orderBy,
 		"{n}", strconv.Itoa(n), "{reach}", strconv.Itoa(n*searchReach)).Replace(`
 		WITH matches AS MATERIALIZED (
-			SELECT id FROM product_search s WHERE pg_backend_pid() > 0 AND ` + holds + ` AND (length(search_fold({text})) < 3
-				OR search_grams(s.name || ' ' || s.sku) @> (SELECT search_probes(search_fold({text}))))
+			SELECT id FROM product_search s WHERE pg_backend_pid() > 0 AND ` + holds + ` AND (` + each(`length({word}) < 3`, " AND ") + `
+				OR search_grams(s.name || ' ' || s.sku) @> (SELECT ` + each(`search_probes({word})`, " || ") + `))
 		), walk AS MATERIALIZED (
 			SELECT id FROM products WHERE {where} ORDER BY {order} LIMIT {reach}
 		), met AS MATERIALIZED (

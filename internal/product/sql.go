@@ -26,7 +26,7 @@ func NewStore(db *postgres.DB) *Store {
 }
 
 const (
-	fieldColumns = `sku, name, description, category, price_minor, currency, stock, active, images, attributes`
+	fieldColumns = `sku, name, description, category, price_minor, currency, stock, active, images, attributes, compare_at_minor, stock_policy`
 
 	// columns have the same types whatever the owner of the table has made of them, or every plan that
 	// a connection or a pooler has cached would fail. A cast to numeric, unlike one to bigint, rounds
@@ -35,6 +35,7 @@ const (
 		coalesce(description::text, '') COLLATE "C", coalesce(category::text, '') COLLATE "C",
 		price_minor::numeric AS price, currency::text COLLATE "C", coalesce(stock::numeric, 0), coalesce(active::boolean, false),
 		coalesce(array_remove(images::text[], NULL), '{}') COLLATE "C", coalesce(attributes::json, '{}'),
+		coalesce(compare_at_minor::numeric, 0), coalesce(nullif(stock_policy::text, 'counted'), '') COLLATE "C",
 		version::bigint, created_at::timestamptz, updated_at::timestamptz`
 
 	selectByID  = `SELECT ` + columns + ` FROM products WHERE id = $1::bigint`
@@ -44,7 +45,8 @@ const (
 func scanProduct(row pgx.CollectableRow) (Product, error) {
 	var p Product
 	err := row.Scan(&p.ID, &p.SKU, &p.Name, &p.Description, &p.Category, &p.PriceMinor, &p.Currency,
-		&p.Stock, &p.Active, &p.Images, (*[]byte)(&p.Attributes), &p.Version, &p.CreatedAt, &p.UpdatedAt)
+		&p.Stock, &p.Active, &p.Images, (*[]byte)(&p.Attributes), &p.CompareAtMinor, (*string)(&p.StockPolicy),
+		&p.Version, &p.CreatedAt, &p.UpdatedAt)
 	if bad, ok := errors.AsType[pgx.ScanArgError](err); ok {
 		column := strings.Split(`id, `+fieldColumns+`, version, created_at, updated_at`, ", ")[bad.ColumnIndex]
 		return p, unfit(fmt.Sprintf("the %s of product %d is NULL or no value of its type", column, p.ID), err)

@@ -45,12 +45,25 @@ func (s *Store) eachBySKU(ctx context.Context, skus []string, visit func(i int, 
 	return err
 }
 
+// identities returns the id, the SKU and the time of creation of the products that exist of these.
+func (s *Store) identities(ctx context.Context, ids []int64) (map[int64]*Product, error) {
+	products, _, err := collect(ctx, s.db.OnPrimary, func(row pgx.CollectableRow) (*Product, error) {
+		var p Product
+		return &p, row.Scan(&p.ID, &p.SKU, &p.CreatedAt)
+	}, `SELECT id::bigint, sku::text, created_at::timestamptz FROM products WHERE id = ANY($1::bigint[])`, pgx.QueryExecModeCacheDescribe, ids)
+	byID := make(map[int64]*Product, len(products))
+	for _, p := range products {
+		byID[p.ID] = p
+	}
+	return byID, err
+}
+
 // A batch travels as JSON, since the images of many products make no rectangular array. Its
 // columns have names of their own, so that RETURNING can name those of products.
 const (
 	batchTable = `json_to_recordset($1::text::json) AS batch(i bigint, s text, n text, d text, c text,
-		p bigint, u text, k bigint, a boolean, m text[], t text)`
-	batchFields  = `s, n, d, c, p, u, k, a, m, t::json`
+		p bigint, u text, k bigint, a boolean, m text[], t text, r bigint, o text)`
+	batchFields  = `s, n, d, c, p, u, k, a, m, t::json, nullif(r, 0), o`
 	insertAllSQL = `INSERT INTO products (` + fieldColumns + `) SELECT ` + batchFields + ` FROM ` + batchTable + `
 		ON CONFLICT DO NOTHING RETURNING ` + columns
 	lockFreeSQL  = selectByIDs + ` FOR NO KEY UPDATE SKIP LOCKED`
@@ -70,10 +83,13 @@ type batchRow struct {
 	Active      bool     `json:"a"`
 	Images      []string `json:"m"`
 	Attributes  string   `json:"t"`
+	CompareAt   int64    `json:"r"`
+	StockPolicy string   `json:"o"`
 }
 
 func batchRowOf(id int64, f Fields) batchRow {
-	return batchRow{id, f.SKU, f.Name, f.Description, f.Category, f.PriceMinor, f.Currency, f.Stock, f.Active, f.Images, string(f.Attributes)}
+	return batchRow{id, f.SKU, f.Name, f.Description, f.Category, f.PriceMinor, f.Currency, f.Stock, f.Active, f.Images,
+		string(f.Attributes), f.CompareAtMinor, f.StockPolicy.String()}
 }
 
 func (t *tx) all(ctx context.Context, sql string, args ...any) (products []Product, err error) {

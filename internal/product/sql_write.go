@@ -17,19 +17,22 @@ import (
 // The owner of the table may have given it triggers, rules and policies that skip a statement or
 // change its effect. So each write reads the row back, and answers by what it finds there.
 const (
-	fieldValues = `($1, $2, $3, $4, $5::bigint, $6, $7::bigint, $8::boolean, $9::text[], $10::text::json)`
+	fieldValues = `($1, $2, $3, $4, $5::bigint, $6, $7::bigint, $8::boolean, $9::text[], $10::text::json, nullif($11::bigint, 0), $12)`
 	insertSQL   = `INSERT INTO products (` + fieldColumns + `) VALUES ` + fieldValues + ` RETURNING id::bigint`
 
 	// The trigger raise_version overrides this. It keeps ETags true if that trigger is gone.
 	nextVersion = `version = version + 1, updated_at = clock_timestamp()`
-	updateSQL   = `UPDATE products SET (` + fieldColumns + `) = ` + fieldValues + `, ` + nextVersion + ` WHERE id = $11::bigint`
+	updateSQL   = `UPDATE products SET (` + fieldColumns + `) = ` + fieldValues + `, ` + nextVersion + ` WHERE id = $13::bigint`
 	adjustSQL   = `UPDATE products SET stock = coalesce(stock, 0) + $2::bigint, ` + nextVersion + `
-		WHERE id = $1::bigint AND coalesce(stock, 0) + $2::bigint BETWEEN 0 AND $3::bigint`
+		WHERE id = $1::bigint AND coalesce(stock, 0) + $2::bigint <= $3::bigint AND CASE stock_policy::text
+			WHEN 'uncounted' THEN false
+			WHEN 'backorder' THEN coalesce(stock, 0) + $2::bigint >= -$3::bigint
+			ELSE coalesce(stock, 0) + $2::bigint >= 0 END`
 )
 
 func (f Fields) params() params {
 	return params{f.SKU, f.Name, f.Description, f.Category, f.PriceMinor, f.Currency,
-		f.Stock, f.Active, f.Images, string(f.Attributes)}
+		f.Stock, f.Active, f.Images, string(f.Attributes), f.CompareAtMinor, f.StockPolicy.String()}
 }
 
 // queueRead has the next flush read the product that r names into p, if there is one.
@@ -49,7 +52,7 @@ func (t *tx) queueLock(p *Product, id int64, r ref) {
 	})
 }
 
-// queueAdjust adds delta to the stock if that stays within its limits, and reads the product back.
+// queueAdjust adds delta to the stock if it is counted and stays within its limits, and reads the product back.
 func (t *tx) queueAdjust(after *Product, id, delta int64) {
 	t.queued.Queue(adjustSQL, id, delta, int64(MaxInteger))
 	t.queueRead(after, ref{id: id})

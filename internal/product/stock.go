@@ -25,7 +25,7 @@ type Shortage struct {
 	Available int64  `json:"available"`
 }
 
-// AdjustStock adds delta to the stock, unless that would take it below zero.
+// AdjustStock adds delta to the stock, as far as the product's StockPolicy allows.
 // idempotencyKey may be empty.
 func (s *Service) AdjustStock(ctx context.Context, id, delta int64, pre Precondition, idempotencyKey string) (Written, error) {
 	var faults FieldErrors
@@ -92,6 +92,9 @@ func (s *Service) AdjustBasket(ctx context.Context, items []Adjustment, idempote
 
 // adjusted is updated, for a write whose whole meaning is its delta: with another stock it would oversell.
 func (t *tx) adjusted(before, after Product, delta int64) error {
+	if before.StockPolicy == Uncounted {
+		return nil
+	}
 	if err := t.updated(before, after); err != nil {
 		return err
 	}
@@ -103,7 +106,9 @@ func (t *tx) adjusted(before, after Product, delta int64) error {
 
 func checkStock(p Product, delta int64) error {
 	switch stock := p.Stock + delta; {
-	case stock < 0:
+	case p.StockPolicy == Uncounted:
+		return nil
+	case p.tooFewFor(delta):
 		return &Error{Code: Conflict, Available: &p.Stock,
 			Message: fmt.Sprintf("product %d has %d in stock, too few to take %d", p.ID, p.Stock, -delta)}
 	case stock > MaxInteger:
@@ -114,6 +119,10 @@ func checkStock(p Product, delta int64) error {
 	}
 }
 
+func (p Product) tooFewFor(delta int64) bool {
+	return p.StockPolicy != Uncounted && p.Stock+delta < p.StockPolicy.leastStock()
+}
+
 // checkStocks reports every shortage at once, so that a shop can mend the basket in one go.
 func checkStocks(items []Adjustment, products []Product) error {
 	var short []Shortage
@@ -122,7 +131,7 @@ func checkStocks(items []Adjustment, products []Product) error {
 		if err := checkStock(p, items[i].Delta); err != nil {
 			reasons = append(reasons, err.Error())
 		}
-		if p.Stock+items[i].Delta < 0 {
+		if p.tooFewFor(items[i].Delta) {
 			short = append(short, Shortage{ID: p.ID, SKU: p.SKU, Available: p.Stock})
 		}
 	}
