@@ -36,6 +36,7 @@ func TestASKUThatASpreadsheetChangedMakesNoDuplicate(t *testing.T) {
 	c.Do(t, "POST", importPath, saved).Want(422, both("17", "0017"), both("90.75", "90.750"), both("1.20E+04", "12E3"), both("04-Mar", "3-4"))
 	c.Do(t, "POST", importPath+"?skip_invalid&overwrite", saved).Want(200, counts(0, 0, 1, 4))
 	c.Do(t, "POST", importPath, timestamp.ReplaceAllString(saved, "")).Want(422, both("17", "0017"), both("90.75", "90.750"))
+	c.Do(t, "POST", importPath, timestamp.ReplaceAllString(saved, "2001-01-01T00:00:00Z")).Want(422, both("17", "0017"))
 	c.Do(t, "POST", importPath, "sku,name,price,currency,id,version\n17,a,1,USD,6.28305E+12,1").Want(422, `"column":"id"`, "rounded")
 
 	// Nor does the row go to another product that has the changed SKU.

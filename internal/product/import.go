@@ -200,7 +200,7 @@ func (im *importer) assess(ctx context.Context, n int, batch []entry) error {
 	return im.checkOrigins(ctx, batch)
 }
 
-// checkOrigins finds the rows that were exported from a product of this catalog, and no longer have its SKU.
+// checkOrigins finds the rows that were exported from a product of this catalog, or of a copy, and no longer have its SKU.
 func (im *importer) checkOrigins(ctx context.Context, batch []entry) error {
 	strayed := func(e *entry) bool { return e.Origin.ID != 0 && e.Origin.ID != e.stored.ID }
 	var ids []int64
@@ -218,7 +218,7 @@ func (im *importer) checkOrigins(ctx context.Context, batch []entry) error {
 	}
 	for i := range batch {
 		e := &batch[i]
-		if p := products[e.Origin.ID]; strayed(e) && p != nil && e.madeFrom(p) {
+		if p := products[e.Origin.ID]; strayed(e) && p != nil && (e.madeFrom(p) || alike(e.sku(), p.SKU)) {
 			e.faults = im.locate(e.Line, e.renamed(p))
 		}
 	}

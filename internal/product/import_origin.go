@@ -33,11 +33,11 @@ func sameTime(written, stored time.Time) bool {
 	return written.Equal(stored) || written.Equal(stored.Truncate(time.Millisecond)) || written.Equal(stored.Truncate(time.Second))
 }
 
-// alike reports whether two SKUs are the same, or are to a spreadsheet, which reads 0017 as 17.
+// alike reports whether two SKUs are the same, or are to a spreadsheet, which reads 0017 as 17 and keeps 15 digits.
 func alike(a, b string) bool {
 	x, errX := strconv.ParseFloat(strings.Replace(a, ",", ".", 1), 64)
 	y, errY := strconv.ParseFloat(strings.Replace(b, ",", ".", 1), 64)
-	return TextKey(a) == TextKey(b) || errX == nil && errY == nil && x == y
+	return TextKey(a) == TextKey(b) || errX == nil && errY == nil && fmt.Sprintf("%.15g", x) == fmt.Sprintf("%.15g", y)
 }
 
 // olderThan reports whether p has changed since the row was exported from it.

@@ -90,11 +90,19 @@ func (d *deployment) largestProduct(t *testing.T) {
 		}
 		full := func(field string) string { return text(one(field, *fields[field].Value.MaxLength)) }
 		sku, images := unique(), fields["images"].Value
-		image := `"` + text(one("images/0", *images.Items.Value.MaxLength)) + `"`
+		// All the images together may have 204,800 characters, and the first is as long as one may be.
+		longest, count := *images.Items.Value.MaxLength, one("images", *images.MaxItems)
+		each := (204_800 - longest) / *images.MaxItems
+		rest := slices.Repeat([]string{text(each)}, int(count-2))
+		rest = append(rest, text(one("all images", 204_800-longest-each*(count-2))))
+		if over == "images/0" {
+			longest++
+			rest = rest[1:]
+		}
 		return fmt.Sprintf(`{"sku":"%s","name":"%s","description":"%s","category":"%s","price_minor":%d,"currency":"CNY",`+
-			`"images":[%s],"attributes":{"a":"%s"}}`,
+			`"images":["%s","%s"],"attributes":{"a":"%s"}}`,
 			sku+string([]rune(full("sku"))[len(sku):]), full("name"), full("description"), full("category"), one("price_minor", 1<<53-1),
-			strings.Join(slices.Repeat([]string{image}, int(one("images", *images.MaxItems))), ","), text(one("attributes", 65536-8)))
+			text(longest), strings.Join(rest, `","`), text(one("attributes", 65536-8)))
 	}
 
 	created := d.post(t, largest("")).Want(201)
@@ -104,6 +112,7 @@ func (d *deployment) largestProduct(t *testing.T) {
 	for _, field := range []string{"sku", "name", "description", "category", "price_minor", "images", "images/0", "attributes"} {
 		d.post(t, largest(field)).Want(422, `"errors":[{"field":"`+field+`"`)
 	}
+	d.post(t, largest("all images")).Want(422, "204801 characters in all")
 	d.create(t, nested(32))
 }
 
