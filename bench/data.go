@@ -58,7 +58,7 @@ const (
 		WHERE indrelid IN ('products'::regclass, 'product_search'::regclass) AND NOT indisunique`
 	triggers = `
 		SELECT format('ALTER TABLE products DISABLE TRIGGER %I', tgname),
-		       format('ALTER TABLE products ENABLE %s TRIGGER %I', CASE tgenabled WHEN 'A' THEN 'ALWAYS' END, tgname)
+		       format('ALTER TABLE products ENABLE %s TRIGGER %I', CASE tgenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END, tgname)
 		FROM pg_trigger WHERE tgrelid = 'products'::regclass AND NOT tgisinternal`
 )
 

@@ -11,8 +11,9 @@ func ChangeSource(url string) pg.SlotSource {
 		URL:        url,
 		NotesTable: "relay_state", // shared with the first release
 		OwnTriggers: map[string][]string{"products": {
-			"enter_era", "raise_version", "step_over_ids", "note_last_id", "restore_last_id",
-			"search_insert", "search_update", "search_delete", "search_truncate", "announce",
+			"prepare_write", "retire_id", "retire_ids", "set_first_version",
+			"raise_version", "note_last_id", "restore_last_id",
+			"search_update", "search_delete", "search_truncate", "announce",
 		}},
 	}
 }
