@@ -58,7 +58,7 @@ func FromEvent(event []byte) (pattern.Row, error) {
 		err = scan("compare_at_minor", pgtype.Int8OID, &p.CompareAtMinor)
 	}
 	if err != nil {
-		return cache.Row{}, err
+		return pattern.Row{}, err
 	}
 	p.CreatedAt, p.UpdatedAt = p.CreatedAt.UTC(), p.UpdatedAt.UTC()
 	data, err := p.Encode()

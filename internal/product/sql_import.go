@@ -47,10 +47,12 @@ func (s *Store) eachBySKU(ctx context.Context, skus []string, visit func(i int, 
 
 // identities returns the id, the SKU and the time of creation of the products that exist of these.
 func (s *Store) identities(ctx context.Context, ids []int64) (map[int64]*Product, error) {
-	products, _, err := collect(ctx, s.db.OnPrimary, func(row pgx.CollectableRow) (*Product, error) {
-		var p Product
-		return &p, row.Scan(&p.ID, &p.SKU, &p.CreatedAt)
-	}, `SELECT id::bigint, sku::text, created_at::timestamptz FROM products WHERE id = ANY($1::bigint[])`, pgx.QueryExecModeCacheDescribe, ids)
+	products, _, err := load(ctx, s.db.OnPrimary, func(ctx context.Context, q pg.Querier, ids []int64) ([]*Product, error) {
+		return collect(ctx, q, func(row pgx.CollectableRow) (*Product, error) {
+			var p Product
+			return &p, row.Scan(&p.ID, &p.SKU, &p.CreatedAt)
+		}, `SELECT id::bigint, sku::text, created_at::timestamptz FROM products WHERE id = ANY($1::bigint[])`, pgx.QueryExecModeCacheDescribe, ids)
+	}, ids)
 	byID := make(map[int64]*Product, len(products))
 	for _, p := range products {
 		byID[p.ID] = p
