@@ -22,9 +22,9 @@ run: ## Run the catalog on a private Postgres and Redis, installing them if need
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/server ./cmd/server
 	@exec bin/server dev
 
-run-kafka: ## Run it with its relay on a private Debezium and Kafka, which need Java
+run-kafka: ## Run it under cdc-versioned, fed by a private Debezium and Kafka, which need Java
 	@scripts/setup.sh java maven
-	@RELAY_SOURCE=kafka $(MAKE) run
+	@CACHE_STRATEGY=cdc-versioned RELAY_SOURCE=kafka $(MAKE) run
 
 test: ## Run the tests, on real servers, with the race detector
 	@scripts/setup.sh go postgres redis cc pgrep
@@ -35,7 +35,7 @@ test-redis: ## Run the cache and lock suites on Redis Sentinel and Redis Cluster
 	TEST_REDIS=sentinel $(TEST) -race -parallel 8 -count=1 ./test/cache/... ./test/lock/...
 	TEST_REDIS=cluster $(TEST) -race -parallel 8 -count=1 ./test/cache/... ./test/lock/...
 
-test-kafka: ## Test the relay on real Debezium, Canal and Kafka; ARGS='-within 10s' also times each recovery
+test-kafka: ## Test the relay on real Debezium, Canal and Kafka, and the log on MariaDB
 	@scripts/setup.sh go postgres redis cc pgrep java maven mariadb
 	$(STATIC) $(TEST) -tags kafka -parallel 5 -count=1 -timeout 20m ./test/kafka $(ARGS)
 

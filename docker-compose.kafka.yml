@@ -1,9 +1,11 @@
-# Puts the relay of docker-compose.yml on Debezium and Kafka. FOR DEVELOPMENT: neither asks for a password.
+# Runs docker-compose.yml under the strategy cdc-versioned, with its relay on Debezium and Kafka.
+# FOR DEVELOPMENT: neither asks for a password.
 #
 #   docker compose -f docker-compose.yml -f docker-compose.kafka.yml up --build
 
 x-app: &app
   environment:
+    CACHE_STRATEGY: cdc-versioned
     RELAY_SOURCE: kafka
     KAFKA_BROKERS: kafka:9092
 

@@ -15,14 +15,14 @@ type Canal struct {
 	Database string
 }
 
-func (Canal) topics(s Source, _ []relay.Table) (required, optional []string, err error) {
+func (Canal) topics(s Source, _ []relay.Table) (_ topicSet, err error) {
 	switch {
 	case len(s.Topics) == 0:
 		err = errors.New("set Topics to Canal's canal.mq.topic")
 	case s.Origin != nil:
 		err = errors.New("an Origin is for Debezium on Postgres: give Canal a Heartbeat instead")
 	}
-	return s.Topics, nil, err
+	return topicSet{required: s.Topics}, err
 }
 
 // A flatMessage is one statement's rows of one table. Old has only the columns that changed.

@@ -17,19 +17,12 @@ import (
 // Check shows that a change would get through: the topics exist, whoever holds them keeps committing,
 // and what it has delivered is recent. It reads only the group's commits, and so holds on every instance.
 func (f *feed) Check(ctx context.Context) (relay.Report, error) {
-	report := relay.Report{Histories: map[relay.Cause]string{relay.SchemaChange: f.planHash}, Watched: f.member.Load().standsBy()}
-	if report.Watched {
-		f.ledger.update(func() {
-			if !f.ledger.open {
-				clear(f.ledger.Notes) // The holder's are newer.
-			}
-		})
-	}
+	var report relay.Report
 	var originErr error
-	if f.witness != nil {
-		report.Histories, originErr = f.witness.Testify(ctx)
-		if history := report.Histories[relay.SchemaChange]; history != "" {
-			report.Histories[relay.SchemaChange] = history + f.planHash
+	if f.origin != nil {
+		var history relay.History
+		if history, originErr = f.origin.Check(ctx); history != (relay.History{}) {
+			f.history.Store(&history)
 		}
 	}
 	err := explain(f.checkPipeline(ctx, &report))
@@ -58,26 +51,26 @@ func (f *feed) checkPipeline(ctx context.Context, report *relay.Report) error {
 			report.Backlog.Events += max(ends[p]-offset.Offset, 0)
 		}
 	}
-	if report.Watched && last.Plan != "" && last.Plan != f.planHash { // No SetupError: that would stop the rollout that cures it.
+	if f.member.Load().standsBy() && last.Plan != "" && last.Plan != f.planHash { // No SetupError: that would stop the rollout that cures it.
 		return errors.New("the instance that reads Kafka follows other tables or topics than this one: finish the rollout")
 	}
-	return cmp.Or(f.missingTopics(found), f.proveReading(last, ends), f.proveWriting(last))
+	return cmp.Or(f.missingTopics(found), f.checkReading(last, ends), f.checkWriting(last))
 }
 
-// A proof is where the partitions ended, which the group has yet to be seen to commit. Only Check uses it.
-type proof struct {
+// progress is where the partitions ended, which the group has yet to be seen to commit. Only Check uses it.
+type progress struct {
 	ends          map[partition]int64
 	since, opened time.Time
 }
 
-// proveReading is about the stretch from Kafka to the cache.
-func (f *feed) proveReading(last checkpoint, ends map[partition]int64) error {
-	behind := maps.Clone(f.proof.ends)
+// checkReading is about the stretch from Kafka to the cache.
+func (f *feed) checkReading(last checkpoint, ends map[partition]int64) error {
+	behind := maps.Clone(f.progress.ends)
 	maps.DeleteFunc(behind, func(p partition, end int64) bool { return last.offsets[p].Offset >= min(end, ends[p]) })
 	if len(behind) == 0 {
-		f.proof.ends, f.proof.since = ends, time.Now()
+		f.progress.ends, f.progress.since = ends, time.Now()
 	}
-	if time.Since(f.proof.since) <= f.MaxDelay {
+	if time.Since(f.progress.since) <= f.MaxDelay {
 		return nil
 	}
 	if err := f.badCommit.within(f.MaxDelay); err != nil {
@@ -86,9 +79,12 @@ func (f *feed) proveReading(last checkpoint, ends map[partition]int64) error {
 	return fmt.Errorf("the consumer is more than %s behind Kafka: a backlog, a commit that does not show or a stalled instance holds it up", f.MaxDelay)
 }
 
-// proveWriting is about the stretch from the database to Kafka. A new instance allows time for a first heartbeat.
-func (f *feed) proveWriting(last checkpoint) error {
-	if min(time.Since(time.UnixMilli(last.Through)), time.Since(f.proof.opened)) <= f.MaxDelay {
+// checkWriting is about the stretch from the database to Kafka. A new instance allows time for a first heartbeat.
+func (f *feed) checkWriting(last checkpoint) error {
+	if f.heartbeatForbidden.Load() && f.Heartbeat == nil { // Nothing can tell a stopped connector from idle tables.
+		return nil
+	}
+	if min(time.Since(time.UnixMilli(last.Through)), time.Since(f.progress.opened)) <= f.MaxDelay {
 		return nil
 	}
 	if err := f.badBeat.within(f.MaxDelay); err != nil {
@@ -98,7 +94,7 @@ func (f *feed) proveWriting(last checkpoint) error {
 	if _, ok := f.Format.(Canal); ok {
 		connector, otherwise = "Canal", "has no Heartbeat to carry"
 	}
-	if f.witness != nil {
+	if f.origin != nil {
 		otherwise = "does not pass on this database's logical messages"
 	}
 	return fmt.Errorf("the brokers are up, but nothing from the last %s has reached them: %s has stopped, lags, or %s", f.MaxDelay, connector, otherwise)

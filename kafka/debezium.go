@@ -35,20 +35,20 @@ func (d Debezium) topicOf(table relay.Table) string {
 	return d.Prefix + "." + notInTopic.ReplaceAllString(name, "_")
 }
 
-func (d Debezium) topics(s Source, tables []relay.Table) (required, optional []string, err error) {
+func (d Debezium) topics(s Source, tables []relay.Table) (topicSet, error) {
 	if d.Prefix == "" {
-		return nil, nil, errors.New("set Debezium's Prefix to the connector's topic.prefix")
+		return topicSet{}, errors.New("set Debezium's Prefix to the connector's topic.prefix")
 	}
-	if required = s.Topics; len(required) == 0 {
+	required := s.Topics
+	if len(required) == 0 {
 		for _, table := range tables {
 			required = append(required, d.topicOf(table))
 		}
 	}
-	optional = []string{d.Prefix + ".message"}
-	if s.Origin == nil { // The topic named like the prefix has MySQL's DDL.
-		optional = append(optional, d.Prefix, "__debezium-heartbeat."+d.Prefix)
+	if s.Origin != nil {
+		return topicSet{required: tidy(required), heartbeatTopic: d.Prefix + ".message"}, nil
 	}
-	return tidy(required), optional, nil
+	return topicSet{required: tidy(required), heartbeatTopic: "__debezium-heartbeat." + d.Prefix, ddlTopic: d.Prefix}, nil
 }
 
 // An envelope is any of Debezium's events that is not flattened.
@@ -139,8 +139,8 @@ func (r *debeziumReader) readEnvelope(topic string, key row, v envelope) (e even
 		}
 		return e
 	case "m":
-		if v.Message.Prefix == relay.MessagePrefix {
-			e.Batch, e.message = relay.ReadMessage(v.Message.Content), v.Message.Content
+		if v.Message.Prefix == relay.HeartbeatPrefix {
+			e.message = v.Message.Content
 		}
 		return e
 	}

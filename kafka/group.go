@@ -32,7 +32,7 @@ type member struct {
 	holds         atomic.Bool
 }
 
-func (f *feed) join() (m *member, err error) {
+func (f *feed) join(topics []string) (m *member, err error) {
 	m = &member{}
 	var running context.Context
 	var assigned, won context.CancelFunc
@@ -44,9 +44,9 @@ func (f *feed) join() (m *member, err error) {
 	m.client, err = f.dial(kgo.WithContext(running), kgo.WithHooks(m),
 		kgo.ConsumerGroup(f.Group), kgo.Balancers(failover{&m.holds}), kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(sessionTimeout), kgo.RebalanceTimeout(sessionTimeout), kgo.HeartbeatInterval(2*tick),
-		kgo.ConsumeTopics(f.topics...),
+		kgo.ConsumeTopics(topics...),
 		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, partitions map[string][]int32) {
-			client.PauseFetchTopics(f.topics...)
+			client.PauseFetchTopics(topics...)
 			if held := m.holds.Swap(len(partitions) > 0); len(partitions) > 0 {
 				won()
 			} else if held {

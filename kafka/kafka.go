@@ -7,8 +7,8 @@
 //	}, profiles.From("users", "id"))
 //
 // Every instance joins one consumer group, in which one member gets all the partitions and the
-// others stand by. It commits an offset only after the event has reached the cache, or together
-// with the note that a purge is owed. Invalidations commute and can be repeated, so order and
+// others stand by. It commits an offset only after the event has reached the cache.
+// Invalidations commute and can be repeated, so order and
 // duplicates do no harm. Whatever it cannot read, or finds missing, is a purge.
 package kafka
 
@@ -54,8 +54,9 @@ type Source struct {
 
 	// Origin, such as pg.Origin, is the Postgres that Debezium reads. With it the relay waits until a commit
 	// shows, notices DDL and failovers, and sends a message through the whole pipeline every second.
-	Origin Origin
-	// Heartbeat is for a pipeline with neither an Origin nor Debezium's heartbeats. The instance that
+	Origin relay.Origin
+	// Heartbeat is for a pipeline with neither an Origin nor Debezium's heartbeats, where the relay
+	// would take an idle database for a connector that has stopped, and purge. The instance that
 	// streams calls it every second, and it must change a row whose events go to one of the topics.
 	Heartbeat func(context.Context) error
 
@@ -67,14 +68,17 @@ type Source struct {
 	Repeat time.Duration
 }
 
-// Origin is the database that a pipeline's events come from. Package pg has one.
-type Origin = relay.Origin
-
 // Format says how events are written.
 type Format interface {
-	// topics gives those that must hold the tables' rows, and those that may exist beside them.
-	topics(s Source, tables []relay.Table) (required, optional []string, err error)
+	topics(s Source, tables []relay.Table) (topicSet, error)
 	reader(tables []relay.Table) reader
+}
+
+// A topicSet names what a relay reads. Only the required topics must exist and be readable.
+type topicSet struct {
+	required []string // hold the tables' rows
+	// These two are "" if the format has no such topic.
+	heartbeatTopic, ddlTopic string
 }
 
 // A reader makes sense of any record. It is not safe for concurrent use.
@@ -83,47 +87,51 @@ type reader func(*kgo.Record) event
 // A feed is one instance's use of a Source.
 type feed struct {
 	Source
-	plan             relay.Plan
-	required, topics []string
+	plan relay.Plan
+	topicSet
+	topics []string // all of the set
 	// planHash tells the instances that follow the same things from those that do not.
 	planHash string
 
-	client  *kgo.Client   // for questions; it consumes nothing
-	witness relay.Witness // nil without an Origin
-	member  atomic.Pointer[member]
-	ledger  ledger
+	client *kgo.Client      // for questions; it consumes nothing
+	origin relay.OriginConn // nil without an Origin
+	member atomic.Pointer[member]
 
-	// layout is what the last check saw.
-	layout atomic.Pointer[layout]
+	// layout and history are what the last check saw.
+	layout  atomic.Pointer[layout]
+	history atomic.Pointer[relay.History]
+	// heartbeatForbidden says that an ACL keeps the relay from the heartbeats.
+	heartbeatForbidden atomic.Bool
 	// The last trouble with a record, a commit and a heartbeat.
 	badRecord, badCommit, badBeat trouble
-	proof                         proof
+	progress                      progress
 }
 
-// Open implements shelflife.Source.
+// Open implements relay.Source.
 func (s Source) Open(plan relay.Plan) (relay.Feed, error) {
 	s.Brokers, s.Topics = tidy(s.Brokers), tidy(s.Topics)
 	s.Group = cmp.Or(strings.TrimSpace(s.Group), "shelflife."+strings.TrimPrefix(plan.Name, "shelflife:"))
 	s.MaxDelay, s.Repeat = cmp.Or(s.MaxDelay, 6*time.Second), cmp.Or(s.Repeat, 500*time.Millisecond)
-	if err := s.check(plan); err != nil {
+	if err := s.check(); err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	required, optional, err := s.Format.topics(s, plan.Tables)
+	set, err := s.Format.topics(s, plan.Tables)
 	if err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	f := &feed{Source: s, plan: plan, required: required, topics: tidy(slices.Concat(required, optional))}
+	f := &feed{Source: s, plan: plan, topicSet: set, topics: tidy(append([]string{set.heartbeatTopic, set.ddlTopic}, set.required...))}
 	if i := slices.IndexFunc(f.topics, func(topic string) bool { return !validTopic.MatchString(topic) }); i >= 0 {
 		return nil, fmt.Errorf("kafka: %q cannot be a topic, whose name holds only letters, digits, _, . and -", f.topics[i])
 	}
 	f.planHash = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %+v", f.topics, plan.Tables)))
-	f.proof.opened = time.Now()
+	f.progress.opened = time.Now()
+	f.history.Store(&relay.History{})
 
 	if f.client, err = f.dial(); err != nil {
 		return nil, fmt.Errorf("kafka: write each broker as host:port: %w", err)
 	}
 	if s.Origin != nil {
-		if f.witness, err = s.Origin.Witness(plan); err != nil {
+		if f.origin, err = s.Origin.Connect(plan); err != nil {
 			f.client.Close()
 			return nil, err
 		}
@@ -131,7 +139,7 @@ func (s Source) Open(plan relay.Plan) (relay.Feed, error) {
 	return f, nil
 }
 
-func (s Source) check(plan relay.Plan) error {
+func (s Source) check() error {
 	switch {
 	case len(s.Brokers) == 0:
 		return errors.New("name a broker, as host:port")
@@ -143,11 +151,6 @@ func (s Source) check(plan relay.Plan) error {
 		return errors.New("MaxDelay must be longer than Repeat, and neither negative")
 	case s.Origin != nil && s.Heartbeat != nil:
 		return errors.New("an Origin has a heartbeat of its own: leave Heartbeat out")
-	}
-	for _, table := range plan.Tables {
-		if parts := strings.Split(table.Name, "."); len(parts) > 2 || slices.Contains(parts, "") {
-			return fmt.Errorf("%q is not the name of a table: write table or schema.table", table.Name)
-		}
 	}
 	return nil
 }
@@ -173,8 +176,8 @@ func (f *feed) dial(opts ...kgo.Opt) (*kgo.Client, error) {
 func (f *feed) Close() {
 	f.leave()
 	f.client.Close()
-	if f.witness != nil {
-		f.witness.Close()
+	if f.origin != nil {
+		f.origin.Close()
 	}
 }
 

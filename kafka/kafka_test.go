@@ -37,8 +37,8 @@ func TestOpenRefusesMistakes(t *testing.T) {
 
 func TestDebeziumsTopicsFollowFromTheTables(t *testing.T) {
 	tables := []relay.Table{{Name: "users"}, {Name: "users"}, {Name: "sales.order lines"}}
-	required, _, err := Debezium{Prefix: "shop"}.topics(Source{}, tables)
-	if want := []string{"shop.public.users", "shop.sales.order_lines"}; err != nil || !slices.Equal(required, want) {
-		t.Errorf("the topics are %q (%v), want %q", required, err, want)
+	set, err := Debezium{Prefix: "shop"}.topics(Source{}, tables)
+	if want := []string{"shop.public.users", "shop.sales.order_lines"}; err != nil || !slices.Equal(set.required, want) {
+		t.Errorf("the topics are %q (%v), want %q", set.required, err, want)
 	}
 }

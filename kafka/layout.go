@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/shelflife/relay"
 )
@@ -35,18 +36,28 @@ func (l layout) topics() []string {
 	return slices.Sorted(maps.Keys(topics))
 }
 
+// survey leaves out the optional topics that the user may not read. It does not use kadm, which fails the whole call for one such topic.
 func (f *feed) survey(ctx context.Context) (layout, error) {
-	metadata, err := kadm.NewClient(f.client).Metadata(ctx, f.topics...)
+	request := kmsg.NewPtrMetadataRequest()
+	for _, name := range f.topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	metadata, err := request.RequestWith(ctx, f.client)
 	if err != nil {
 		return nil, err
 	}
 	found := layout{}
-	for name, topic := range metadata.Topics {
-		if topic.Err != nil && !errors.Is(topic.Err, kerr.UnknownTopicOrPartition) {
-			return nil, fmt.Errorf("the topic %s: %w", name, topic.Err)
+	for _, topic := range metadata.Topics {
+		name, err := *topic.Topic, kerr.ErrorForCode(topic.ErrorCode)
+		forbidden := errors.Is(err, kerr.TopicAuthorizationFailed) && !slices.Contains(f.required, name)
+		if name == f.heartbeatTopic {
+			f.heartbeatForbidden.Store(forbidden)
 		}
-		for number := range topic.Partitions {
-			found[partition{name, number}] = topic.ID
+		if err != nil && !forbidden && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			return nil, fmt.Errorf("the topic %s: %w", name, err)
+		}
+		for _, p := range topic.Partitions {
+			found[partition{name, p.Partition}] = topic.TopicID
 		}
 	}
 	f.layout.Store(&found)
@@ -57,11 +68,8 @@ func (f *feed) survey(ctx context.Context) (layout, error) {
 func (f *feed) missingTopics(found layout) error {
 	have := found.topics()
 	missing := slices.DeleteFunc(slices.Clone(f.required), func(topic string) bool { return slices.Contains(have, topic) })
-	if len(missing) == 0 && len(have) > 0 {
-		return nil
-	}
 	if len(missing) == 0 {
-		missing = f.topics
+		return nil
 	}
 	return &relay.SetupError{
 		Problem: "Kafka has no topic " + strings.Join(missing, " or "),

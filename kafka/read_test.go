@@ -79,7 +79,7 @@ var debeziumCases = []struct{ name, topic, key, value, want string }{
 	{"MySQL", routed, `{"id":1}`, `{"op":"c","after":{"id":1},"source":{"connector":"mysql","db":"shop","table":"users"}}`, "user:1"},
 	{"MySQL's DDL", "shop", ``, "{\"source\":{},\"ddl\":\"ALTER TABLE `Users` DROP bio\"}", "schema_change"},
 	{"DDL on another table", "shop", ``, `{"source":{},"ddl":"DROP TABLE users_old"}`, ""},
-	{"a message", "shop.message", ``, message("shelflife", `{"keyspace":"city","keys":[["Huế"]]}`), "city:Huế"},
+	{"the log's own row", routed, ``, whole("c", "shelflife_log", "null", `{"id":1}`), ""},
 	{"another's message", "shop.message", ``, message("outbox", `?`), ""},
 	{"a heartbeat", "__debezium-heartbeat.shop", ``, `{"ts_ms":1700}`, ""},
 	{"flattened", users, `{"id":1}`, `{"id":1,"version":3,"op":"a column","source":"another"}`, "user:1@3"},
@@ -210,21 +210,21 @@ func TestABatchIsTheSameInAnyOrderAndWithDuplicates(t *testing.T) {
 	})
 }
 
-func TestAPulseThatNeverCameIsAPurge(t *testing.T) {
-	ps := pulses{relay: "ours"}
+func TestAHeartbeatThatNeverCameIsAPurge(t *testing.T) {
+	ps := heartbeats{relay: "ours"}
 	for _, step := range []struct {
-		pulse pulse
-		at    int64
-		lost  relay.Cause
+		heartbeat heartbeat
+		at        int64
+		lost      relay.Cause
 	}{
-		{pulse{Relay: "ours", At: 20, After: 10}, 20, ""},
-		{pulse{Relay: "ours", At: 30, After: 20}, 30, ""},
-		{pulse{Relay: "ours", At: 20, After: 10}, 20, ""}, // a duplicate
-		{pulse{Relay: "theirs", At: 99, After: 98}, 0, ""},
-		{pulse{Relay: "ours", At: 40}, 40, ""}, // a new holder's first
-		{pulse{Relay: "ours", At: 60, After: 50}, 60, relay.MissedEvents},
+		{heartbeat{Relay: "ours", At: 20, After: 10}, 20, ""},
+		{heartbeat{Relay: "ours", At: 30, After: 20}, 30, ""},
+		{heartbeat{Relay: "ours", At: 20, After: 10}, 20, ""}, // a duplicate
+		{heartbeat{Relay: "theirs", At: 99, After: 98}, 0, ""},
+		{heartbeat{Relay: "ours", At: 40}, 40, ""}, // a new holder's first
+		{heartbeat{Relay: "ours", At: 60, After: 50}, 60, relay.MissedEvents},
 	} {
-		content, _ := json.Marshal(step.pulse)
+		content, _ := json.Marshal(step.heartbeat)
 		e := Debezium{Prefix: "shop"}.reader(followed)(record("shop.message", "", message("shelflife", string(content))))
 		if at := ps.hear(&e); at != step.at || e.Lost != step.lost {
 			t.Errorf("%s gave the time %d and %q", content, at, e.Lost)
@@ -238,7 +238,7 @@ func checkEvent(t *testing.T, value []byte, e event) {
 		t.Fatalf("%q gave %+v", value, e)
 	}
 	for _, change := range e.distinct().Changes {
-		if e.message == nil && len(change.Key) != 1 || change.Version < 0 || change.Row != nil && !json.Valid(change.Row) {
+		if len(change.Key) != 1 || change.Version < 0 || change.Row != nil && !json.Valid(change.Row) {
 			t.Fatalf("%q gave %+v", value, change)
 		}
 	}

@@ -19,20 +19,20 @@ type round struct {
 	// again is delivered at due. It holds the commits that may not have shown yet, for which:
 	//
 	//	relay    invalidates the key
-	//	reader   loads the old row, and stores it with a ticket that nothing would cancel
+	//	reader   loads the old row, and caches it
 	//	commit   becomes visible
 	again event
 	due   time.Time
 }
 
-// relay delivers the records of one poll.
-func (s *stream) relay(ctx context.Context, fetches kgo.Fetches) error {
+// deliverRecords delivers the records of one poll.
+func (s *stream) deliverRecords(ctx context.Context, fetches kgo.Fetches) error {
 	var now event
 	var xids []uint32
 	r := round{offsets: map[partition]kgo.EpochOffset{}}
 	for record := range fetches.RecordsAll() {
 		p := partition{record.Topic, record.Partition}
-		if s.broken[p].Lost != "" { // Its offset must not move until the purge is owed.
+		if s.broken[p].Lost != "" { // Its offset must not move until the purge is made.
 			continue
 		}
 		r.offsets[p] = kgo.EpochOffset{Epoch: record.LeaderEpoch, Offset: record.Offset + 1}
@@ -46,15 +46,15 @@ func (s *stream) relay(ctx context.Context, fetches kgo.Fetches) error {
 		if e.Err != nil {
 			e.Err = fmt.Errorf("%s at offset %d: %w", p, record.Offset, e.Err)
 		}
-		if s.witness != nil {
-			e.at = s.pulses.hear(&e)
+		if s.origin != nil {
+			e.at = s.heartbeats.hear(&e)
 		}
 		r.through = max(r.through, e.at)
 
 		switch {
 		case e.visible:
 			now.add(e)
-		case e.xid != 0 && s.witness != nil:
+		case e.xid != 0 && s.origin != nil:
 			if now.add(e); !e.empty() && (len(xids) == 0 || xids[len(xids)-1] != e.xid) {
 				xids = append(xids, e.xid)
 			}
@@ -68,7 +68,7 @@ func (s *stream) relay(ctx context.Context, fetches kgo.Fetches) error {
 	}
 
 	if len(xids) > 0 {
-		if err := s.witness.AwaitVisible(ctx, xids); err != nil {
+		if err := s.origin.AwaitVisible(ctx, xids); err != nil {
 			return err
 		}
 	}
@@ -94,11 +94,11 @@ func (s *stream) settle(ctx context.Context) error {
 				return err
 			}
 		}
-		s.ledger.update(func() {
-			maps.Copy(s.ledger.offsets, r.offsets)
-			maps.DeleteFunc(s.ledger.offsets, func(p partition, _ kgo.EpochOffset) bool { _, exists := s.next[p]; return !exists })
+		s.draft.update(func() {
+			maps.Copy(s.draft.offsets, r.offsets)
+			maps.DeleteFunc(s.draft.offsets, func(p partition, _ kgo.EpochOffset) bool { _, exists := s.next[p]; return !exists })
 			// A time in the future would vouch for the pipeline until then.
-			s.ledger.Through = max(s.ledger.Through, min(r.through, time.Now().UnixMilli()))
+			s.draft.Through = max(s.draft.Through, min(r.through, time.Now().UnixMilli()))
 		})
 		s.unsettled[0] = round{}
 		s.unsettled = s.unsettled[1:]

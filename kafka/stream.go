@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,12 +27,15 @@ const (
 // A stream is one spell of holding the partitions.
 type stream struct {
 	*feed
-	deliver func(context.Context, relay.Batch) error
-	read    reader
-	pulses  pulses
+	deliver    func(context.Context, relay.Batch) error
+	read       reader
+	heartbeats heartbeats
+	draft      draft
 
+	// partitions and seen are the layout and the history as of the last seek.
 	partitions layout
-	// next is where to read on. The ledger's offsets trail it by what is unsettled.
+	seen       relay.History
+	// next is where to read on. The draft's offsets trail it by what is unsettled.
 	next map[partition]kgo.EpochOffset
 	// broken holds the partitions that cannot be read on, and why.
 	broken    map[partition]relay.Batch
@@ -61,7 +65,7 @@ func (f *feed) bid(ctx context.Context) (*member, error) {
 		} else if len(found) == 0 { // There would be nothing to assign.
 			return nil, f.missingTopics(found)
 		}
-		if m, err = f.join(); err != nil {
+		if m, err = f.join(found.topics()); err != nil {
 			return nil, err
 		}
 		f.member.Store(m)
@@ -92,14 +96,12 @@ func (f *feed) hold(ctx context.Context, m *member, deliver func(context.Context
 		return err
 	}
 	s := &stream{
-		feed: f, deliver: deliver, read: f.Format.reader(f.plan.Tables), pulses: pulses{relay: f.Group, newest: last.Through},
-		next: maps.Clone(last.offsets), broken: map[partition]relay.Batch{},
+		feed: f, deliver: deliver, read: f.Format.reader(f.plan.Tables), heartbeats: heartbeats{relay: f.Group, newest: last.Through},
+		next: maps.Clone(last.offsets), broken: map[partition]relay.Batch{}, draft: draft{checkpoint: last},
 	}
-	f.ledger.begin(last, f.planHash)
-	defer f.ledger.end()
 
 	var chores sync.WaitGroup
-	chores.Go(func() { f.keepCommitting(ctx, m) })
+	chores.Go(func() { s.keepCommitting(ctx, m) })
 	chores.Go(func() { f.keepBeating(ctx) })
 	for err == nil {
 		if err = s.seek(ctx); err == nil {
@@ -112,25 +114,26 @@ func (f *feed) hold(ctx context.Context, m *member, deliver func(context.Context
 }
 
 // keepCommitting makes a last commit once ctx ends, which spares the next holder some repeats.
-func (f *feed) keepCommitting(ctx context.Context, m *member) {
+func (s *stream) keepCommitting(ctx context.Context, m *member) {
 	var last checkpoint
 	for timeout, going := requestTimeout, true; going; {
 		if going = wait.For(ctx, tick); !going {
 			timeout = time.Second
 		}
-		if next := f.ledger.snapshot(); !reflect.DeepEqual(next, last) {
+		if next := s.draft.snapshot(); !reflect.DeepEqual(next, last) {
 			committing, cancel := context.WithTimeout(m.life, timeout)
 			err := m.commit(committing, next)
 			cancel()
-			if f.badCommit.set(err); err == nil {
+			if s.badCommit.set(err); err == nil {
 				last = next
 			}
 		}
 	}
-	f.badCommit.set(nil)
+	s.badCommit.set(nil)
 }
 
 // seek finds where to read each partition. One that cannot go on from its offset starts at its end, with a purge.
+// A new plan or history also brings one, as values may then differ with no event to say so.
 func (s *stream) seek(ctx context.Context) error {
 	asking, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -166,15 +169,27 @@ func (s *stream) seek(ctx context.Context) error {
 		s.next[p] = kgo.EpochOffset{Epoch: -1, Offset: ends[p]}
 	}
 	s.partitions = found
+	if skipped.Lost != "" { // The heartbeats that it skips are not missing.
+		s.heartbeats.newest = 0
+	}
 	clear(s.broken)
 
+	agreed := s.draft.snapshot()
+	s.seen = *s.history.Load()
+	history := cmp.Or(s.seen, agreed.History) // An origin that does not answer keeps its last one.
+	if history.Server != agreed.History.Server {
+		skipped.lose(relay.NewServer, nil)
+	} else if history.Schema != agreed.History.Schema || s.planHash != agreed.Plan {
+		skipped.lose(relay.SchemaChange, nil)
+	}
+
 	if skipped.Lost != "" {
-		s.pulses.newest = 0
 		wait.For(ctx, s.Repeat) // The purge must follow the commits that it skips.
 	}
 	if err := s.deliver(ctx, skipped.Batch); err != nil {
 		return err
 	}
+	s.draft.update(func() { s.draft.Plan, s.draft.History = s.planHash, history })
 	s.unsettled = append(s.unsettled, round{offsets: maps.Clone(s.next)})
 	return nil
 }
@@ -193,7 +208,7 @@ func (s *stream) consume(ctx context.Context) error {
 	}
 	defer client.Close()
 
-	for len(s.broken) == 0 && maps.Equal(s.partitions, *s.layout.Load()) {
+	for len(s.broken) == 0 && maps.Equal(s.partitions, *s.layout.Load()) && s.seen == *s.history.Load() {
 		if err := s.settle(ctx); err != nil {
 			return err
 		}
@@ -210,7 +225,7 @@ func (s *stream) consume(ctx context.Context) error {
 		if err := s.inspect(fetches); err != nil {
 			return err
 		}
-		if err := s.relay(ctx, fetches); err != nil {
+		if err := s.deliverRecords(ctx, fetches); err != nil {
 			return err
 		}
 	}

@@ -1,31 +1,36 @@
 package pg
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"example.com/shelflife/relay"
 )
 
-// Origin is the primary that Debezium reads, for kafka.Source. It opens no slot and needs no REPLICATION
-// right. It reads the system catalogs, and writes only logical messages. Its fields are those of SlotSource.
+// Origin is the primary that Debezium reads, for kafka.Source. It opens no slot and needs no
+// REPLICATION right. It reads the system catalogs, and writes only a heartbeat to the WAL.
 type Origin struct {
 	URL string
 }
 
-// Witness implements kafka.Origin.
-func (o Origin) Witness(plan relay.Plan) (relay.Witness, error) {
-	f, err := SlotSource{URL: o.URL}.open(plan)
+// Connect implements relay.Origin.
+func (o Origin) Connect(plan relay.Plan) (relay.OriginConn, error) {
+	pool, err := openRelayPool(o.URL, pgconn.ValidateConnectTargetSessionAttrsReadWrite)
 	if err != nil {
 		return nil, err
 	}
-	return witness{f}, nil
+	return originConn{pool, plan.Tables}, nil
 }
 
-type witness struct{ *slotFeed }
+type originConn struct {
+	pool   *pgxpool.Pool
+	tables []relay.Table
+}
 
 // publishedSQL does not know which publication the connector reads, so any but a relay's own will do.
 const publishedSQL = `
@@ -43,16 +48,16 @@ type publishedRelation struct {
 	Edition string
 }
 
-// Testify takes a table's file for part of its history, as Debezium skips TRUNCATE by default, and always once it flattens.
-func (w witness) Testify(ctx context.Context) (map[relay.Cause]string, error) {
-	tables, err := w.survey(ctx)
+// Check takes a table's file for part of its history, as Debezium skips TRUNCATE by default, and always once it flattens.
+func (o originConn) Check(ctx context.Context) (relay.History, error) {
+	tables, err := surveyTables(ctx, o.pool, o.tables)
 	if err != nil {
-		return nil, explainRefusal(err)
+		return relay.History{}, explainRefusal(err)
 	}
 	relations := slices.Sorted(maps.Keys(tables.routes))
-	published, err := slotRows[publishedRelation](ctx, w.pool, publishedSQL, relations)
+	published, err := slotRows[publishedRelation](ctx, o.pool, publishedSQL, relations)
 	if err != nil {
-		return nil, explainRefusal(err)
+		return relay.History{}, explainRefusal(err)
 	}
 	for _, oid := range relations {
 		if !slices.ContainsFunc(published, func(r publishedRelation) bool { return r.OID == oid }) {
@@ -60,18 +65,20 @@ func (w witness) Testify(ctx context.Context) (map[relay.Cause]string, error) {
 				"add it to the connector's table.include.list and to its publication, with no row filter and with insert, update and delete")
 		}
 	}
-	log, err := w.logPosition(ctx)
-	return map[relay.Cause]string{
-		relay.SchemaChange: shortHash(fmt.Sprint(tables.history, tables.files, published)),
-		relay.NewTimeline:  log.History,
-	}, cmp.Or(tables.err(), explainRefusal(err))
+	started, err := slotRows[struct{ At string }](ctx, o.pool, `SELECT extract(epoch FROM pg_postmaster_start_time())::text`)
+	if err != nil {
+		return relay.History{}, explainRefusal(err)
+	}
+	return relay.History{Schema: shortHash(fmt.Sprint(tables.history, tables.files, published)), Server: started[0].At}, tables.err()
 }
 
-func (w witness) AwaitVisible(ctx context.Context, xids []uint32) error {
-	return w.awaitVisible(ctx, xids)
+func (o originConn) AwaitVisible(ctx context.Context, xids []uint32) error {
+	return awaitVisible(ctx, o.pool, xids)
 }
 
 // Emit is transactional, since nothing else would flush the message to where Debezium reads.
-func (w witness) Emit(ctx context.Context, message []byte) error {
-	return explainRefusal(slotExec(ctx, w.pool, `SELECT pg_logical_emit_message(true, $1::text, $2::text)`, relay.MessagePrefix, string(message)))
+func (o originConn) Emit(ctx context.Context, message []byte) error {
+	return explainRefusal(slotExec(ctx, o.pool, `SELECT pg_logical_emit_message(true, $1::text, $2::text)`, relay.HeartbeatPrefix, string(message)))
 }
+
+func (o originConn) Close() { o.pool.Close() }

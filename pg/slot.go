@@ -26,28 +26,25 @@ const (
 	// transactionPatience bounds each wait for someone else's transaction. The
 	// slot holds WAL meanwhile, and a temporary one has no other bound.
 	transactionPatience = 30 * time.Second
-	// relayName is the relay's name in pg_stat_activity and pg_stat_replication.
+	// relayName begins the relay's name in pg_stat_activity and pg_stat_replication.
 	relayName = "shelflife_relay"
 )
 
-// SlotSource reads changes from a logical replication slot on the primary. The
-// instance that holds the slot does the work, which needs no other election.
+// SlotSource reads changes from Postgres's WAL, through a logical replication slot.
+// The instance that holds the slot does the work, which needs no other election.
 //
-// It makes and mends its own slot, publication and table of notes, and never alters yours.
+// It makes its own publication and slot, and never alters your tables. The slot is temporary,
+// so it keeps no WAL once its holder has gone, and the next holder begins with a purge.
 type SlotSource struct {
 	// URL leads to the primary, directly or through a pooler that passes on replication connections.
 	URL string
-	// ReplicaURL, if set, is a standby on Postgres 16 or later whose own log is read. A key is
+	// ReplicaURL, if set, is a standby on Postgres 16 or later whose own WAL is read. A key is
 	// then invalidated only once that server has the change, however far behind it is.
 	ReplicaURL string
-	// NotesTable holds what one holder of the slot leaves for the next. Default shelflife_relay_state.
-	NotesTable string
 }
 
-// Slot returns the source for Hub.Follow that reads the log of the primary at url.
-func Slot(url string) SlotSource {
-	return SlotSource{URL: url}
-}
+// Slot returns the source for Hub.Follow that reads the WAL of the primary at url.
+func Slot(url string) SlotSource { return SlotSource{URL: url} }
 
 // SlotName gives the name of the slot, and of the publication, for a cache's key prefix.
 func SlotName(prefix string) string { return "shelflife_" + shortHash(prefix) }
@@ -55,8 +52,8 @@ func SlotName(prefix string) string { return "shelflife_" + shortHash(prefix) }
 // ErrSlotInUse is the error of DropSlot while a relay holds the slot.
 var ErrSlotInUse = errors.New("the slot is in use")
 
-// DropSlot drops the slot and the publication of a key prefix, so that the primary
-// keeps no WAL for them. Any relay that still runs creates them again.
+// DropSlot drops the publication that the relays of a key prefix have left, and any idle
+// slot by that name. A relay that still runs creates them again.
 func DropSlot(ctx context.Context, url, prefix string) error {
 	f, err := openSlotFeed(url, prefix)
 	if err != nil {
@@ -68,80 +65,43 @@ func DropSlot(ctx context.Context, url, prefix string) error {
 	} else if err != nil {
 		return err
 	}
-	_, err = f.pool.Exec(ctx, "DROP PUBLICATION IF EXISTS "+f.slot)
+	_, err = f.primary.Exec(ctx, "DROP PUBLICATION IF EXISTS "+f.slot)
 	return err
 }
 
 // A slotFeed is one instance's use of a slot.
 type slotFeed struct {
-	// pool is the feed's own, so that an application that has used up its connections does not stall it.
-	pool *pgxpool.Pool
-	// host leads to the server that has the slot. It is pool, unless that server is a replica.
-	host       *pgxpool.Pool
-	slot       string
-	notesTable string
-	tables     []followedTable
-	// planHash tells the instances that follow the same things from those that do not.
-	planHash string
+	// primary is the feed's own pool, so that an application that has used up its connections does not stall it.
+	// host leads to the server that has the slot. It is the same pool, unless that server is a replica.
+	primary, host *pgxpool.Pool
+	slot          string
+	tables        []relay.Table
+	// holderName is this instance's name while it streams. It tells the others whether it follows their tables.
+	holderName string
 
 	hold atomic.Pointer[slotHold] // nil unless this instance streams
-	// Only Check uses these.
-	proof      slotProof
-	identified identifiedSystem
+	goal slotGoal                 // only Check uses it
 }
 
-// A followedTable is all that the plan asks of one table.
-type followedTable struct {
-	name string
-	keys []relay.Table // read from its rows in the log
-}
-
-// Open implements shelflife.Source.
+// Open implements relay.Source.
 func (s SlotSource) Open(plan relay.Plan) (relay.Feed, error) {
-	f, err := s.open(plan)
-	if err != nil {
-		return nil, err
-	}
-	return f, nil
-}
-
-func (s SlotSource) open(plan relay.Plan) (*slotFeed, error) {
-	var tables []followedTable
-	table := func(name string) *followedTable {
-		if !slices.ContainsFunc(tables, func(t followedTable) bool { return t.name == name }) {
-			tables = append(tables, followedTable{name: name})
-		}
-		return &tables[slices.IndexFunc(tables, func(t followedTable) bool { return t.name == name })]
-	}
-	for _, keys := range plan.Tables {
-		t := table(keys.Name)
-		t.keys = append(t.keys, keys)
-	}
-	slices.SortFunc(tables, func(a, b followedTable) int { return cmp.Compare(a.name, b.name) })
-	for _, t := range tables {
-		if parts := strings.Split(t.name, "."); len(parts) > 2 || slices.Contains(parts, "") {
-			return nil, fmt.Errorf("%q is not the name of a table: write table or schema.table", t.name)
-		}
-	}
-
 	f, err := openSlotFeed(s.URL, plan.Name)
 	if err != nil {
 		return nil, err
 	}
 	if s.ReplicaURL != "" {
 		if f.host, err = openRelayPool(s.ReplicaURL, nil); err != nil {
-			f.pool.Close()
+			f.primary.Close()
 			return nil, err
 		}
 	}
-	f.tables, f.planHash = tables, shortHash(fmt.Sprintf("%+v", tables))
-	f.notesTable = quoteTable(cmp.Or(s.NotesTable, "shelflife_relay_state"))
+	f.tables, f.holderName = plan.Tables, relayName+"_"+shortHash(fmt.Sprintf("%+v", plan.Tables))
 	return f, nil
 }
 
 func openSlotFeed(url, prefix string) (*slotFeed, error) {
 	pool, err := openRelayPool(url, pgconn.ValidateConnectTargetSessionAttrsReadWrite)
-	return &slotFeed{pool: pool, host: pool, slot: SlotName(prefix)}, err
+	return &slotFeed{primary: pool, host: pool, slot: SlotName(prefix)}, err
 }
 
 func openRelayPool(url string, validate pgconn.ValidateConnectFunc) (*pgxpool.Pool, error) {
@@ -150,7 +110,7 @@ func openRelayPool(url string, validate pgconn.ValidateConnectFunc) (*pgxpool.Po
 		// pgx's message quotes the URL, and cannot always find the password in a malformed one.
 		return nil, errors.New("cannot parse the slot's URL: write postgres://user:password@host:5432/database, with special characters percent-encoded")
 	}
-	// One each for the checks, the stream and the purges. A short life makes them follow an address that has moved.
+	// One each for the checks, the stream and the heartbeat. A short life makes them follow an address that has moved.
 	config.MaxConns, config.MinConns, config.MinIdleConns, config.MaxConnLifetime = 3, 0, 0, 5*time.Second
 	conn := config.ConnConfig
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, slotQueryTimeout)
@@ -161,7 +121,7 @@ func openRelayPool(url string, validate pgconn.ValidateConnectFunc) (*pgxpool.Po
 }
 
 func (f *slotFeed) Close() {
-	f.pool.Close()
+	f.primary.Close()
 	f.host.Close()
 }
 
@@ -190,7 +150,7 @@ func explainRefusal(err error) error {
 	var cure string
 	switch refusal.Code {
 	case pgerrcode.InsufficientPrivilege:
-		cure = "the relay's role needs REPLICATION, CREATE on the database and the schema, ownership of the tables, and EXECUTE on any function named here"
+		cure = "the relay's role needs REPLICATION, CREATE on the database, ownership of the tables, and EXECUTE on any function named here"
 	case pgerrcode.InvalidAuthorizationSpecification, pgerrcode.InvalidPassword, pgerrcode.InvalidCatalogName:
 		cure = "check the role, the password and the database in the URL, and pg_hba.conf"
 	case pgerrcode.ConfigurationLimitExceeded:

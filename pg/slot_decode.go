@@ -89,7 +89,7 @@ func (d *decoder) apply(message pglogrepl.Message) {
 		d.xid = m.Xid
 	case *pglogrepl.CommitMessage:
 		d.position = m.TransactionEndLSN
-		d.endTransaction()
+		d.xid, d.covered, d.seen = 0, false, map[[sha256.Size]byte]bool{}
 	case *pglogrepl.InsertMessage:
 		d.addRow(m.RelationID, nil, m.Tuple)
 	case *pglogrepl.UpdateMessage:
@@ -99,28 +99,6 @@ func (d *decoder) apply(message pglogrepl.Message) {
 		d.addRow(m.RelationID, m.OldTuple, nil)
 	case *pglogrepl.TruncateMessage:
 		d.loseTrack(relay.Truncate, nil)
-	case *pglogrepl.LogicalDecodingMessage:
-		d.addMessage(m)
-	}
-}
-
-func (d *decoder) endTransaction() {
-	d.xid, d.covered, d.seen = 0, false, map[[sha256.Size]byte]bool{}
-}
-
-func (d *decoder) addMessage(m *pglogrepl.LogicalDecodingMessage) {
-	if m.Prefix != relay.MessagePrefix || d.covered {
-		return
-	}
-	batch := relay.ReadMessage(m.Content)
-	for _, change := range batch.Changes {
-		d.add(change)
-	}
-	if batch.Lost != "" {
-		d.loseTrack(batch.Lost, batch.Err)
-	}
-	if d.xid == 0 { // It came outside any transaction.
-		d.endTransaction()
 	}
 }
 
@@ -136,9 +114,8 @@ func (d *decoder) addRow(oid uint32, before, after *pglogrepl.TupleData) {
 		if before != nil && !inIdentity(relation, table.Columns) {
 			hadKey, oldKnown = false, false
 		}
-		// While the operator is told of the flaw, a purge for each UPDATE would do more harm than good.
-		if (!oldKnown || !newKnown) && (!route.flawed || after == nil) {
-			d.loseTrack(relay.Unreadable, fmt.Errorf("the log of %s lacks one of the columns %q", route.sqlName, table.Columns))
+		if !oldKnown || !newKnown {
+			d.loseTrack(relay.Unreadable, fmt.Errorf("the WAL of %s lacks one of the columns %q", route.sqlName, table.Columns))
 		}
 		if hadKey && (!hasKey || !slices.Equal(oldKey, newKey)) {
 			d.add(relay.Change{Keyspace: table.Keyspace, Key: oldKey, Deleted: table.Version != ""})
@@ -155,7 +132,7 @@ func (d *decoder) addRow(oid uint32, before, after *pglogrepl.TupleData) {
 	}
 }
 
-// readKey finds no key in a row that is not there, or has a NULL in it. It is not known if the log lacks a column.
+// readKey finds no key in a row that is not there, or has a NULL in it. It is not known if the WAL lacks a column.
 func readKey(relation *pglogrepl.RelationMessage, columns []string, row, earlier *pglogrepl.TupleData) (key []string, found, known bool) {
 	if row == nil {
 		return nil, false, true
@@ -222,7 +199,7 @@ func (d *decoder) loseTrack(cause relay.Cause, err error) {
 }
 
 func (d *decoder) noteTransaction() {
-	if xids := d.batch.xids; d.xid != 0 && (len(xids) == 0 || xids[len(xids)-1] != d.xid) {
+	if xids := d.batch.xids; len(xids) == 0 || xids[len(xids)-1] != d.xid {
 		d.batch.xids = append(d.batch.xids, d.xid)
 	}
 }

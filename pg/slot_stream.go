@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/shelflife/relay"
 )
@@ -23,7 +23,7 @@ type slotStream struct {
 	*slotFeed
 	conn    *pgconn.PgConn
 	deliver func(context.Context, relay.Batch) error
-	log     decoder
+	wal     decoder
 
 	confirmed pglogrepl.LSN
 	reported  time.Time
@@ -31,12 +31,7 @@ type slotStream struct {
 
 // Stream takes the slot and relays from it until something fails.
 func (f *slotFeed) Stream(ctx context.Context, deliver func(context.Context, relay.Batch) error) error {
-	err := f.holdSlot(ctx, deliver)
-	if sqlStateIs(err, pgerrcode.UndefinedObject) {
-		// The publication was missing at some point of the log, which this slot can never get past.
-		err = errors.Join(err, f.dropSlot(ctx))
-	}
-	return explainRefusal(err)
+	return explainRefusal(f.holdSlot(ctx, deliver))
 }
 
 func (f *slotFeed) holdSlot(ctx context.Context, deliver func(context.Context, relay.Batch) error) error {
@@ -54,10 +49,8 @@ func (f *slotFeed) holdSlot(ctx context.Context, deliver func(context.Context, r
 	f.hold.Store(hold)
 	defer f.hold.Store(nil)
 
-	s := slotStream{slotFeed: f, conn: hold.conn, deliver: deliver, log: newDecoder(hold.routes)}
-	if hold.created {
-		s.log.batch.Lost = relay.NewSlot
-	}
+	s := slotStream{slotFeed: f, conn: hold.conn, deliver: deliver, wal: newDecoder(hold.tables.routes)}
+	s.wal.batch.Lost = relay.NewSlot
 	if err = s.run(ctx); ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -65,16 +58,16 @@ func (f *slotFeed) holdSlot(ctx context.Context, deliver func(context.Context, r
 }
 
 func (s *slotStream) run(ctx context.Context) error {
-	if err := s.deliverWhileReporting(ctx, s.log.take()); err != nil {
+	if err := s.deliverWhileReporting(ctx, s.wal.take()); err != nil {
 		return err
 	}
 	for {
 		if err := s.receive(ctx); err != nil {
 			return err
 		}
-		news := !s.log.batch.empty() || s.log.position > s.confirmed
+		news := !s.wal.batch.empty() || s.wal.position > s.confirmed
 		caughtUp := news && s.conn.Frontend().ReadBufferLen() == 0
-		if caughtUp || s.log.batch.full() || time.Since(s.reported) >= slotTick {
+		if caughtUp || s.wal.batch.full() || time.Since(s.reported) >= slotTick {
 			if err := s.advance(ctx); err != nil {
 				return err
 			}
@@ -95,7 +88,7 @@ func (s *slotStream) receive(ctx context.Context) error {
 	}
 	switch message := message.(type) {
 	case *pgproto3.CopyData:
-		return s.log.decode(message.Data)
+		return s.wal.decode(message.Data)
 	case *pgproto3.ErrorResponse:
 		return pgconn.ErrorResponseToPgError(message)
 	}
@@ -104,21 +97,21 @@ func (s *slotStream) receive(ctx context.Context) error {
 
 // advance delivers what has been decoded, and only then confirms it.
 func (s *slotStream) advance(ctx context.Context) error {
-	if batch := s.log.take(); !batch.empty() {
+	if batch := s.wal.take(); !batch.empty() {
 		if err := s.deliverWhileReporting(ctx, batch); err != nil {
 			return err
 		}
 	}
-	return s.confirm(ctx, s.log.position)
+	return s.confirm(ctx, s.wal.position)
 }
 
-// deliverWhileReporting keeps a slow Redis from costing us the slot.
+// deliverWhileReporting keeps a slow cache from costing us the slot.
 func (s *slotStream) deliverWhileReporting(ctx context.Context, batch decodedBatch) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	delivered := make(chan error)
 	go func() {
-		err := s.awaitVisible(ctx, batch.xids)
+		err := awaitVisible(ctx, s.primary, batch.xids)
 		if err == nil {
 			err = s.deliver(ctx, batch.Batch)
 		}
@@ -142,17 +135,17 @@ func (s *slotStream) confirm(ctx context.Context, position pglogrepl.LSN) error 
 	return pglogrepl.SendStandbyStatusUpdate(ctx, s.conn, pglogrepl.StandbyStatusUpdate{WALWritePosition: position})
 }
 
-// awaitVisible waits until the primary shows these commits. The log can have a
+// awaitVisible waits until the primary shows these commits. The WAL can have a
 // commit first, and then:
 //
-//	relay    invalidates the row
-//	Redis    evicts the tombstone
-//	reader   loads the old row, and stores it with a ticket that nothing will cancel
-func (f *slotFeed) awaitVisible(ctx context.Context, xids []uint32) (err error) {
+//	relay    invalidates the key
+//	reader   loads the old row, and caches it
+//	commit   becomes visible, and nothing invalidates the key again
+func awaitVisible(ctx context.Context, primary *pgxpool.Pool, xids []uint32) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, transactionPatience)
 	defer cancel()
 	for pause := time.Millisecond; len(xids) > 0; pause = min(2*pause, slotTick) {
-		if xids, err = f.stillHidden(ctx, xids); err != nil {
+		if xids, err = stillHidden(ctx, primary, xids); err != nil {
 			return fmt.Errorf("wait for a commit to show: %w", err)
 		}
 		if len(xids) > 0 {
@@ -163,8 +156,8 @@ func (f *slotFeed) awaitVisible(ctx context.Context, xids []uint32) (err error) 
 }
 
 // stillHidden relies on a transaction releasing the lock on its own id only once it is visible.
-func (f *slotFeed) stillHidden(ctx context.Context, xids []uint32) (hidden []uint32, err error) {
-	err = f.pool.QueryRow(ctx, `
+func stillHidden(ctx context.Context, primary *pgxpool.Pool, xids []uint32) (hidden []uint32, err error) {
+	err = primary.QueryRow(ctx, `
 		SELECT array(SELECT transactionid FROM pg_locks
 		             WHERE transactionid = ANY ($1::xid[]) AND mode = 'ExclusiveLock')`, xids).Scan(&hidden)
 	return hidden, err

@@ -7,16 +7,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"example.com/shelflife/relay"
 )
 
-// A survey is what the log can and cannot tell of the followed tables, as they are now.
+// A survey is what the WAL can and cannot tell of the followed tables, as they are now.
 type survey struct {
 	// routes holds each table or partition that the publication should have, by its OID.
 	routes map[uint32]route
 	// generated says that some of them have generated columns, which Postgres 18 can publish.
 	generated bool
-	// history changes with any DDL that could change a value without logging a row.
+	// history changes with any DDL that could change a value without writing its row to the WAL.
 	history string
 	// files changes with TRUNCATE too.
 	files []uint32
@@ -27,8 +29,6 @@ type survey struct {
 type route struct {
 	sqlName string
 	keys    []relay.Table
-	// flawed says that the operator is being told that the log lacks a column of one of the keys.
-	flawed bool
 }
 
 // A surveyedRelation is a followed table, or one of its partitions or children.
@@ -38,11 +38,9 @@ type surveyedRelation struct {
 	SQLName, Kind        string
 	Logged, Generated    bool
 	Columns, Unpublished []string
-	// Identity is the columns whose old values the log has. It is empty if Postgres would refuse to publish an UPDATE.
+	// Identity is the columns whose old values the WAL has. It is empty if Postgres would refuse to publish an UPDATE.
 	Identity []string
-	// Triggers is those that we ask about, and Always those of them that fire in every session.
-	Triggers, Always []string
-	Edition          string
+	Edition  string
 }
 
 // surveySQL takes no lock on the tables, so it answers during a rewrite. A catalog
@@ -54,7 +52,7 @@ const surveySQL = `
 	SELECT name, oid, relfilenode, oid::regclass::text, relkind::text, relpersistence = 'p',
 	       v18 AND a.generated, a.names, a.unpublished,
 	       CASE WHEN v18 AND identity && a.unpublished THEN '{}' ELSE identity END,
-	       t.names, t.always, md5(concat(a.edition, t.edition))
+	       md5(a.edition)
 	FROM tree JOIN pg_class c USING (oid),
 	LATERAL (SELECT current_setting('server_version_num')::int >= 180000 AS v18) AS server,
 	LATERAL (
@@ -66,38 +64,31 @@ const surveySQL = `
 		           AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
 		           AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END))) AS identity,
 		       string_agg(concat(xmin, ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = atttypid ORDER BY oid)), ',' ORDER BY attnum) AS edition
-		FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0) AS a,
-	LATERAL (
-		SELECT array_agg(tgname::text) AS names, array_agg(tgname::text) FILTER (WHERE tgenabled = 'A') AS always,
-		       string_agg(xmin::text, ',' ORDER BY tgname) AS edition
-		FROM pg_trigger WHERE tgrelid = c.oid AND tgname = ANY ($2::text[])) AS t
+		FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0) AS a
 	ORDER BY name, c.oid <> to_regclass(name), c.oid`
 
-func (f *slotFeed) survey(ctx context.Context) (survey, error) {
-	var names, triggers []string
-	for _, table := range f.tables {
-		names = append(names, quoteTable(table.name))
+func surveyTables(ctx context.Context, pool *pgxpool.Pool, tables []relay.Table) (survey, error) {
+	names := make([]string, len(tables))
+	for i, table := range tables {
+		names[i] = quoteTable(table.Name)
 	}
-	relations, err := slotRows[surveyedRelation](ctx, f.host, surveySQL, names, triggers)
+	relations, err := slotRows[surveyedRelation](ctx, pool, surveySQL, names)
 	if err != nil {
 		return survey{}, err
 	}
 
-	s, history := survey{routes: map[uint32]route{}}, []string{f.planHash}
-	for i, table := range f.tables {
+	s := survey{routes: map[uint32]route{}}
+	var history []string
+	for i, table := range tables {
 		if !slices.ContainsFunc(relations, func(r surveyedRelation) bool { return r.Table == names[i] }) {
 			s.flaw("there is no table "+names[i], "create it, or name it as Postgres stores it: table or schema.table, without quotes")
 		}
 		for _, r := range relations {
-			if r.Table != names[i] {
-				continue
+			if r.Table == names[i] {
+				s.add(table, r)
+				s.files = append(s.files, r.File)
+				history = append(history, fmt.Sprint(r.OID, r.Logged, r.Identity, r.Edition))
 			}
-			s.add(table, r)
-			s.files = append(s.files, r.File)
-			if len(table.keys) > 0 {
-				r.File = 0 // It changes with TRUNCATE, which for this table is in the log.
-			}
-			history = append(history, fmt.Sprint(r.OID, r.File, r.Logged, r.Identity, r.Edition))
 		}
 	}
 	s.history = shortHash(strings.Join(history, "\n"))
@@ -111,30 +102,29 @@ func (s *survey) flaw(problem, cure string) {
 // err lists the first few flaws. A table of a thousand partitions may have the same one in each.
 func (s *survey) err() error { return errors.Join(s.flaws[:min(len(s.flaws), 5)]...) }
 
-func (s *survey) add(table followedTable, r surveyedRelation) {
-	switch {
-	case r.Kind != "r" && r.Kind != "p":
-		s.flaw(r.SQLName+" is not a table, so its rows are not in the log", "follow the tables that it reads")
+func (s *survey) add(table relay.Table, r surveyedRelation) {
+	if r.Kind != "r" && r.Kind != "p" {
+		s.flaw(r.SQLName+" is not a table, so its rows are not in the WAL", "follow the tables that it reads")
 		return
-	case r.Kind == "p":
-		// Its rows are in its partitions.
-	default:
-		s.addRoute(table, r)
 	}
-	for _, keys := range table.keys {
-		s.checkColumns(r, keys.Columns)
-		if keys.Version != "" {
-			s.checkColumns(r, []string{keys.Version})
+	needed := slices.Clone(table.Columns)
+	if table.Version != "" {
+		needed = append(needed, table.Version)
+	}
+	for _, column := range needed {
+		if !slices.Contains(r.Columns, column) {
+			s.flaw(fmt.Sprintf("%s has no column %q", r.SQLName, column), "name one of "+strings.Join(r.Columns, ", "))
+			return
 		}
+	}
+	if r.Kind == "r" { // The rows of a partitioned table are in its partitions.
+		s.addRoute(table, r)
 	}
 }
 
 // addRoute names each partition on its own. Were their parent published, the UPDATEs of a
 // new partition that has no replica identity would fail until the relay had noticed it.
-func (s *survey) addRoute(table followedTable, r surveyedRelation) {
-	if len(table.keys) == 0 {
-		return
-	}
+func (s *survey) addRoute(table relay.Table, r surveyedRelation) {
 	logOldRows := "ALTER TABLE " + r.SQLName + " REPLICA IDENTITY FULL"
 	if !r.Logged {
 		s.flaw(r.SQLName+" is not logged", "ALTER TABLE "+r.SQLName+" SET LOGGED")
@@ -146,29 +136,13 @@ func (s *survey) addRoute(table followedTable, r surveyedRelation) {
 		return
 	}
 
-	to := s.routes[r.OID]
-	to.sqlName, to.keys = r.SQLName, append(to.keys, table.keys...)
-	for _, keys := range table.keys {
-		for _, column := range keys.Columns {
-			switch {
-			case !slices.Contains(r.Columns, column): // checkColumns says so.
-			case slices.Contains(r.Unpublished, column):
-				s.flaw(fmt.Sprintf("the log lacks the generated column %q of %s", column, r.SQLName), "follow it by a pg.Trigger")
-			case !slices.Contains(r.Identity, column):
-				s.flaw(fmt.Sprintf("the replica identity of %s lacks %q, so the log does not say which key a row had before an UPDATE or a DELETE", r.SQLName, column), logOldRows)
-			default:
-				continue
-			}
-			to.flawed = true
+	for _, column := range table.Columns {
+		if slices.Contains(r.Unpublished, column) {
+			s.flaw(fmt.Sprintf("the WAL lacks the generated column %q of %s", column, r.SQLName), "use a pg.Trigger instead of following the table")
+		} else if !slices.Contains(r.Identity, column) {
+			s.flaw(fmt.Sprintf("the replica identity of %s lacks %q, so the WAL does not say which key a row had before an UPDATE or a DELETE", r.SQLName, column), logOldRows)
 		}
 	}
-	s.routes[r.OID], s.generated = to, s.generated || r.Generated
-}
-
-func (s *survey) checkColumns(r surveyedRelation, columns []string) {
-	for _, column := range columns {
-		if !slices.Contains(r.Columns, column) {
-			s.flaw(fmt.Sprintf("%s has no column %q", r.SQLName, column), "name one of "+strings.Join(r.Columns, ", "))
-		}
-	}
+	s.routes[r.OID] = route{r.SQLName, append(s.routes[r.OID].keys, table)}
+	s.generated = s.generated || r.Generated
 }

@@ -2,6 +2,10 @@ package relay
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -16,31 +20,43 @@ type Plan struct {
 	// Name is the cache's key prefix. The relays of one name share one place in the source.
 	Name   string
 	Tables []Table
-	// Arity, if set, tells how many columns make a key of a keyspace, and whether there is such a keyspace.
-	Arity func(keyspace string) (columns int, ok bool)
 }
 
-// A Table says which key each of a table's rows belongs to.
+// A Table says which key each of a table's rows belongs to. A cache's or a tag's From method makes one.
 type Table struct {
 	// Name is table or schema.table, spelled as the database stores it, without quotes.
 	Name string
 	// Keyspace names the cache or the tag, and Columns hold the parts of its key.
 	Keyspace string
 	Columns  []string
-	// Version, if set, is the column that holds the value's version.
-	Version string
-	// WholeRow asks for Change.Row. An invalidation has no use for it.
+	// Version, if set, is the column to read into Change.Version, and WholeRow asks for Change.Row.
+	// Hub.Follow needs neither.
+	Version  string
 	WholeRow bool
 }
 
-// Versioned says that a row of this table is the cached value, whose version is in column.
-// The relay then raises the entry's floor as a writer does, and a deleted row is a deleted value.
-func (t Table) Versioned(column string) Table {
-	t.Version = column
-	return t
+// logTables are written by every invalidation, or beside it. A relay that followed one would feed on itself.
+var logTables = []string{"shelflife_log", "shelflife_clock", "shelflife_era", "shelflife_members", "shelflife_schema"}
+
+func (p Plan) check() error {
+	if len(p.Tables) == 0 {
+		return errors.New("name at least one table to follow")
+	}
+	for _, table := range p.Tables {
+		parts := strings.Split(table.Name, ".")
+		if len(parts) > 2 || slices.Contains(parts, "") {
+			return fmt.Errorf("%q is not the name of a table: write table or schema.table", table.Name)
+		} else if slices.Contains(logTables, parts[len(parts)-1]) {
+			return fmt.Errorf("%s belongs to the log, which the relay writes to: follow your own tables", table.Name)
+		}
+	}
+	return nil
 }
 
-// A Feed is one instance's connection to a Source. Its methods run concurrently with each other.
+// ErrStandby is a Feed's answer while another instance streams.
+var ErrStandby = errors.New("another instance relays the changes")
+
+// A Feed is one instance's connection to a Source. Stream and Check run at the same time.
 type Feed interface {
 	// Stream passes changes to deliver, one batch at a time, until something fails. It returns
 	// ErrStandby if another instance is doing that, and a *SetupError if an operator must act.
@@ -53,19 +69,8 @@ type Feed interface {
 	// reach the instance that streams. The report holds what it did learn, also then.
 	Check(ctx context.Context) (Report, error)
 
-	// Remember keeps a note for all relays of this name, outside Redis. Recall gives "" if there is none.
-	Remember(ctx context.Context, note Note, text string) error
-	Recall(ctx context.Context, note Note) (string, error)
-
 	Close()
 }
-
-// A Note names something that a relay must know when it takes over from another.
-type Note string
-
-// PurgeOwed is the note that holds the Cause of an unfinished purge. Each history
-// is also kept, in a note that is named after the Cause of the purge that its change brings.
-const PurgeOwed Note = "purge_owed"
 
 // A Batch is what the cache has yet to hear of.
 type Batch struct {
@@ -80,37 +85,31 @@ type Change struct {
 	Keyspace string
 	// Key is the text of each of the key's columns.
 	Key []string
-	// Version and Deleted are set only for a Versioned table.
+	// Version and Deleted are set only for a Table that has a Version.
 	Version int64
 	Deleted bool
 	// Row is the new row as a JSON object of texts and nulls, less any large value that did not change.
 	Row []byte
 }
 
-// A Report is what a Feed sees of its source.
+// A Report says how far the relay trails the database. A source measures one of the two, and leaves it nil while it cannot.
 type Report struct {
-	// Histories name the pasts that the changes belong to. When one is replaced, values may differ
-	// and no change says so: the relay purges, for that Cause. One that is left out is taken to go on.
-	Histories map[Cause]string
-	// Watched says that another instance is known to act on these histories.
-	Watched bool
-	// A source measures one of these. They are nil while it cannot.
 	Lag     *Lag
 	Backlog *Backlog
 }
 
-// Backlog is how far the relay trails the database, at the end of a pipeline.
-type Backlog struct {
-	// Events have reached the pipeline's log, and not yet the cache.
-	Events int64
-	// Delay is the age of the newest sign of life that has come all the way. It grows while any stage has stopped.
-	Delay time.Duration
-}
-
-// Lag is how far the relay trails the database's own log, in bytes.
+// Lag is how far the relay trails Postgres's WAL, in bytes.
 type Lag struct {
 	Unconfirmed int64 // not yet carried to the cache
 	Retained    int64 // kept by the source for the relay's sake
+}
+
+// Backlog is how far the relay trails the database, at the end of a pipeline.
+type Backlog struct {
+	// Events have reached the pipeline's brokers, and not yet the cache.
+	Events int64
+	// Delay is the age of the newest sign of life that has come all the way. It grows while any stage has stopped.
+	Delay time.Duration
 }
 
 // A SetupError needs an operator, rather than another try.

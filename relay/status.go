@@ -8,17 +8,39 @@ import (
 	"sync"
 )
 
-// State says what a Relay is doing.
+// State says what a Relay is doing. In the last three states it purges twice a second.
 type State string
 
 // The states.
 const (
-	Connecting State = "connecting"
-	Streaming  State = "streaming" // it delivers the changes
-	Standby    State = "standby"   // another instance does
-	Blind      State = "blind"     // either of those, but some change might not reach the cache
-	Refused    State = "refused"   // the source is not set up for it
+	Streaming  State = "streaming"  // it delivers the changes
+	Standby    State = "standby"    // another instance does
+	Blind      State = "blind"      // either of those, but some change might not reach the cache
+	Connecting State = "connecting" // it is starting, or was interrupted
+	Refused    State = "refused"    // the source is not set up for it
 )
+
+// Cause says why the relay purged the cache.
+type Cause string
+
+// The causes.
+const (
+	Unhealthy        Cause = "blind" // the relay could not show that a change would get through
+	Truncate         Cause = "truncate"
+	LargeTransaction Cause = "large_transaction"
+	Unreadable       Cause = "unreadable"    // a change did not say which key it was to
+	NewSlot          Cause = "new_slot"      // changes from before it are unknown
+	SchemaChange     Cause = "schema_change" // DDL changes values without an event for each row
+	NewServer        Cause = "new_server"    // the database may have lost commits that are cached
+	NoOffset         Cause = "no_offset"     // a consumer group, a topic or a partition is new
+	OffsetLost       Cause = "offset_lost"   // the broker no longer has the next event
+	Snapshot         Cause = "snapshot"      // a connector starts afresh, and will not tell what was deleted meanwhile
+	MissedEvents     Cause = "missed_events" // something that was written did not come out of the pipeline
+)
+
+var causes = []Cause{
+	Unhealthy, Truncate, LargeTransaction, Unreadable, NewSlot, SchemaChange, NewServer, NoOffset, OffsetLost, Snapshot, MissedEvents,
+}
 
 // Status is a Relay's account of itself.
 type Status struct {
@@ -37,31 +59,19 @@ type Status struct {
 // Healthy reports whether a change made now would reach the cache.
 func (s Status) Healthy() bool { return s.State == Streaming || s.State == Standby }
 
-// A part of the relay may have a reason to doubt that changes get through.
-type part int
-
-const (
-	sourceCheck part = iota
-	redisHistory
-	historyPurge
-	owedPurge
-	partCount
-)
-
-// health gathers what the parts of a relay know into one Status, and logs each change of it.
+// health joins the outcomes of streaming and of checking into one Status, and logs each change of it.
 type health struct {
 	log *slog.Logger
-	// decided is closed, with startError set, by the outcome of the first bid.
+	// decided is closed, with startError set, by the outcome of the first try to stream.
 	decided    chan struct{}
 	startError error
 
-	mu     sync.Mutex
-	role   State // any but Blind, or "" until the first bid is decided
-	bidErr error
-	doubts [partCount]error
-	report Report
-	purges map[Cause]int
-	logged string
+	mu                  sync.Mutex
+	role                State // any but Blind, or "" until the first try is decided
+	streamErr, checkErr error
+	report              Report
+	purges              map[Cause]int
+	logged              string
 }
 
 func newHealth(log *slog.Logger) *health {
@@ -80,36 +90,27 @@ func (h *health) status() Status {
 }
 
 func (h *health) state() (State, error) {
-	if h.role != Streaming && h.role != Standby {
-		return cmp.Or(h.role, Connecting), h.bidErr
+	switch {
+	case h.role != Streaming && h.role != Standby:
+		return cmp.Or(h.role, Connecting), cmp.Or(h.streamErr, h.checkErr)
+	case h.checkErr != nil:
+		return Blind, h.checkErr
+	default:
+		return h.role, nil
 	}
-	if err := cmp.Or(h.doubts[:]...); err != nil {
-		return Blind, err
-	}
-	return h.role, nil
 }
 
-func (h *health) lastReport() Report {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.report
+// checked reports whether anything is known to be wrong. An instance that is merely starting beside a healthy one has no reason to purge.
+func (h *health) checked(report Report, err error) (unhealthy bool) {
+	h.update(func() { h.report, h.checkErr, unhealthy = report, err, err != nil || h.streamErr != nil })
+	return unhealthy
 }
 
-func (h *health) checked(report Report, err error) {
-	h.update(func() { h.report, h.doubts[sourceCheck] = report, err })
-}
+func (h *health) purged(cause Cause) { h.update(func() { h.purges[cause]++ }) }
 
-// doubt records a part's trouble, or with nil, that it has none.
-func (h *health) doubt(p part, err error) { h.update(func() { h.doubts[p] = err }) }
+func (h *health) streaming() { h.update(func() { h.role, h.streamErr = Streaming, nil }) }
 
-func (h *health) purged(cause Cause) {
-	h.log.Info("relay purged the cache", "cause", cause)
-	h.update(func() { h.purges[cause]++ })
-}
-
-func (h *health) streaming() { h.update(func() { h.role, h.bidErr = Streaming, nil }) }
-
-// stopped takes the error that ended a bid, and tells what needs an operator from what needs only another try.
+// stopped takes the error that ended a try to stream, and tells what needs an operator from what needs only another try.
 func (h *health) stopped(err error) State {
 	role := Connecting
 	if errors.Is(err, ErrStandby) {
@@ -117,7 +118,7 @@ func (h *health) stopped(err error) State {
 	} else if needsOperator(err) {
 		role = Refused
 	}
-	h.update(func() { h.role, h.bidErr, h.doubts[owedPurge] = role, err, nil })
+	h.update(func() { h.role, h.streamErr = role, err })
 	return role
 }
 
@@ -136,8 +137,8 @@ func (h *health) update(change func()) {
 	state, err := h.state()
 	h.logChange(state, err)
 	if first {
-		// A doubt that passes by itself, such as Redis being down, is no reason to refuse a start.
-		if h.startError = h.bidErr; state == Blind && needsOperator(err) {
+		// What passes by itself, such as another instance's slot being made, is no reason to refuse a start.
+		if h.startError = h.streamErr; state == Blind && needsOperator(err) {
 			h.startError = err
 		}
 		close(h.decided)
@@ -160,9 +161,9 @@ func (h *health) logChange(state State, cause error) {
 	case Standby:
 		h.log.Info("relay on standby: another instance delivers the changes")
 	case Blind:
-		h.log.Warn("relay is blind: a change made by raw SQL, or cut off by a crash, may stay cached until its TTL", "cause", cause)
+		h.log.Warn("relay is blind, and keeps purging the cache until changes get through again", "cause", cause)
 	case Refused:
-		h.log.Warn("relay cannot run: a change made by raw SQL, or cut off by a crash, stays cached until its TTL", "cause", cause)
+		h.log.Warn("relay cannot run, and keeps purging the cache until it can", "cause", cause)
 	case Connecting:
 		h.log.Warn("relay interrupted, and will reconnect", "cause", cause)
 	}

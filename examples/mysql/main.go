@@ -1,7 +1,8 @@
-// Command mysql caches users with database/sql, on MariaDB or MySQL, and lets Canal heal what raw SQL changes.
+// Command mysql caches users with database/sql, on MariaDB or MySQL. Its own write adds to the log, and Canal reports what raw SQL changes.
 //
 // It takes MYSQL_DSN, REDIS_URL, KAFKA_BROKERS and KAFKA_TOPIC, to which Canal writes the database's
-// changes, and for SASL PLAIN KAFKA_USER and KAFKA_PASSWORD. Run schema.sql first.
+// changes, and for SASL PLAIN KAFKA_USER and KAFKA_PASSWORD. Before
+// you start Canal, run this folder's schema.sql and that of package mysql.
 package main
 
 import (
@@ -19,6 +20,7 @@ import (
 
 	"example.com/shelflife"
 	"example.com/shelflife/kafka"
+	"example.com/shelflife/mysql"
 )
 
 func main() {
@@ -26,7 +28,10 @@ func main() {
 	defer cancel()
 	db := must(sql.Open("mysql", os.Getenv("MYSQL_DSN")))
 
-	hub := must(shelflife.New(redis.NewClient(must(redis.ParseURL(os.Getenv("REDIS_URL")))), shelflife.Options{Prefix: "mysql-example"}))
+	changeLog := mysql.NewLog(db)
+	defer changeLog.Close()
+	client := redis.NewClient(must(redis.ParseURL(os.Getenv("REDIS_URL"))))
+	hub := must(shelflife.New(client, shelflife.Options{Prefix: "mysql-example", Log: changeLog}))
 	defer hub.Close()
 	cities := shelflife.Define(hub, "city", loadCities(db))
 
@@ -41,11 +46,11 @@ func main() {
 		item := must(cities.Read(ctx, 1))
 		fmt.Printf("%-18s %-5s %s\n", step, item.Tier, item.Value)
 	}
-	must(hub.Write(ctx, func(ctx context.Context, touch shelflife.Touch) error {
-		touch(cities.Key(1))
-		_, err := db.ExecContext(ctx, `REPLACE INTO example_users VALUES (1, 'Hanoi')`)
-		return err
-	}))
+	tx := must(db.BeginTx(ctx, nil))
+	must(tx.ExecContext(ctx, `REPLACE INTO example_users VALUES (1, 'Hanoi')`))
+	check(changeLog.Touch(ctx, tx, cities.Key(1)))
+	check(tx.Commit())
+	check(hub.Sync(ctx))
 	show("after a write")
 	time.Sleep(2 * time.Second) // The relay hears of that write too, and invalidates it again.
 	show("later")
@@ -99,14 +104,18 @@ func canal(db *sql.DB) kafka.Source {
 
 func await(ctx context.Context, done func() bool) {
 	for !done() {
-		must(0, ctx.Err())
+		check(ctx.Err())
 		time.Sleep(10 * time.Millisecond)
 	}
 }
 
 func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	return value
 }

@@ -17,8 +17,11 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 )
 
-// KafkaUser may do anything on a private broker.
-const KafkaUser = "shelflife"
+// The users of a private broker, who share its password.
+const (
+	KafkaUser  = "shelflife" // may do anything
+	KafkaGuest = "guest"     // may do only what an ACL allows
+)
 
 // Kafka is one broker in KRaft mode, which always starts empty.
 type Kafka struct {
@@ -53,6 +56,8 @@ listener.name.controller.plain.sasl.jaas.config={login}
 listener.name.secure.plain.sasl.jaas.config={login}
 listener.name.secure.sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512
 listener.name.secure.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+super.users=User:{user}
 ssl.keystore.type=PEM
 ssl.keystore.location=keystore.pem
 
@@ -91,7 +96,7 @@ func (s *Stack) Kafka(ctx context.Context) (*Kafka, error) {
 	err = errors.Join(keyErr, certErr, writeFiles(dir, map[string]string{
 		"keystore.pem": string(key) + string(cert),
 		"broker.properties": strings.NewReplacer("{open}", k.Addr, "{secure}", k.SecureAddr,
-			"{controller}", loopbackAddr(controller), "{login}", k.login()).Replace(brokerProperties),
+			"{controller}", loopbackAddr(controller), "{login}", k.login(), "{user}", KafkaUser).Replace(brokerProperties),
 		// In a file, since every user can read a process's arguments.
 		"format": fmt.Sprintf("kafka.tools.StorageTool format --config broker.properties --cluster-id shelflife-private-stack --add-scram SCRAM-SHA-512=[name=%s,password=%s]", KafkaUser, k.Password),
 	}))
@@ -144,7 +149,8 @@ func (k *Kafka) ping(ctx context.Context) error {
 }
 
 func (k *Kafka) login() string {
-	return fmt.Sprintf(`org.apache.kafka.common.security.plain.PlainLoginModule required username="%[1]s" password="%[2]s" user_%[1]s="%[2]s";`, KafkaUser, k.Password)
+	return fmt.Sprintf(`org.apache.kafka.common.security.plain.PlainLoginModule required username="%[1]s" password="%[2]s" user_%[1]s="%[2]s" user_%[3]s="%[2]s";`,
+		KafkaUser, k.Password, KafkaGuest)
 }
 
 // clientProperties log in a Java client whose settings start with prefix.

@@ -70,21 +70,44 @@ func (c *Connect) Follow(ctx context.Context, server *Postgres, database, name s
 	if err := c.broker.createTopics(ctx, config["topic.prefix"]+".public.products", config["topic.prefix"]+".message"); err != nil {
 		return err
 	}
-	body, _ := json.Marshal(config) // Strings always encode.
-
 	// A slot from an earlier run belongs to topics that are gone.
 	if err := server.exec(ctx, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = '"+slot+"'"); err != nil {
 		return err
 	}
-	if err := c.call(ctx, http.MethodPut, "/connectors/"+name+"/config", body); err != nil {
+	if err := c.register(ctx, name, config); err != nil {
 		return err
 	}
-	c.connectors.Store(name, body)
 	err := server.await(ctx, `SELECT EXISTS (SELECT FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid
 		WHERE slot_name = '`+slot+`' AND state <> 'startup')`)
 	if err != nil {
 		return fmt.Errorf("start Debezium: %w\n%s", err, c.logTail())
 	}
+	return nil
+}
+
+// FollowMariaDB carries the later changes of db's database to topics that begin with name.
+func (c *Connect) FollowMariaDB(ctx context.Context, db *MariaDB, name string) error {
+	err := c.register(ctx, name, map[string]string{
+		"connector.class": "io.debezium.connector.mariadb.MariaDbConnector", "topic.prefix": name,
+		"database.hostname": loopback, "database.port": strconv.Itoa(db.port), "database.user": mariaUser, "database.password": db.password,
+		"database.server.id": "3", "database.include.list": Database, "snapshot.mode": "no_data", "poll.interval.ms": "10",
+		"schema.history.internal": "io.debezium.relational.history.MemorySchemaHistory",
+	})
+	if err != nil {
+		return err
+	}
+	if err := retry(ctx, db.checkBinlogIsRead); err != nil {
+		return fmt.Errorf("start Debezium: %w\n%s", err, c.logTail())
+	}
+	return nil
+}
+
+func (c *Connect) register(ctx context.Context, name string, config map[string]string) error {
+	body, _ := json.Marshal(config) // Strings always encode.
+	if err := c.call(ctx, http.MethodPut, "/connectors/"+name+"/config", body); err != nil {
+		return err
+	}
+	c.connectors.Store(name, body)
 	return nil
 }
 

@@ -82,6 +82,10 @@ func (m *MariaDB) scan(ctx context.Context, query string) error {
 	return db.QueryRowContext(ctx, query).Scan(new(int64))
 }
 
+func (m *MariaDB) checkBinlogIsRead(ctx context.Context) error {
+	return m.scan(ctx, "SELECT id FROM information_schema.processlist WHERE command = 'Binlog Dump'")
+}
+
 //go:embed java/canal.xml
 var canalInstance string
 
@@ -121,9 +125,7 @@ func (k *Kafka) Canal(ctx context.Context, db *MariaDB, topic string) (*Canal, e
 	if err != nil {
 		return nil, err
 	}
-	c := &Canal{process{name: "Canal", ready: func(ctx context.Context) error {
-		return db.scan(ctx, "SELECT id FROM information_schema.processlist WHERE command = 'Binlog Dump'")
-	}}}
+	c := &Canal{process{name: "Canal", ready: db.checkBinlogIsRead}}
 	java.prepare(&c.process, k.space, dir, "--add-opens=java.base/java.lang=ALL-UNNAMED", "-Dlogback.configurationFile=logback.xml",
 		"-Dcanal.conf=canal.properties", "com.alibaba.otter.canal.deployer.CanalLauncher")
 	return c, c.Start(ctx)

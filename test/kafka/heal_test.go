@@ -30,25 +30,20 @@ func TestRawSQLIsHealed(t *testing.T) {
 		t.Run(shape, func(t *testing.T) {
 			t.Parallel()
 			c := followed(t, 3, settings...)
-			c.Exec(`UPDATE products SET category = 'kitchen', description = (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 3000) AS i)`)
+			c.Exec(`UPDATE products SET description = (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 3000) AS i)`)
 			in := c.start(relay.Streaming)
 			atStart := in.purges()
 
-			c.heals(in, `UPDATE products SET price_minor = 250 WHERE id = 1`, product(1), price(250), "/products/by-sku/1", price(250),
-				"/categories/kitchen/products?sort=price&limit=2", `"id":3,`)
+			c.heals(in, `UPDATE products SET price_minor = 250 WHERE id = 1`, product(1), price(250))
 			if body := in.get(product(1)).Body; len(body) < 96_000 || strings.Contains(body, "debezium") {
 				t.Errorf("the large description that did not change is now %.200s", body)
 			}
-			c.heals(in, `UPDATE products SET category = 'garden' WHERE id = 2`, "/categories/garden/products", `"id":2,`,
-				"/categories/kitchen/products?limit=2", `"id":3,`, "/categories", `"garden"`)
-			c.heals(in, `INSERT INTO products (sku, name, category, price_minor, currency) VALUES ('Huế', 'Rake', 'garden', 7, 'USD')`,
-				product(4), price(7), "/products/by-sku/Hu%E1%BA%BF", price(7), "/categories/garden/products", price(7))
-			c.heals(in, `DELETE FROM products WHERE id = 4`, product(4), notFound, "/categories", `"garden","products":1`)
+			c.heals(in, `DELETE FROM products WHERE id = 2`, product(2), notFound)
 			if in.purges() != atStart {
 				t.Error("a purge has done the work of the events")
 			}
 
-			c.heals(in, `TRUNCATE products CASCADE`, product(1), notFound, "/categories", `"items":[]`)
+			c.heals(in, `TRUNCATE products CASCADE`, product(1), notFound)
 			if settings == nil { // The others get no event, and notice that the table has a new file.
 				in.awaitPurge(relay.Truncate)
 			}

@@ -34,7 +34,7 @@ func TestEventsThatCannotBeRead(t *testing.T) {
 	t.Parallel()
 	for name, bad := range map[string]struct{ value, cause string }{
 		"cut short": {`{"before":null,"after":{"id":1,"na`, "at offset 0: its 34 bytes are not the JSON of an event"},
-		"no key":    {`{"op":"c","after":{"id":"one"},"source":{"table":"products"}}`, `is no int64`},
+		"no key":    {`{"op":"c","after":{"sku":"1"},"source":{"table":"products"}}`, "lacks the new value"},
 		"Avro":      {"\x00\x00\x00\x00\x01\x00\x02\x02", "JsonConverter"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -63,11 +63,12 @@ func TestWhatDebeziumCannotSayComesFromTheDatabase(t *testing.T) {
 	c := followed(t, 1)
 	in := c.start(relay.Streaming)
 	c.heals(in, `ALTER TABLE products ALTER price_minor TYPE bigint USING price_minor * 2`, product(1), price(200))
+	in.awaitPurge(relay.SchemaChange)
 
 	c.Exec(`ALTER PUBLICATION shelflife_debezium SET (publish = 'insert')`)
 	in.AwaitReadiness("no publication passes on every change")
-	c.heals(in, `UPDATE products SET price_minor = 250; ALTER PUBLICATION shelflife_debezium SET (publish = 'insert, update, delete')`, product(1), price(250))
-
-	c.Exec(`ALTER TABLE products DISABLE TRIGGER announce`)
-	in.AwaitReadiness("ENABLE ALWAYS TRIGGER")
+	c.heals(in, `UPDATE products SET price_minor = 250`, product(1), price(250))
+	c.Exec(`ALTER PUBLICATION shelflife_debezium SET (publish = 'insert, update, delete')`)
+	in.awaitState(relay.Streaming)
+	c.heals(in, `UPDATE products SET price_minor = 300`, product(1), price(300))
 }

@@ -3,38 +3,29 @@
 package kafka_test
 
 import (
-	"flag"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
-	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/pg"
 	"example.com/shelflife/relay"
 )
 
-var within = flag.Duration("within", 0, "on a quiet machine: fail if the cache takes longer than this to be right after an outage")
-
-// rightAgain logs how long a recovery took.
-func rightAgain(t *testing.T, after string, since time.Time) {
-	t.Helper()
-	took := time.Since(since).Round(100 * time.Millisecond)
-	if t.Logf("right %s after %s", took, after); *within > 0 && took > *within {
-		t.Errorf("that is more than %s", *within)
-	}
-}
-
 const underFault = 200
 
-// through breaks and mends something while raw SQL changes one cached product after another. Each
-// changes once, so no later event hides a lost one. mend gives the instance to read.
-func (c *catalog) through(name string, in instance, newPrice int, harm func(), mend func() instance) {
+// through breaks and mends something while raw SQL changes one product after another. It waits for
+// each product's own event, since an unhealthy relay's purges would hide from a reader that one was lost.
+func (c *catalog) through(name string, s *sink, harm, mend func()) {
 	c.Helper()
-	for id := 1; id <= underFault; id++ {
-		in.warm(product(id))
-	}
+	c.awaitCommitted(c.topic)
+	s.mu.Lock()
+	s.keys = nil
+	s.mu.Unlock()
+
 	conn, flowing, harmed := c.Connect(), make(chan struct{}), make(chan struct{})
 	var load sync.WaitGroup
 	load.Go(func() {
@@ -45,10 +36,9 @@ func (c *catalog) through(name string, in instance, newPrice int, harm func(), m
 			case underFault * 3 / 4:
 				<-harmed
 			}
-			if _, err := conn.Exec(c.Context(), `UPDATE products SET price_minor = $1 WHERE id = $2`, newPrice, id); err != nil {
+			if _, err := conn.Exec(c.Context(), `UPDATE products SET price_minor = price_minor + 1 WHERE id = $1`, id); err != nil {
 				c.Error(err)
 			}
-			time.Sleep(5 * time.Millisecond)
 		}
 	})
 	<-flowing
@@ -58,76 +48,79 @@ func (c *catalog) through(name string, in instance, newPrice int, harm func(), m
 		harm()
 	}()
 
-	in = mend()
-	mended := time.Now()
-	for id := underFault; id >= 1; id-- {
-		in.await(product(id), price(newPrice))
+	mend()
+	for id := 1; id <= underFault; id++ {
+		stacktest.Eventually(c, fmt.Sprint("the event of product ", id, " after ", name), func() bool {
+			return slices.Contains(strings.Fields(s.got()), strconv.Itoa(id))
+		})
 	}
-	rightAgain(c.T, name, mended)
 }
 
 func TestNothingIsLostToAnOutage(t *testing.T) {
-	c := followed(t, underFault)
-	first := c.start(relay.Streaming)
-	atStart := first.purges()
-
-	var second instance
-	c.through("a rebalance", first, 1, func() { second = c.start(relay.Standby) }, func() instance { return second })
-	if first.metric("shelflife_relay_active") != 1 || first.purges() != atStart {
-		t.Error("an instance that joined has taken the partitions, or brought a purge")
+	c, s := followed(t, underFault), &sink{}
+	source, _ := c.source()
+	source.Origin, source.MaxDelay = pg.Origin{URL: c.PrimaryURL}, 0
+	await := func(r *relay.Relay, state relay.State, cause string) {
+		t.Helper()
+		c.awaitStatus(r, "the relay to be "+string(state)+" "+cause, func(s relay.Status) bool {
+			return s.State == state && strings.Contains(fmt.Sprint(s.Err), cause) && (cause != "" || s.Backlog != nil)
+		})
 	}
-	c.through("the consumer was killed", second, 2, first.Kill, func() instance { return second })
-	third := c.start(relay.Standby)
-	c.through("the consumer stopped", third, 3, second.Stop, func() instance { return third })
+	start := func(state relay.State) *relay.Relay {
+		t.Helper()
+		r, _ := c.startRelay(source, "products", s)
+		await(r, state, "")
+		return r
+	}
+	first := start(relay.Streaming)
 
-	fourth := c.start(relay.Standby)
-	c.through("Connect came back", third, 4, func() { c.OK(connect.Kill()) }, func() instance {
-		for _, in := range []instance{third, fourth} {
-			in.AwaitReadiness("Debezium has stopped")
-			if delay := in.metric("shelflife_relay_delay_seconds"); delay < 6 || in.get("/readyz").Status != 200 {
-				t.Errorf("with Debezium stopped the instance should serve, and show a delay, which is %v", delay)
+	var second *relay.Relay
+	c.through("a rebalance", s, func() { second = start(relay.Standby) }, func() {})
+	if !first.Status().Active {
+		t.Error("an instance that joined has taken the partitions")
+	}
+	c.through("the consumer stopped with events in hand", s, func() { s.down.Store(true) }, func() {
+		c.awaitStatus(first, "the relay to give up", func(s relay.Status) bool { return !s.Active })
+		first.Close()
+		s.down.Store(false)
+	})
+
+	await(second, relay.Streaming, "")
+	third := start(relay.Standby)
+	c.through("Connect came back", s, func() { c.OK(connect.Kill()) }, func() {
+		await(second, relay.Blind, "Debezium has stopped")
+		await(third, relay.Blind, "Debezium has stopped")
+		c.OK(connect.Start(c.patiently()))
+	})
+	await(third, relay.Standby, "")
+
+	c.through("the broker came back", s, func() { c.OK(broker.Kill()) }, func() {
+		c.awaitStatus(second, "the broker to be missed", func(s relay.Status) bool { return !s.Healthy() })
+		c.OK(broker.Start(c.patiently()))
+	})
+	for _, r := range []*relay.Relay{second, third} {
+		c.awaitStatus(r, "the relay to be healthy", relay.Status.Healthy)
+		for cause, n := range r.Status().Purges {
+			if (n > 0) != (cause == relay.Unhealthy) {
+				t.Errorf("%d purges for %s: want some while the relay was blind, and no others", n, cause)
 			}
 		}
-		c.OK(connect.Start(c.patiently()))
-		return third
-	})
-	fourth.awaitState(relay.Standby)
-
-	c.through("the broker came back", third, 5, func() { c.OK(broker.Kill()) }, func() instance {
-		third.AwaitReadiness("a server does not answer")
-		c.OK(broker.Start(c.patiently()))
-		return third
-	})
-	for _, in := range []instance{third, fourth} {
-		if stacktest.Eventually(t, "the relay to be healthy", func() bool { return in.metric("shelflife_relay_healthy") == 1 }); in.purges() != 0 {
-			t.Error("a purge has done the work of the events")
-		}
 	}
 }
 
-// The instance that notes the purge dies, so the note must outlive it.
-func TestRedisDownForAMinute(t *testing.T) {
+func TestAKilledInstanceIsReplaced(t *testing.T) {
 	t.Parallel()
-	c := followed(t, underFault)
-	redis := stacktest.New(t, stack.Options{NoPostgres: true}).Redis
-	c.env = append(c.env, "REDIS_URL="+redis.URL(), "REDIS_TIMEOUT=1s")
+	c := followed(t, 1)
 	first, second := c.start(relay.Streaming), c.start(relay.Standby)
-
-	node := redis.Nodes()[0] // Frozen, it keeps what is out of date.
-	c.through("Redis came back", second, 1, func() { c.OK(node.Freeze()) }, func() instance {
-		minute := time.After(time.Minute)
-		stacktest.Eventually(t, "the offsets to move on", func() bool { return c.committed(c.topic) >= underFault })
-		first.Kill()
-		<-minute
-		c.OK(node.Thaw())
-		thawed := time.Now()
-		second.awaitPurge(relay.RedisUnreachable)
-		rightAgain(t, "Redis came back, by a purge", thawed)
-		return second
-	})
+	first.Kill()
+	second.awaitState(relay.Streaming)
+	atTakeover := second.purges()
+	if c.heals(second, `UPDATE products SET price_minor = 250`, product(1), price(250)); second.purges() != atTakeover {
+		t.Error("a purge has done the work of the events")
+	}
 }
 
-func TestAConnectorThatLostItsSlotIsAPurge(t *testing.T) {
+func TestAStoppedConnectorLeavesNothingStaleAndALostSlotIsAPurge(t *testing.T) {
 	t.Parallel()
 	c := followed(t, 1)
 	in := c.start(relay.Streaming)
@@ -137,10 +130,9 @@ func TestAConnectorThatLostItsSlotIsAPurge(t *testing.T) {
 	c.Await(`NOT EXISTS (SELECT FROM pg_replication_slots WHERE active AND database = current_database())`)
 	c.Exec(`UPDATE products SET price_minor = 250`)
 	in.AwaitReadiness("Debezium has stopped")
-	if body := in.get(product(1)).Body; !strings.Contains(body, price(100)) {
-		t.Fatalf("with no connector, the product is %s", body)
-	}
+	in.await(product(1), price(250))
+
 	c.follow(fmt.Sprint(c.ID, "_anew"), map[string]string{"topic.prefix": c.ID, "snapshot.mode": "no_data"})
 	in.awaitPurge(relay.MissedEvents, "may have lost its slot")
-	in.await(product(1), price(250))
+	in.awaitState(relay.Streaming)
 }

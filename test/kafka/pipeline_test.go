@@ -1,6 +1,7 @@
 //go:build kafka
 
 // Package kafka_test runs the relay at the end of real pipelines: Debezium, Canal and Kafka. It needs Java.
+// It also has the tests of the log on MariaDB.
 //
 // All tests share one broker and one Connect worker. Those that break either are not parallel, and so run alone.
 package kafka_test
@@ -13,12 +14,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/sync/errgroup"
 
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/stack"
@@ -30,10 +31,11 @@ import (
 
 var (
 	servers *stack.Stack
+	// programs is a folder for those that the tests build.
+	programs string
+	// These two are set by the first test that needs them.
 	broker  *stack.Kafka
 	connect *stack.Connect
-	// The programs.
-	server, example string
 )
 
 func TestMain(m *testing.M) {
@@ -44,36 +46,33 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
-	defer cancel()
-	dir, err := os.MkdirTemp("", "shelflife-programs-")
-	if err != nil {
+	if programs, err = os.MkdirTemp("", "shelflife-programs-"); err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	if servers, err = stack.Start(ctx, stack.Options{NoReplica: true}); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, servers.Close()) }()
-
-	server, example = filepath.Join(dir, "server"), filepath.Join(dir, "example")
-	var starting errgroup.Group
-	starting.Go(func() error {
-		return errors.Join(rig.Build(ctx, "../..", "./cmd/server", server, testkit.Race()), rig.Build(ctx, "../..", "./examples/mysql", example, testkit.Race()))
-	})
-	starting.Go(func() error { return stack.InstallPipeline(ctx) })
-	starting.Go(func() (err error) {
-		if broker, err = servers.Kafka(ctx); err == nil {
-			connect, err = broker.Connect(ctx)
-		}
-		return err
-	})
-	if err := starting.Wait(); err != nil {
+	defer os.RemoveAll(programs)
+	if servers, err = stack.Start(context.Background(), stack.Options{NoReplica: true}); err != nil {
 		return err
 	}
 	m.Run()
-	return nil
+	return servers.Close()
 }
+
+// once shares a slow start among the tests, so that a run of a few of them starts only what they need.
+func once(start func(context.Context) error) func() error {
+	return sync.OnceValue(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+		defer cancel()
+		return start(ctx)
+	})
+}
+
+var (
+	startBroker  = once(func(ctx context.Context) (err error) { broker, err = servers.Kafka(ctx); return err })
+	startConnect = once(func(ctx context.Context) (err error) { connect, err = broker.Connect(ctx); return err })
+	buildServer  = once(func(ctx context.Context) error {
+		return rig.Build(ctx, "../..", "./cmd/server", filepath.Join(programs, "server"), testkit.Race())
+	})
+)
 
 // A world is a database, and the topics whose names begin with its ID.
 type world struct {
@@ -90,6 +89,7 @@ func newWorld(t *testing.T) *world {
 func worldOn(t *testing.T, servers *stack.Stack) *world {
 	t.Helper()
 	w := &world{World: testkit.On(t, servers)}
+	w.OK(startBroker())
 	var err error
 	w.client, err = broker.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(100*time.Millisecond))
 	w.OK(err)
@@ -149,14 +149,14 @@ type catalog struct {
 
 func newCatalog(w *world, products int) *catalog {
 	w.Helper()
-	apptest.Migrate(w.World).Exec(`ALTER TABLE products DISABLE TRIGGER announce`) // Nothing listens yet.
+	apptest.Migrate(w.World)
 	w.AddProducts(1, products)
-	w.Exec(`ALTER TABLE products ENABLE ALWAYS TRIGGER announce`)
+	w.OK(startConnect())
 	c := &catalog{world: w, topic: w.ID + ".public.products"}
 	c.createTopic(c.topic, 3)
 	c.createTopic(w.ID+".message", 1)
 	// Nothing expires, and a busy machine does not look like an outage of Redis.
-	c.env = slices.Concat(w.Env(), broker.Env(), []string{"KAFKA_TOPIC_PREFIX=" + w.ID, "KAFKA_GROUP=" + w.ID, "CACHE_TTL=1h", "REDIS_TIMEOUT=10s"})
+	c.env = slices.Concat(w.Env(), broker.Env(), []string{"CACHE_STRATEGY=cdc-versioned", "KAFKA_TOPIC_PREFIX=" + w.ID, "KAFKA_GROUP=" + w.ID, "CACHE_TTL=1h", "REDIS_TIMEOUT=10s"})
 	return c
 }
 
@@ -188,15 +188,16 @@ type instance struct {
 
 func (c *catalog) spawn(env ...string) instance {
 	c.Helper()
-	return instance{testkit.Spawn(c, server, slices.Concat(c.env, env), "serve").Serving(), c.T}
+	c.OK(buildServer())
+	return instance{testkit.Spawn(c, filepath.Join(programs, "server"), slices.Concat(c.env, env), "serve").Serving(), c.T}
 }
 
 // start returns once the instance is in this state, and a heartbeat has gone through the whole pipeline.
 func (c *catalog) start(state relay.State, env ...string) instance {
 	c.Helper()
 	in := c.spawn(env...)
-	in.awaitState(state)
 	stacktest.Eventually(c, "a heartbeat", func() bool { return in.metric("shelflife_relay_delay_seconds") >= 0 })
+	in.awaitState(state)
 	return in
 }
 
@@ -246,16 +247,12 @@ func product(id int) string { return fmt.Sprint("/products/", id) }
 
 func price(minor int) string { return fmt.Sprintf(`"price_minor":%d,`, minor) }
 
-// heals caches each path, runs SQL, and waits until each shows its text. Pass them in pairs.
-func (c *catalog) heals(in instance, sql string, pathsAndTexts ...string) {
+// heals caches a path, runs SQL, and waits until the path shows this text.
+func (c *catalog) heals(in instance, sql, path, text string) {
 	c.Helper()
-	for pair := range slices.Chunk(pathsAndTexts, 2) {
-		if strings.Contains(in.warm(pair[0]).Body, pair[1]) {
-			c.Fatalf("%s shows %s before %s", pair[0], pair[1], sql)
-		}
+	if strings.Contains(in.warm(path).Body, text) {
+		c.Fatalf("%s shows %s before %s", path, text, sql)
 	}
 	c.Exec(sql)
-	for pair := range slices.Chunk(pathsAndTexts, 2) {
-		in.await(pair[0], pair[1])
-	}
+	in.await(path, text)
 }

@@ -10,14 +10,15 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/kafka"
@@ -25,18 +26,22 @@ import (
 	"example.com/shelflife/relay"
 )
 
-// A sink notes each key that it is given, and can be held up.
+// A sink notes each key that it is given, and can be held up or fail.
 type sink struct {
 	gate sync.Mutex
+	down atomic.Bool
 
 	mu   sync.Mutex
 	keys []string
 }
 
-func (s *sink) Invalidate(_ context.Context, rows ...cache.Row) error {
+func (s *sink) Invalidate(_ context.Context, changes ...relay.Change) error {
+	if s.down.Load() {
+		return errors.New("the sink is down")
+	}
 	s.mu.Lock()
-	for _, row := range rows {
-		s.keys = append(s.keys, row.Key)
+	for _, change := range changes {
+		s.keys = append(s.keys, change.Key...)
 	}
 	s.mu.Unlock()
 	s.gate.Lock()
@@ -65,29 +70,34 @@ func (w *world) source() (source kafka.Source, topic string) {
 	}, w.ID + ".public.users"
 }
 
-func (w *world) relay(source kafka.Source) (*relay.Relay, *sink, error) {
-	s := &sink{}
-	relay, err := relay.Start(w.patiently(), relay.Options{
-		Plan:   relay.Plan{Name: w.ID, Tables: []relay.Table{{Name: "users", Columns: []string{"id"}}}},
-		Source: source, Sink: s, Redis: w.DialRedis(), Logger: slog.New(slog.NewTextHandler(w.Output(), nil)),
+func (w *world) startRelay(source kafka.Source, table string, s *sink) (*relay.Relay, error) {
+	r, err := relay.Start(w.patiently(), relay.Options{
+		Plan:   relay.Plan{Name: w.ID, Tables: []relay.Table{{Name: table, Columns: []string{"id"}}}},
+		Source: source, Sink: s, Logger: slog.New(slog.NewTextHandler(w.Output(), nil)),
 	})
-	if relay == nil {
+	if r == nil {
 		w.Fatal(err)
 	}
-	w.Cleanup(relay.Close)
-	return relay, s, err
+	w.Cleanup(r.Close)
+	return r, err
 }
 
-func (w *world) awaitStatus(relay *relay.Relay, what string, holds func(relay.Status) bool) {
+func (w *world) relay(source kafka.Source) (*relay.Relay, *sink, error) {
+	s := &sink{}
+	r, err := w.startRelay(source, "users", s)
+	return r, s, err
+}
+
+func (w *world) awaitStatus(r *relay.Relay, what string, holds func(relay.Status) bool) {
 	w.Helper()
-	stacktest.Eventually(w, what, func() bool { return holds(relay.Status()) })
+	stacktest.Eventually(w, what, func() bool { return holds(r.Status()) })
 }
 
 func (w *world) streaming(source kafka.Source) (*relay.Relay, *sink) {
 	w.Helper()
-	relay, s, _ := w.relay(source)
-	w.awaitStatus(relay, "the relay to stream", func(s relay.Status) bool { return s.Active })
-	return relay, s
+	r, s, _ := w.relay(source)
+	w.awaitStatus(r, "the relay to stream", func(s relay.Status) bool { return s.State == relay.Streaming })
+	return r, s
 }
 
 func inserted(topic string, partition int32, id, xid int64) *kgo.Record {
@@ -101,7 +111,7 @@ func TestAnOffsetIsCommittedOnlyAfterBothInvalidations(t *testing.T) {
 	source, topic := w.source()
 	source.Repeat = 5 * time.Second
 	w.createTopic(topic, 1)
-	relay, s := w.streaming(source)
+	r, s := w.streaming(source)
 
 	w.produce(inserted(topic, 0, 7, 0))
 	s.await(t, "7")
@@ -114,7 +124,7 @@ func TestAnOffsetIsCommittedOnlyAfterBothInvalidations(t *testing.T) {
 		t.Error("the offset was committed before its delivery had ended")
 	}
 	w.awaitCommitted(topic)
-	w.awaitStatus(relay, "no backlog", func(s relay.Status) bool { return s.Backlog != nil && s.Backlog.Events == 0 })
+	w.awaitStatus(r, "no backlog", func(s relay.Status) bool { return s.Backlog != nil && s.Backlog.Events == 0 })
 }
 
 func TestAnEventWaitsUntilItsCommitShows(t *testing.T) {
@@ -146,14 +156,14 @@ func TestTopicsThatComeGoAndGrow(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	source, topic := w.source()
-	relay, s, err := w.relay(source)
+	r, s, err := w.relay(source)
 	if _, ok := errors.AsType[*relay.SetupError](err); !ok || !strings.Contains(err.Error(), "no topic "+topic) {
 		t.Errorf("the start gave %v", err)
 	}
 	heard := ""
 	carries := func(partition int32, id int64) {
 		t.Helper()
-		w.awaitStatus(relay, "a purge", func(s relay.Status) bool { return s.Healthy() && s.Purges[relay.NoOffset] >= int(id) })
+		w.awaitStatus(r, "a purge", func(s relay.Status) bool { return s.Healthy() && s.Purges[relay.NoOffset] >= int(id) })
 		w.client.PurgeTopicsFromClient(topic)
 		w.produce(inserted(topic, partition, id, 0))
 		heard = strings.TrimSpace(fmt.Sprint(heard, " ", id, " ", id))
@@ -168,7 +178,7 @@ func TestTopicsThatComeGoAndGrow(t *testing.T) {
 	carries(1, 2)
 	_, err = w.admin.DeleteTopic(w.patiently(), topic)
 	w.OK(err)
-	w.awaitStatus(relay, "the topic to be missed", func(s relay.Status) bool { return s.State == relay.Refused })
+	w.awaitStatus(r, "the topic to be missed", func(s relay.Status) bool { return s.State == relay.Refused })
 	w.createTopic(topic, 1)
 	carries(0, 3)
 }
@@ -189,14 +199,49 @@ func TestTLSAndSASL(t *testing.T) {
 	} {
 		mistaken := source
 		mistake(&mistaken)
-		relay, _, _ := w.relay(mistaken)
-		w.awaitStatus(relay, "a refusal that says: "+cure, func(s relay.Status) bool { return s.State == relay.Refused && strings.Contains(s.Err.Error(), cure) })
-		relay.Close()
+		r, _, _ := w.relay(mistaken)
+		w.awaitStatus(r, "a refusal that says: "+cure, func(s relay.Status) bool { return s.State == relay.Refused && strings.Contains(s.Err.Error(), cure) })
+		r.Close()
 	}
 
 	_, s := w.streaming(source)
 	w.produce(inserted(topic, 0, 7, 0))
 	s.await(t, "7 7")
+}
+
+// Kafka answers "not authorized" for every other topic, whether it exists or not.
+func TestRightsOnTheTablesTopicAreEnough(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"without an origin", "with an origin"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			source, topic := w.source()
+			source.SASL = plain.Auth{User: stack.KafkaGuest, Pass: broker.Password}.AsMechanism()
+			source.MaxDelay, source.Repeat = 2*time.Second, time.Millisecond
+			if name == "with an origin" {
+				w.Exec(`CREATE TABLE users (id int PRIMARY KEY); CREATE PUBLICATION users FOR TABLE users`)
+				source.Origin = pg.Origin{URL: w.PrimaryURL}
+			}
+			w.createTopic(topic, 1)
+			w.createTopic(w.ID+".message", 1)
+			r, s, err := w.relay(source)
+			if _, ok := errors.AsType[*relay.SetupError](err); !ok || !strings.Contains(err.Error(), "the topic "+topic) {
+				t.Errorf("with no rights, the start gave %v", err)
+			}
+
+			_, err = w.admin.CreateACLs(w.patiently(), kadm.NewACLs().Allow("User:"+stack.KafkaGuest).
+				Topics(topic).Groups(w.ID).Operations(kadm.OpRead).ResourcePatternType(kadm.ACLPatternLiteral))
+			w.OK(err)
+			w.awaitStatus(r, "the relay to stream", relay.Status.Healthy)
+			w.produce(inserted(topic, 0, 7, 0))
+			s.await(t, "7 7")
+			w.awaitCommitted(topic)
+			w.awaitStatus(r, "an idle table not to pass for a stopped connector", func(s relay.Status) bool {
+				return s.Healthy() && s.Backlog != nil && s.Backlog.Delay > source.MaxDelay+time.Second
+			})
+		})
+	}
 }
 
 func TestTheServerTakesTLSAndSCRAM(t *testing.T) {
@@ -221,8 +266,8 @@ func TestAnothersGroupIsRefused(t *testing.T) {
 	w.OK(err)
 	defer other.Close()
 	<-joined
-	relay, _, _ := w.relay(source)
-	w.awaitStatus(relay, "a refusal", func(s relay.Status) bool {
+	r, _, _ := w.relay(source)
+	w.awaitStatus(r, "a refusal", func(s relay.Status) bool {
 		return s.State == relay.Refused && strings.Contains(s.Err.Error(), "a consumer group of its own")
 	})
 }

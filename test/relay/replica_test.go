@@ -3,43 +3,42 @@ package relay_test
 import (
 	"testing"
 
-	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/pg"
 	"example.com/shelflife/relay"
 )
 
 // `make test-newest` runs it on a Postgres that can.
-func TestAReplicasOwnLogIsFollowedFromPostgres16(t *testing.T) {
-	c := newCatalog(testkit.New(t))
-	c.AwaitReplica()
-	source := product.ChangeSource(c.PrimaryURL)
-	source.ReplicaURL = c.ReplicaURL
-	c.options.Source = source
-	if testkit.Query[int](c.World, `SELECT current_setting('server_version_num')::int`) < 160000 {
-		c.startRelay(relay.Refused).awaitComplaint(relay.Refused, "only from Postgres 16 on")
+func TestAReplicasOwnWALIsFollowedFromPostgres16(t *testing.T) {
+	l := newListener(testkit.New(t), products, byID)
+	l.AwaitReplica()
+	l.options.Source = pg.SlotSource{URL: l.PrimaryURL, ReplicaURL: l.ReplicaURL}
+	if testkit.Query[int](l.World, `SELECT current_setting('server_version_num')::int`) < 160000 {
+		l.start(relay.Refused).awaitComplaint(relay.Refused, "only from Postgres 16 on")
 		return
 	}
-
-	r := c.startRelay(relay.Streaming)
-	standby := c.startRelay(relay.Standby)
-	c.Await("NOT " + c.slotHas("true"))
-	c.warm(1, 2)
-	c.Exec(`UPDATE products SET price_minor = 200 WHERE id = 1`)
-	c.awaitPrice(1, 200)
-
-	c.PauseReplay()
-	c.Exec(`UPDATE products SET price_minor = 300 WHERE id = 2`)
-	r.awaitComplaint(relay.Blind, "a lagging replica")
-	if !c.cached(2) {
-		t.Error("the key was invalidated before the replica had the change")
+	await := func(key string) {
+		t.Helper()
+		stacktest.Eventually(t, key, func() bool { keys := l.sink.take(); return len(keys) == 1 && keys[0] == key })
 	}
-	c.OK(c.Replica.ResumeReplay(t.Context()))
-	c.awaitPrice(2, 300)
 
-	r.Close()
-	stacktest.Eventually(t, "the other relay to take over", func() bool { return standby.Status().State == relay.Streaming })
-	c.warm(3)
-	c.Exec(`DELETE FROM products WHERE id = 3`)
-	c.awaitPrice(3, missing)
+	holder, standby := l.start(relay.Streaming), l.start(relay.Standby)
+	l.Await("NOT " + l.slotHas("true"))
+	l.Exec(`UPDATE products SET price = 200 WHERE id = 1`)
+	await("price:1")
+
+	l.PauseReplay()
+	l.Exec(`UPDATE products SET price = 300 WHERE id = 2`)
+	holder.awaitComplaint(relay.Blind, "a lagging replica")
+	if keys := l.sink.take(); keys != nil {
+		t.Errorf("%q was invalidated before the replica had the change", keys)
+	}
+	l.OK(l.Replica.ResumeReplay(t.Context()))
+	await("price:2")
+
+	holder.relay.Close()
+	standby.awaitState(relay.Streaming)
+	l.Exec(`DELETE FROM products WHERE id = 3`)
+	await("price:3")
 }

@@ -9,123 +9,86 @@ import (
 	"example.com/shelflife/relay"
 )
 
-// Each damage hides the change of price that follows it, or changes the price without logging a row.
-func TestRelayHeals(t *testing.T) {
+// Each damage hides the change of price that follows it, or changes prices without writing their rows to the WAL.
+func TestWhatTheWALDoesNotShowBringsAPurge(t *testing.T) {
 	t.Parallel()
-	const reprice = `; UPDATE products SET price_minor = 200 WHERE id = 1; `
+	const reprice = `; UPDATE products SET price = 200 WHERE id = 1; `
 	for name, damage := range map[string]string{
-		"a rewrite":              `ALTER TABLE products ALTER price_minor TYPE bigint USING price_minor * 2`,
-		"a column replaced":      `ALTER TABLE products RENAME price_minor TO cost; ALTER TABLE products ADD price_minor bigint DEFAULT 200`,
+		"a rewrite":              `ALTER TABLE products ALTER price TYPE int USING price * 2`,
+		"a column replaced":      `ALTER TABLE products RENAME price TO cost; ALTER TABLE products ADD price int DEFAULT 200`,
+		"a table swapped":        `CREATE TABLE next (LIKE products INCLUDING ALL); INSERT INTO next SELECT id, sku, 200 FROM products; ALTER TABLE products RENAME TO old; ALTER TABLE next RENAME TO products`,
 		"no publication":         `DROP PUBLICATION {}` + reprice,
 		"a gap in it":            `DROP PUBLICATION {}` + reprice + `CREATE PUBLICATION {} FOR TABLE products`,
 		"a table left out":       `ALTER PUBLICATION {} DROP TABLE products` + reprice,
-		"only inserts":           `ALTER PUBLICATION {} SET (publish = 'insert')` + reprice,
 		"only inserts for a bit": `ALTER PUBLICATION {} SET (publish = 'insert')` + reprice + `ALTER PUBLICATION {} SET (publish = 'insert, update, delete, truncate')`,
 		"a row filter":           `ALTER PUBLICATION {} SET TABLE products WHERE (id > 3)` + reprice,
-		"a column list":          `ALTER PUBLICATION {} SET TABLE products (name), catalog; ALTER PUBLICATION {} SET (publish = 'insert')` + reprice,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, r := relayed(t)
-			c.Exec(strings.ReplaceAll(damage, "{}", c.slot))
-			c.awaitPrice(1, 200)
-			c.wantRelaying(r)
+			l := listenToProducts(t)
+			l.Exec(strings.ReplaceAll(damage, "{}", l.slot))
+			l.wantPurges(relay.NewSlot)
+			l.wantRelaying()
 		})
 	}
 }
 
-func TestRelayMendsWhatWasDamagedWhileItWasAway(t *testing.T) {
+// The relay must not alter a user's table. It says what to run, and recovers.
+func TestALostReplicaIdentityIsReportedAndStopsNoWrites(t *testing.T) {
 	t.Parallel()
-	c, r := relayed(t)
-	r.Close()
-	c.Exec(`
-		ALTER TABLE products ALTER price_minor TYPE bigint USING price_minor * 2;
-		ALTER PUBLICATION ` + c.slot + ` DROP TABLE products;
-		ALTER PUBLICATION ` + c.slot + ` ADD TABLE products`)
-	c.startRelay(relay.Streaming).wantPurges(relay.SchemaChange, relay.NewSlot)
-	c.wantPrice(1, 200)
-}
-
-// A purge at the moment of mending would come before this commit.
-func TestMendingOutwaitsAWriterThatThePublicationMissed(t *testing.T) {
-	c, r := relayed(t) // Not parallel: the open transaction would hold up every test's new slot.
-	r.Close()
-	c.Exec(`ALTER PUBLICATION ` + c.slot + ` SET (publish = 'insert')`)
-	writer := c.Connect()
-	_, err := writer.Exec(t.Context(), `BEGIN; UPDATE products SET price_minor = 200 WHERE id = 1`)
-	c.OK(err)
-
-	started := make(chan *relay.Relay)
-	go func() {
-		next, _ := relay.Start(t.Context(), c.options)
-		started <- next
-	}()
-	c.Await(`EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid')`)
-	c.warm(1)
-	_, err = writer.Exec(t.Context(), `COMMIT`)
-	c.OK(err)
-	t.Cleanup((<-started).Close)
-	c.wantPrice(1, 200)
-}
-
-func TestTableSwappedByRename(t *testing.T) {
-	t.Parallel()
-	c, r := relayed(t)
-	c.Exec(`
-		CREATE TABLE repriced (LIKE products INCLUDING ALL);
-		INSERT INTO repriced OVERRIDING SYSTEM VALUE SELECT * FROM products;
-		UPDATE repriced SET price_minor = 200;
-		ALTER TABLE products RENAME TO retired;
-		ALTER TABLE repriced RENAME TO products`)
-	c.awaitPrice(1, 200)
-	r.awaitPurges(relay.NewSlot, 2)
-	r.awaitComplaint(relay.Blind, `products lacks the trigger "raise_version"`) // LIKE copies none.
-	if got := testkit.Query[string](c.World, `SELECT string_agg(tablename, ',') FROM pg_publication_tables`); got != "products" {
-		t.Errorf("the publication has %s, want only products", got)
-	}
-	c.warm(1)
-	c.Exec(`UPDATE products SET price_minor = 300`)
-	c.awaitPrice(1, 300)
-}
-
-// The relay must not alter a user's table. It says what to run, goes on with what it can, and recovers.
-func TestRelaySaysWhatItCannotHeal(t *testing.T) {
-	t.Parallel()
-	for name, test := range map[string]struct{ damage, complaint string }{
-		"an identity without the key": {`REPLICA IDENTITY USING INDEX products_sku_key`, `the replica identity of products lacks "id"`},
-		"no identity":                 {`REPLICA IDENTITY NOTHING`, "products has no replica identity"},
-		"a disabled trigger":          {`DISABLE TRIGGER raise_version`, `"raise_version" on products does not fire in every session`},
-		"a trigger enabled plainly":   {`ENABLE TRIGGER search_delete`, `"search_delete" on products does not fire in every session`},
+	for damage, complaint := range map[string]string{
+		`REPLICA IDENTITY USING INDEX products_sku_key`: `the replica identity of products lacks "id"`,
+		`REPLICA IDENTITY NOTHING`:                      "products has no replica identity",
 	} {
-		t.Run(name, func(t *testing.T) {
+		t.Run(damage, func(t *testing.T) {
 			t.Parallel()
-			c, holder := relayed(t)
-			standby := c.startRelay(relay.Standby)
-			c.Exec(`ALTER TABLE products ` + test.damage)
-			holder.awaitComplaint(relay.Blind, test.complaint)
-			standby.awaitComplaint(relay.Blind, test.complaint)
-			flaw, _ := errors.AsType[*relay.SetupError](standby.Status().Err)
-			standby.Close()
+			l := listenToProducts(t)
+			l.Exec(`ALTER TABLE products ` + damage)
+			l.awaitComplaint(relay.Refused, complaint)
+			flaw, _ := errors.AsType[*relay.SetupError](l.relay.Status().Err)
 
 			// Postgres refuses writes to a published table that has no identity.
-			c.Await(`(SELECT relreplident <> 'n' FROM pg_class WHERE relname = 'products') OR NOT EXISTS (SELECT FROM pg_publication_rel)`)
-			c.price(1)
-			c.Exec(`DELETE FROM products WHERE id = 1`)
+			l.Await(`NOT EXISTS (SELECT FROM pg_publication)`)
+			l.Exec(`DELETE FROM products WHERE id = 1`)
 			_, cure, _ := strings.Cut(flaw.Cure, "ALTER")
-			c.Exec("ALTER" + cure)
-			c.awaitPrice(1, missing)
-			c.wantRelaying(holder)
+			l.Exec("ALTER" + cure)
+			l.wantPurges(relay.NewSlot)
+			l.wantRelaying()
 		})
 	}
 }
 
 func TestDeleteWithoutItsKeyPurges(t *testing.T) {
 	t.Parallel()
-	c, r := relayed(t)
-	c.Exec(`
+	l := listenToProducts(t)
+	l.Exec(`
 		ALTER TABLE products REPLICA IDENTITY USING INDEX products_sku_key;
 		DELETE FROM products WHERE id = 1;
 		ALTER TABLE products REPLICA IDENTITY DEFAULT`)
-	r.wantPurges(relay.Unreadable)
-	c.wantPrice(1, missing)
+	l.wantPurges(relay.Unreadable)
+}
+
+// A purge at the moment of publishing would come before this commit.
+func TestTheFirstPurgeOutwaitsAWriterThatThePublicationMissed(t *testing.T) {
+	l := newListener(testkit.New(t), products, byID)
+	writer := l.Connect()
+	_, err := writer.Exec(t.Context(), `BEGIN; UPDATE products SET price = 200 WHERE id = 1`)
+	l.OK(err)
+
+	started := make(chan *relay.Relay, 1)
+	go func() {
+		r, _ := relay.Start(t.Context(), l.options)
+		started <- r
+	}()
+	l.Await(`EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid')`)
+	if len(started) > 0 {
+		t.Error("the relay has started before the writer's commit")
+	}
+	_, err = writer.Exec(t.Context(), `COMMIT`)
+	l.OK(err)
+	r := <-started
+	defer r.Close()
+	if n := r.Status().Purges[relay.NewSlot]; n != 1 {
+		t.Errorf("the start made %d purges for its slot, want 1", n)
+	}
 }

@@ -10,144 +10,96 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/pg"
 	"example.com/shelflife/relay"
 )
 
-func TestTakeoverOfAPermanentSlotNeedsNoPurge(t *testing.T) {
+func TestATakeoverPurgesAndTheLastRelayLeavesNoSlot(t *testing.T) {
 	t.Parallel()
-	c, holder := relayed(t)
-	standby := c.startRelay(relay.Standby)
-	holder.Close()
-	standby.awaitState(relay.Streaming)
-	standby.Close()
-	standby.wantPurges()
-
-	c.Exec(`UPDATE products SET price_minor = 1 WHERE id = 1`) // while nobody holds the slot
-	next := c.startRelay(relay.Streaming)
-	c.AwaitRelayed()
-	c.wantPrice(1, 1)
-	next.wantPurges()
-}
-
-func TestSlotIsTemporaryWhereItsWALIsUnbounded(t *testing.T) {
-	c, r := relayed(t)
-	r.Close()
-	c.SetServer("max_slot_wal_keep_size", "-1")
-
-	r = c.startRelay(relay.Streaming)
-	r.wantPurges(relay.NewSlot)
-	c.Await(c.slotHas("temporary"))
-	c.warm(1)
-	r.Close()
-	c.Await("NOT " + c.slotHas("true"))
-
-	c.Exec(`UPDATE products SET price_minor = 1`)
-	c.startRelay(relay.Streaming).wantPurges(relay.NewSlot)
-	c.wantPrice(1, 1)
-}
-
-func TestRemovedSlotComesBackWithAPurge(t *testing.T) {
-	t.Parallel()
-	c, r := relayed(t)
-	if err := pg.DropSlot(t.Context(), c.PrimaryURL, c.ID); !errors.Is(err, pg.ErrSlotInUse) {
-		t.Fatalf("removing a slot in use gave %v", err)
+	l := listenToProducts(t)
+	holder, standby := l.instance, l.start(relay.Standby)
+	if n := standby.relay.Status().Purges[relay.Unhealthy]; n != 0 {
+		t.Errorf("starting beside a healthy relay brought %d purges", n)
 	}
-	r.Close()
-	c.Exec(`UPDATE products SET price_minor = 1`)
-	c.Await(c.slotHas("NOT active"))
+	holder.relay.Close()
+	standby.wantPurges(relay.NewSlot)
+	l.wantRelaying()
 
+	if err := pg.DropSlot(t.Context(), l.PrimaryURL, l.ID); !errors.Is(err, pg.ErrSlotInUse) {
+		t.Errorf("dropping a slot in use gave %v", err)
+	}
+	standby.relay.Close()
+	l.Await("NOT " + l.slotHas("true"))
 	for range 2 {
-		c.OK(pg.DropSlot(t.Context(), c.PrimaryURL, c.ID))
+		l.OK(pg.DropSlot(t.Context(), l.PrimaryURL, l.ID))
 	}
-	if testkit.Query[bool](c.World, `SELECT `+c.slotHas("true")+` OR EXISTS (SELECT FROM pg_publication)`) {
-		t.Fatal("the slot or its publication is still there")
+	if testkit.Query[bool](l.World, `SELECT EXISTS (SELECT FROM pg_publication)`) {
+		t.Error("the publication is still there")
 	}
-	c.wantPrice(1, oldPrice)
+}
 
-	c.startRelay(relay.Streaming).wantPurges(relay.NewSlot)
-	c.wantPrice(1, 1)
+func TestTheRelayFollowsAFailover(t *testing.T) {
+	t.Parallel()
+	w := testkit.Private(t, stack.Options{})
+	w.PrimaryURL = strings.Replace(w.PrimaryURL, w.Primary.Addr(), w.Primary.Addr()+","+w.Replica.Addr(), 1)
+	l := newListener(w, products, byID)
+	l.start(relay.Streaming).wantPurges(relay.NewSlot)
+	l.AwaitReplica()
+	l.OK(w.Primary.Kill())
+	l.OK(w.Replica.Promote(t.Context()))
+	l.wantPurges(relay.NewSlot)
+	l.wantRelaying()
 }
 
 func TestRelayRefusesToBeASynchronousStandby(t *testing.T) {
-	c, r := relayed(t)
-	c.SetServer("synchronous_standby_names", "FIRST 1 (*)")
-	r.awaitComplaint(relay.Refused, "list the standbys by name")
-	c.Await(c.slotHas("NOT active"))
+	l := listenToProducts(t)
+	l.SetServer("synchronous_standby_names", "FIRST 1 (*)")
+	l.awaitComplaint(relay.Refused, "list the standbys by name")
+	l.Await("NOT " + l.slotHas("true"))
 }
 
 func TestRelayLeavesAnotherDatabaseItsSlot(t *testing.T) {
 	t.Parallel()
-	c, r := relayed(t)
-	r.Close()
-	clone := newCatalog(testkit.New(t))
-	clone.options.Name = c.ID
-	clone.startRelay(relay.Refused).awaitComplaint(relay.Refused, "a key prefix of its own")
-
-	c.OK(pg.DropSlot(t.Context(), clone.PrimaryURL, c.ID))
-	if !testkit.Query[bool](c.World, "SELECT "+c.slotHas("database = current_database()")) {
-		t.Error("the clone took or dropped the original's slot")
-	}
-}
-
-// asOwner makes the next relay connect as a role that owns the table, and is no superuser.
-func (c *catalog) asOwner(attributes string) {
-	c.Helper()
-	u, err := url.Parse(c.PrimaryURL)
-	c.OK(err)
-	u.User = url.UserPassword(c.ID, c.ID)
-	c.Exec(strings.ReplaceAll(`
-		CREATE ROLE {} LOGIN `+attributes+` PASSWORD '{}';
-		GRANT CREATE ON DATABASE {} TO {};
-		GRANT ALL ON relay_state TO {};
-		ALTER TABLE products OWNER TO {}`, "{}", c.ID))
-	c.options.Source = product.ChangeSource(u.String())
+	l := listenToProducts(t)
+	clone := newListener(testkit.New(t), products, byID)
+	clone.options.Name = l.ID
+	clone.start(relay.Refused).awaitComplaint(relay.Refused, "a key prefix of its own")
+	l.OK(pg.DropSlot(t.Context(), clone.PrimaryURL, l.ID))
+	l.wantRelaying()
+	l.wantPurges()
 }
 
 func TestRelayWaitsForItsRights(t *testing.T) {
 	t.Parallel()
-	c := newCatalog(testkit.New(t))
-	c.asOwner("")
-	r := c.startRelay(relay.Refused)
-	if r.startErr == nil || !strings.Contains(r.startErr.Error(), "needs REPLICATION") {
-		t.Errorf("the start gave %v, want the right that is missing", r.startErr)
+	l := newListener(testkit.New(t), products, byID)
+	owner, err := url.Parse(l.PrimaryURL)
+	l.OK(err)
+	owner.User = url.UserPassword(l.ID, l.ID)
+	l.Exec(strings.ReplaceAll(`CREATE ROLE {} LOGIN PASSWORD '{}'; GRANT CREATE ON DATABASE {} TO {}; ALTER TABLE products OWNER TO {}`, "{}", l.ID))
+	l.options.Source = pg.Slot(owner.String())
+	if l.start(relay.Refused); l.startErr == nil || !strings.Contains(l.startErr.Error(), "needs REPLICATION") {
+		t.Errorf("the start gave %v, want the right that is missing", l.startErr)
 	}
 
-	c.Exec(`REVOKE EXECUTE ON FUNCTION pg_lock_status FROM PUBLIC; ALTER ROLE ` + c.ID + ` REPLICATION`)
-	r.awaitComplaint(relay.Refused, "pg_lock_status")
-	c.Exec(`GRANT EXECUTE ON FUNCTION pg_lock_status TO PUBLIC`)
-	c.wantRelaying(r)
-	if n := r.logged("level=WARN"); n != 2 {
+	l.Exec(`REVOKE EXECUTE ON FUNCTION pg_lock_status FROM PUBLIC; ALTER ROLE ` + l.ID + ` REPLICATION`)
+	l.awaitComplaint(relay.Refused, "pg_lock_status")
+	l.Exec(`GRANT EXECUTE ON FUNCTION pg_lock_status TO PUBLIC`)
+	l.wantRelaying()
+	if n := l.logged("level=WARN"); n != 2 {
 		t.Errorf("the relay warned %d times, want once for each cause", n)
 	}
 }
 
-func TestRelayNeedsNoFunctionThatHostsWithhold(t *testing.T) {
-	t.Parallel()
-	c := newCatalog(testkit.New(t))
-	c.asOwner("REPLICATION")
-	c.Exec(`REVOKE EXECUTE ON FUNCTION pg_control_system, pg_walfile_name, pg_current_wal_flush_lsn FROM PUBLIC`)
-	r := c.startRelay(relay.Streaming)
-	c.wantRelaying(r)
-	r.Close()
-
-	// It knew the timeline all the same, and by the name that others give it.
-	c.Await(`(SELECT timeline FROM relay_state WHERE slot = '` + c.slot + `') = (pg_control_system()).system_identifier || '/1'`)
-}
-
 func TestInstancesThatStartTogetherShareOneSlot(t *testing.T) {
 	t.Parallel()
-	c := newCatalog(testkit.New(t))
-	source := product.ChangeSource(c.PrimaryURL)
-	source.NotesTable = "" // one that they have to create
-	c.options.Source = source
+	l := newListener(testkit.New(t), products, byID)
 	var relays [4]*relay.Relay
 	var errs [4]error
 	var starts sync.WaitGroup
 	for i := range relays {
-		starts.Go(func() { relays[i], errs[i] = relay.Start(t.Context(), c.options) })
+		starts.Go(func() { relays[i], errs[i] = relay.Start(t.Context(), l.options) })
 	}
 	starts.Wait()
 
@@ -166,56 +118,31 @@ func TestInstancesThatStartTogetherShareOneSlot(t *testing.T) {
 	}
 }
 
-func TestStandbySaysThatTheHolderFollowsOtherTables(t *testing.T) {
+func TestARolloutThatFollowsAnotherTable(t *testing.T) {
 	t.Parallel()
-	c, old := relayed(t)
-	c.Exec(`CREATE TABLE reviews (product_id bigint PRIMARY KEY)`)
-	c.options.Tables = append(c.options.Tables, relay.Table{Name: "reviews", Columns: []string{"product_id"}})
-	next := c.startRelay(relay.Blind)
-	next.awaitComplaint(relay.Blind, "finish the rollout")
-	c.OK(next.startErr)
-	old.wantPurges()
+	l := listen(t, products+`CREATE TABLE reviews (product_id int PRIMARY KEY)`, relay.Streaming, byID)
+	old := l.instance
+	l.options.Tables = append(from("price", "reviews", "product_id"), byID...)
+	l.start(relay.Blind).awaitComplaint(relay.Blind, "finish the rollout")
+	l.OK(l.startErr)
 
-	old.Close()
-	next.wantPurges(relay.NewSlot, relay.SchemaChange)
-	c.warm(1)
-	c.Exec(`INSERT INTO reviews VALUES (1)`)
-	c.AwaitRelayed()
-	if c.cached(1) {
-		t.Error("a change to the new table left the entry")
-	}
+	old.relay.Close()
+	l.wantPurges(relay.NewSlot)
+	l.want(`INSERT INTO reviews VALUES (1)`, "price:1")
 }
 
-// holdSlot takes the slot as a client that leaves no notes and mends nothing.
-func (c *catalog) holdSlot(name string) {
-	c.Helper()
-	c.Await(c.slotHas("NOT active"))
-	conn, err := pgconn.Connect(c.Context(), c.PrimaryURL+"&replication=database&application_name="+name)
-	c.OK(err)
-	c.Cleanup(func() { _ = conn.Close(c.Context()) })
-	c.OK(pglogrepl.StartReplication(c.Context(), conn, c.slot, 0, pglogrepl.StartReplicationOptions{
-		PluginArgs: []string{"proto_version '1'", "publication_names '" + c.slot + "'"},
+func TestAStrangersSlotIsReportedAndReplacedOnceItIsIdle(t *testing.T) {
+	t.Parallel()
+	l := newListener(testkit.New(t), products, byID)
+	l.Exec(`SELECT pg_create_logical_replication_slot($1, 'pgoutput')`, l.slot)
+	conn, err := pgconn.Connect(t.Context(), l.PrimaryURL+"&replication=database&application_name=pg_recvlogical")
+	l.OK(err)
+	l.OK(pglogrepl.StartReplication(t.Context(), conn, l.slot, 0, pglogrepl.StartReplicationOptions{
+		PluginArgs: []string{"proto_version '1'", "publication_names 'none'"},
 	}))
-}
+	l.start(relay.Blind).awaitComplaint(relay.Blind, `("pg_recvlogical"), which does not follow the same tables`)
 
-func TestStandbyWatchesWhatTheFirstReleaseDoesNot(t *testing.T) {
-	t.Parallel()
-	c, r := relayed(t)
-	r.Close()
-	c.holdSlot("shelflife_relay")
-	r = c.startRelay(relay.Standby)
-	c.Exec(`ALTER TABLE products ALTER price_minor TYPE bigint USING price_minor * 2`)
-	r.wantPurges(relay.SchemaChange)
-	c.wantPrice(1, 2*oldPrice)
-
-	c.Exec(`ALTER PUBLICATION ` + c.slot + ` SET (publish = 'insert')`)
-	r.awaitComplaint(relay.Blind, "DROP PUBLICATION "+c.slot)
-}
-
-func TestStandbySaysThatAStrangerReadsTheSlot(t *testing.T) {
-	t.Parallel()
-	c, r := relayed(t)
-	r.Close()
-	c.holdSlot("pg_recvlogical")
-	c.startRelay(relay.Blind).awaitComplaint(relay.Blind, `"pg_recvlogical", which is not a relay`)
+	l.OK(conn.Close(t.Context()))
+	l.wantRelaying()
+	l.Await(l.slotHas("temporary"))
 }

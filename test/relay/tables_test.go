@@ -1,79 +1,15 @@
 package relay_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
-	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/testkit"
-	"example.com/shelflife/pg"
 	"example.com/shelflife/relay"
 )
-
-// A listener is an application's database, and a sink that only notes the keys that it is given.
-type listener struct {
-	*testkit.World
-	*relay
-
-	mu      sync.Mutex
-	keys    []string
-	largest int // batch
-}
-
-func listen(t *testing.T, schema string, state relay.State, tables []relay.Table, triggers ...pg.Trigger) *listener {
-	t.Helper()
-	l := &listener{World: testkit.New(t)}
-	l.Exec(schema)
-	l.relay = startRelay(t, relay.Options{
-		Plan: relay.Plan{Name: l.ID, Tables: tables}, Source: pg.Slot(l.PrimaryURL, triggers...), Sink: l, Redis: l.DialRedis(),
-		Row: func(c relay.Change) (cache.Row, bool, error) {
-			return cache.Row{Key: c.Keyspace + ":" + strings.Join(c.Key, "|")}, true, nil
-		},
-	}, state)
-	if state == relay.Streaming {
-		l.wantPurges(relay.NewRedisMaster, relay.NewSlot)
-	}
-	return l
-}
-
-func from(keyspace, table string, columns ...string) []relay.Table {
-	return []relay.Table{{Keyspace: keyspace, Name: table, Columns: columns}}
-}
-
-func (l *listener) Purge(context.Context) error { return nil }
-
-func (l *listener) Invalidate(_ context.Context, rows ...cache.Row) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, row := range rows {
-		l.keys = append(l.keys, row.Key)
-	}
-	l.largest = max(l.largest, len(rows))
-	return nil
-}
-
-// heard runs SQL, and returns the keys that it led to.
-func (l *listener) heard(sql string) (keys []string) {
-	l.Helper()
-	l.Exec(sql)
-	l.AwaitRelayed()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	keys, l.keys = l.keys, nil
-	return keys
-}
-
-func (l *listener) want(sql string, keys ...string) {
-	l.Helper()
-	if got := l.heard(sql); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(keys))) {
-		l.Errorf("%s reached %.100q, want %.100q", sql, got, keys)
-	}
-}
 
 func TestOneRelayFollowsManyTables(t *testing.T) {
 	t.Parallel()
@@ -127,11 +63,11 @@ func TestPartitionsAndChildren(t *testing.T) {
 
 	// Rows come and go with a partition, and none is logged.
 	l.Exec(`DROP TABLE y2; CREATE TABLE y3 PARTITION OF events FOR VALUES IN (3)`)
-	l.wantPurges(relay.SchemaChange, relay.NewSlot)
+	l.wantPurges(relay.NewSlot)
 	l.want(`INSERT INTO events VALUES (40, 3)`, "event:40")
 
 	l.Exec(`CREATE TABLE loose () INHERITS (notes); INSERT INTO loose VALUES (2); UPDATE loose SET id = 3`)
-	l.awaitComplaint(relay.Blind, "ALTER TABLE loose REPLICA IDENTITY FULL")
+	l.awaitComplaint(relay.Refused, "ALTER TABLE loose REPLICA IDENTITY FULL")
 	l.Exec(`UPDATE loose SET id = 4`)
 }
 
@@ -139,7 +75,7 @@ func TestRenamedEnumValuePurges(t *testing.T) {
 	t.Parallel()
 	l := listen(t, `CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE users (id int PRIMARY KEY, mood mood)`, relay.Streaming, from("", "users", "id"))
 	l.Exec(`ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'`)
-	l.wantPurges(relay.SchemaChange)
+	l.wantPurges(relay.NewSlot)
 }
 
 func TestStartIsRefusedWithTheCure(t *testing.T) {
@@ -158,7 +94,7 @@ func TestStartIsRefusedWithTheCure(t *testing.T) {
 		"ALTER TABLE carts SET LOGGED":                    from("", "carts", "id"),
 		"follow the tables that it reads":                 from("", "buyers", "user_id"),
 		`has no column "userid": name one of id, user_id`: from("", "orders", "userid"),
-		`has no column "version"`:                         {from("", "orders", "id")[0].Versioned("version")},
+		`has no column "version"`:                         {{Name: "orders", Columns: []string{"id"}, Version: "version"}},
 		`there is no table "Orders"`:                      from("", "Orders", "id"),
 		`there is no table "shop"."orders"`:               from("", "shop.orders", "id"),
 	} {

@@ -12,45 +12,44 @@ import (
 
 const beatInterval = time.Second
 
-// A pulse is a message that names no keys. The relay writes it to the database, and so learns how
+// A heartbeat is a logical message. The relay writes it to the database, and so learns how
 // long the whole pipeline takes, that it starts at this database, and whether it has dropped anything.
-type pulse struct {
-	Keys  [0]string `json:"keys"`
-	Relay string    `json:"relay"`
+type heartbeat struct {
+	Relay string `json:"relay"`
 	// At is when it was sent, in Unix milliseconds. After is the At of the one before, or 0.
 	At    int64 `json:"at"`
 	After int64 `json:"after"`
 }
 
-// pulses follows those of one relay. They share a key, and so keep their order.
-type pulses struct {
+// heartbeats follows those of one relay. They share a key, and so keep their order.
+type heartbeats struct {
 	relay  string
 	newest int64
 }
 
-// hear gives the time of an event that is our pulse, or 0. If the pulse before it never came, the event has lost track.
-func (ps *pulses) hear(e *event) int64 {
-	var p pulse
-	if e.message == nil || json.Unmarshal(e.message, &p) != nil || p.Relay != ps.relay {
+// hear gives the time of an event that is our heartbeat, or 0. If the heartbeat before it never came, the event has lost track.
+func (hs *heartbeats) hear(e *event) int64 {
+	var p heartbeat
+	if e.message == nil || json.Unmarshal(e.message, &p) != nil || p.Relay != hs.relay {
 		return 0
 	}
-	if ps.newest != 0 && p.After > ps.newest {
+	if hs.newest != 0 && p.After > hs.newest {
 		e.lose(relay.MissedEvents, fmt.Errorf("what was written in the %s after %s did not all reach Kafka: the connector may have lost its slot",
-			time.Duration(p.At-ps.newest)*time.Millisecond, time.UnixMilli(ps.newest).UTC().Format(time.RFC3339)))
+			time.Duration(p.At-hs.newest)*time.Millisecond, time.UnixMilli(hs.newest).UTC().Format(time.RFC3339)))
 	}
-	ps.newest = max(ps.newest, p.At)
+	hs.newest = max(hs.newest, p.At)
 	return p.At
 }
 
 // keepBeating gives an idle pipeline something to carry.
 func (f *feed) keepBeating(ctx context.Context) {
 	beat := f.Heartbeat
-	if f.witness != nil {
+	if f.origin != nil {
 		var last int64
 		beat = func(ctx context.Context) error {
-			p := pulse{Relay: f.Group, At: time.Now().UnixMilli(), After: last}
+			p := heartbeat{Relay: f.Group, At: time.Now().UnixMilli(), After: last}
 			message, _ := json.Marshal(p) // Strings and numbers always encode.
-			err := f.witness.Emit(ctx, message)
+			err := f.origin.Emit(ctx, message)
 			if err == nil {
 				last = p.At
 			}
