@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/pg/internal/statement"
+	"example.com/shelflife/internal/statement"
 )
 
 const (

@@ -1,9 +1,8 @@
-package statement_test
+package pg_test
 
 import (
 	"database/sql"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,13 +12,10 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"example.com/shelflife/changes"
-	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/statement"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/pg"
-	"example.com/shelflife/pg/internal/statement"
 )
-
-func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
 const schema = `
 CREATE TYPE mood AS ENUM ('calm', 'wild');
