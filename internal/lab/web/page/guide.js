@@ -28,6 +28,7 @@ class Guide {
     byId("intro").hidden = number > 1 || address.fix;
     byId("lesson-title").replaceChildren(title, el("small", "", address.fix ? `the fix: ${lesson.fix}` : lesson.strategy));
     byId("prediction").hidden = address.fix;
+    byId("guide").classList.toggle("fix", address.fix);
     if (address.fix) this.#showFix(number, lesson, address);
     else this.#ask(number, lesson, address);
   }
@@ -118,6 +119,7 @@ class Guide {
         if (run === explainedRun) return;
         explainedRun = run;
         this.#debrief(
+          el("p", "prose recap", ...explained(lesson.fixed, fix)),
           finding(lesson.withFix, run),
           el("ul", "more",
             el("li", "", link("", addressOf({ scenario, strategy, versus: fix, ...dials }), `${strategy} beside ${fix}`)),

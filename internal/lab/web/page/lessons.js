@@ -191,7 +191,7 @@ const lessons = [{
   withFix: [[allIsWell, () => "Redis brought $10 back. B saw that the log has a later change, passed over the entry, and loaded $15."]],
   more: [["evicted-tombstone", "guarded"], ["expired-lock", "guarded"]],
 }, {
-  title: "Two servers both say they are Redis",
+  title: "Redis splits in two",
   scenario: "split-redis", strategy: "cdc-versioned", fix: "guarded",
   setup: () => `A network fault during a failover leaves two Redis servers. A and the relay use one, and B uses the other. Every
     command succeeds, and nobody sees an error. A writer on A commits $15.`,
