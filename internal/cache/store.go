@@ -43,13 +43,18 @@ func (s Store) Get(ctx context.Context, names []string) ([]*Record, error) {
 	}
 	found := make([]*Record, len(names))
 	for i, cmd := range cmds {
-		if data, _ := cmd.(*redis.StringCmd).Bytes(); len(data) > headerSize {
-			if record, err := records.Decode(data[headerSize:]); err == nil {
+		if data, _ := cmd.(*redis.StringCmd).Bytes(); len(data) > 0 {
+			if record, err := Decode(data); err == nil {
 				found[i] = &record
 			}
 		}
 	}
 	return found, err
+}
+
+// Decode reads what Put has stored under one name.
+func Decode(stored []byte) (Record, error) {
+	return records.Decode(stored[min(headerSize, len(stored)):])
 }
 
 // Put stores each record under its name, and counts those that were refused for a newer one.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
+	"sync"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife"
 )
 
 // A role is a kind of actor. Its text is what a Result says healed the cache.
@@ -17,6 +17,7 @@ const (
 	writer   role = "write"
 	relay    role = "relay"
 	worker   role = "second delete"
+	poller   role = "next poll"
 	expiry   role = "TTL"
 	eviction role = "eviction"
 )
@@ -42,7 +43,7 @@ type actor struct {
 	unwatched bool
 
 	wrote     Box    // what the primary held after its commit
-	token     string // the lease or ticket that it took
+	token     string // the lease that it took
 	refusal   string // why its store was refused, until that is on record
 	hasRWLock bool
 	failures  int   // of its tries to reach Redis
@@ -53,14 +54,10 @@ type actor struct {
 	retries   bool  // it was let go from a refusal, and has yet to succeed or be refused again
 	done      bool
 
-	within atomic.Pointer[cache.Step] // the step of guarded's protocol that it is in, if any
-}
-
-func (a *actor) step() cache.Step {
-	if step := a.within.Load(); step != nil {
-		return *step
-	}
-	return ""
+	within shelflife.Step // the step of guarded's protocol that it is in, if any
+	// foreground closes once a reader has answered, or a writer has come to its Sync.
+	foreground    chan struct{}
+	endForeground func()
 }
 
 type actorKey struct{}
@@ -80,6 +77,8 @@ func (r *run) start(a *actor, work func(context.Context) error) *actor {
 		return a
 	}
 	r.mu.Lock()
+	a.foreground = make(chan struct{})
+	a.endForeground = sync.OnceFunc(func() { close(a.foreground) })
 	r.actors = append(r.actors, a)
 	r.mu.Unlock()
 
@@ -95,6 +94,17 @@ func (r *run) perform(a *actor, work func(context.Context) error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	a.done = true
+	a.endForeground()
+}
+
+// awaitForeground gives guarded's background work, a store or an unlock, one place in the story.
+func (r *run) awaitForeground(a *actor) {
+	if a.instance != nil && a.instance.member != nil && !a.unwatched && a.foreground != nil {
+		select {
+		case <-a.foreground:
+		case <-r.ctx.Done():
+		}
+	}
 }
 
 // cast numbers the actors of a role.
@@ -199,8 +209,9 @@ func (r *run) atLarge(a *actor) bool {
 }
 
 // goesOn tells a wait for a timer, which a dump cannot, from a wait for another actor:
-// this one is between two tries at a lock, sleeps, or has nobody in its process to wait for.
+// this one is between
+// two tries at a lock, is inside one of guarded's steps, or has nobody in its process to wait for.
 func (r *run) goesOn(a *actor) bool {
 	inTheWay := func(g *gate) bool { return g.actor.instance == a.instance && g.kind != Acts }
-	return r.atLarge(a) && (a.retries || a.step() == cache.StepWait || !slices.ContainsFunc(r.gates, inTheWay))
+	return r.atLarge(a) && (a.retries || a.within != "" || !slices.ContainsFunc(r.gates, inTheWay))
 }

@@ -22,7 +22,7 @@ type Cost struct {
 	Miss        Trips `json:"miss"`
 	Write       Trips `json:"write"`
 	WriteMicros int64 `json:"write_us"`
-	// Needs lists what must run beside the service and its primary.
+	// Needs lists what must run besides the requests.
 	Needs []string `json:"needs"`
 }
 
@@ -71,7 +71,9 @@ func (r *run) measure(cost *Cost) {
 	if r.b.relay != nil {
 		cost.Needs = append(cost.Needs, "relay")
 	}
-	r.rest()
+	if r.members() != nil {
+		cost.Needs = append(cost.Needs, "triggers", "polls")
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if slices.ContainsFunc(r.gates, func(g *gate) bool { return g.actor.role == worker }) {
@@ -86,8 +88,9 @@ func (r *run) sample(request func(context.Context, int64) error) (Trips, time.Du
 	var times []time.Duration
 	for _, id := range r.products() {
 		before, start := r.trips(), time.Now()
-		r.check(request(ctx, id))
+		watched(ctx, func() { r.check(request(ctx, id)) })
 		times = append(times, time.Since(start))
+		r.rest() // Guarded stores and unlocks in the background.
 		after := r.trips()
 		toRedis, toPostgres = append(toRedis, after.Redis-before.Redis), append(toPostgres, after.Postgres-before.Postgres)
 	}

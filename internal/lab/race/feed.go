@@ -8,7 +8,7 @@ import (
 	"example.com/shelflife/internal/pattern"
 )
 
-// feed is the relay's sink. It keeps what the relay decodes from the log until
+// feed is the relay's sink. It keeps what the relay decodes from the WAL until
 // a script lets it through to the strategy's own sink.
 type feed struct {
 	mu   sync.Mutex

@@ -14,8 +14,6 @@ import (
 const (
 	createFees = `CREATE TABLE fees (product_id bigint PRIMARY KEY, cents bigint NOT NULL)`
 	feeOf      = `coalesce((SELECT cents FROM fees WHERE product_id = $1), 0)`
-	// withFee names guarded's cache of such prices.
-	withFee = "with-fee"
 )
 
 // chargeFee needs no place in the writer's transaction, since no other actor moves between the two.
@@ -35,8 +33,12 @@ func (r *run) addFee(ctx context.Context, row *pattern.Row, from pg.Source) erro
 	if from == pg.Replica {
 		server = r.replica
 	}
+	return addFee(ctx, server, r.id, row)
+}
+
+func addFee(ctx context.Context, server pg.Querier, id int64, row *pattern.Row) error {
 	var fee int64
-	if err := server.QueryRow(ctx, `SELECT `+feeOf, r.id).Scan(&fee); err != nil {
+	if err := server.QueryRow(ctx, `SELECT `+feeOf, id).Scan(&fee); err != nil {
 		return err
 	}
 	p, err := product.Decode(row.Data)
@@ -58,13 +60,17 @@ func (r *run) loadWithFee(load pattern.Loader) pattern.Loader {
 	}
 }
 
-// defineWithFee does what a user of the library would for such a value: it gives it a loader of its own.
-func (r *run) defineWithFee(hub *shelflife.Hub, load pattern.Loader) *shelflife.Cache[int64, product.Rendered] {
-	return shelflife.Define(hub, withFee, func(ctx context.Context, ids []int64) (map[int64]product.Rendered, error) {
-		rows, err := r.loadWithFee(load)(ctx, []string{product.Key(ids[0])})
-		if err != nil {
-			return nil, err
+// defineWithFee does what a user of the library would for such a value: it reads both tables in one loader.
+func defineWithFee(hub *shelflife.Hub, db *pg.DB, store *product.Store) *shelflife.Cache[int64, product.Rendered] {
+	return shelflife.Define(hub, "with-fee", pg.One(db, func(ctx context.Context, q pg.Querier, id int64) (product.Rendered, error) {
+		throughQ := func(ctx context.Context, read func(context.Context, pg.Querier) error) (pg.Source, error) {
+			return "", read(ctx, q)
 		}
-		return map[int64]product.Rendered{ids[0]: {Version: rows[0].Version, JSON: string(rows[0].Data)}}, nil
-	}, product.Spec(format))
+		rows, err := store.Loader(throughQ)(ctx, []string{product.Key(id)})
+		if err != nil {
+			return product.Rendered{}, err
+		}
+		err = addFee(ctx, q, id, &rows[0])
+		return product.Rendered{Version: rows[0].Version, JSON: string(rows[0].Data)}, err
+	}))
 }

@@ -39,7 +39,7 @@ type instance struct {
 	run     *run
 	name    string
 	service *product.Service
-	// relay hands it a change from the log. It is nil under a strategy that takes none.
+	// relay hands it a change from the WAL. It is nil under a strategy that takes none.
 	relay func(context.Context, pattern.Row) error
 	stop  func()
 
@@ -47,7 +47,7 @@ type instance struct {
 	server       *redisView // the one that it uses
 	worker       *actor     // does whatever has no other actor in its context
 	copies       pattern.Copies
-	loadedFrom   atomic.Pointer[pg.Source] // under guarded, until that load is on record
+	member       *member // nil under a classic strategy
 	cutOff, dead atomic.Bool
 }
 
@@ -76,8 +76,8 @@ func (r *run) openInstance(name string, via *connections, index int, server *red
 		lockWait = lockWaitEnds
 	}
 	if strategy.Classic() {
-		r.check(in.openClassic(strategy, steadyReplica{via.dbs[index], via.replica}, opts))
-	} else {
+		watched(r.ctx, func() { r.check(in.openClassic(strategy, steadyReplica{via.dbs[index], via.replica}, opts)) })
+	} else { // Its polls and its subscription never come to rest, so they are not watched.
 		r.check(in.openGuarded(via.dbs[index], opts, lockWait))
 	}
 	return in
@@ -104,6 +104,11 @@ func (in *instance) close() {
 	if in.redis != nil {
 		_ = in.redis.Close() // The run is over, so nothing is lost.
 	}
+}
+
+// reachesPeer reports whether a message through Redis gets to the other instance.
+func (in *instance) reachesPeer() bool {
+	return !in.run.scenario.split && !in.cutOff.Load() && in.run.ok()
 }
 
 func (in *instance) actorOf(ctx context.Context) *actor {

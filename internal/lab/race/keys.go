@@ -12,7 +12,7 @@ import (
 type keyKind int
 
 const (
-	otherKey keyKind = iota // such as guarded's journal, which no story needs
+	otherKey keyKind = iota // one that no story needs
 	entryKey
 	markerKey
 	mutexKey
@@ -20,15 +20,15 @@ const (
 	queueKey
 )
 
-// parseKey reads "<prefix>:{<product>}<suffix>".
+// parseKey reads "<prefix>:{<product>}<suffix>". Guarded puts its cache's name before the product.
 func parseKey(name string) (kind keyKind, product int64) {
 	_, rest, _ := strings.Cut(name, "{")
 	subject, suffix, _ := strings.Cut(rest, "}")
-	product, err := strconv.ParseInt(strings.TrimPrefix(subject, withFee+":"), 10, 64)
+	product, err := strconv.ParseInt(subject[strings.LastIndex(subject, ":")+1:], 10, 64)
 	switch {
 	case subject == "queue":
 		return queueKey, 0
-	case err != nil, strings.HasSuffix(suffix, ":probe"):
+	case err != nil:
 		return otherKey, 0
 	case strings.HasSuffix(suffix, ":mutex"):
 		return mutexKey, product
@@ -41,13 +41,13 @@ func parseKey(name string) (kind keyKind, product int64) {
 	}
 }
 
-// changes returns the kind of key that a command may change.
-func changes(cmd redis.Cmder) keyKind {
+// kindChangedBy returns the kind of key that a command may change.
+func kindChangedBy(cmd redis.Cmder) keyKind {
 	position := 1
 	if strings.HasPrefix(cmd.Name(), "eval") {
 		position = 3
 	}
-	if len(cmd.Args()) <= position || slices.Contains([]string{"get", "hmget", "pttl", "exists", "zrange"}, cmd.Name()) {
+	if len(cmd.Args()) <= position || slices.Contains([]string{"get", "pttl", "exists", "zrange", "publish"}, cmd.Name()) {
 		return otherKey
 	}
 	name, _ := cmd.Args()[position].(string)

@@ -4,7 +4,7 @@
 // Nothing here races the clock. An actor runs until it finishes, is held by the
 // lab, or is blocked by another actor, and only then does the script go on. The
 // lab holds an actor by wrapping what its strategy depends on: the loader, the
-// commit, the Redis client, the clock and the relay's sink. For guarded, see guarded.go.
+// commit, the Redis client, the clock and the relay's sink. For guarded, see guarded.go and log.go.
 package race
 
 import (
@@ -22,6 +22,7 @@ import (
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit/rig"
 	"example.com/shelflife/migrations"
+	"example.com/shelflife/pg"
 	cdc "example.com/shelflife/relay"
 )
 
@@ -111,7 +112,7 @@ func (l *Lab) connect(ctx context.Context) (err error) {
 		return err
 	}
 	l.primary, l.replica = l.direct.dbs[0].Primary, l.direct.replica
-	if _, err := l.primary.Exec(ctx, createFees); err != nil {
+	if _, err := l.primary.Exec(ctx, createFees+";"+pg.Watch("fees")); err != nil {
 		return err
 	}
 	if err := l.stack.CatchUp(ctx); err != nil {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife"
 	"example.com/shelflife/internal/lab/race"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/stack/stacktest"
@@ -103,14 +103,14 @@ func (tb table) testCosts(t *testing.T) {
 }
 
 func (tb table) testStepNames(t *testing.T) {
-	var got []cache.Step
+	var got []shelflife.Step
 	for _, step := range tb.cell(t, "paused-reader", "guarded").Steps {
 		if step.Protocol != "" {
 			got = append(got, step.Protocol)
 		}
 	}
 	// The writer is blocked at the lock, and takes it once the reader has filled.
-	want := []cache.Step{cache.StepBegin, cache.StepLoad, cache.StepWriteLock, cache.StepFill, cache.StepWriteLock, cache.StepCommit, cache.StepInvalidate}
+	want := []shelflife.Step{shelflife.StepBegin, shelflife.StepLoad, shelflife.StepWriteLock, shelflife.StepFill, shelflife.StepWriteLock, shelflife.StepCommit, shelflife.StepInvalidate}
 	if len(got) < len(want) || !slices.Equal(got[:len(want)], want) {
 		t.Errorf("the steps are %v, and should start with %v", got, want)
 	}

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"example.com/shelflife"
-	"example.com/shelflife/internal/cache"
-	"example.com/shelflife/internal/cache/journal"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 )
@@ -39,7 +37,7 @@ func (r *run) readProduct(id int64, on *instance, holdAt point) *actor {
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		a.hit = result.Tier == cache.Redis || result.Tier == cache.Near
+		a.hit = result.Tier == shelflife.Redis || result.Tier == shelflife.Near
 		got := r.boxOf(pattern.Absent, nil)
 		if result.Found {
 			got = r.boxOf(result.Value.Version, []byte(result.Value.JSON))
@@ -53,6 +51,7 @@ func (r *run) readProduct(id int64, on *instance, holdAt point) *actor {
 			kind = OldRead
 			words += ", though the primary had " + committed.Price + " before it began"
 		}
+		r.servesOld = kind != Acts && a.hit
 		if kind != Acts && r.oldPrice == "" {
 			r.oldPrice, r.newPrice = got.Price, committed.Price
 		}
@@ -66,9 +65,9 @@ func provenance(got Box, result product.Item) (words string) {
 		words = " (" + got.Price + ")"
 	}
 	switch {
-	case result.Tier == cache.Near:
+	case result.Tier == shelflife.Near:
 		return words + " from its own memory"
-	case result.Tier == cache.Redis:
+	case result.Tier == shelflife.Redis:
 		return words + " from the cache"
 	case result.Collapsed:
 		return words + " from another reader's load"
@@ -104,16 +103,14 @@ func (r *run) write(on *instance, holdAt point) *actor {
 		change = product.Input{Description: new("Now with a fee")}
 	}
 	return r.start(a, func(ctx context.Context) error {
-		written, err := on.service.Patch(ctx, r.id, change, nil)
-		if err != nil || on.dead.Load() {
+		_, err := on.service.Patch(ctx, r.id, change, nil)
+		if on.dead.Load() {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if written.Deferred { // The response says so, and promises nothing of reads.
-			r.record(a, Acts, "[gives up], and answers that "+a.wrote.String()+" is committed but its invalidation deferred")
-			return nil
-		}
 		if a.wrote.Version > r.acknowledged.Version {
 			r.acknowledged = a.wrote
 		}
@@ -193,7 +190,7 @@ func (r *run) relayInOrder(versions ...int64) {
 	}
 }
 
-// pass moves the story's time on: TTLs shrink, short waits run out, and each worker does a round.
+// pass moves the story's time on: TTLs shrink, members poll, short waits run out, and each worker does a round.
 func (r *run) pass(d time.Duration) {
 	r.nextMove()
 	r.mu.Lock()
@@ -202,9 +199,6 @@ func (r *run) pass(d time.Duration) {
 	r.age(r.redis.Client(), d, expired)
 	if r.scenario.split {
 		r.age(r.redisOfA.Client(), d, expired)
-	}
-	if expired[entryKey] > 0 {
-		r.redis.Client().Del(r.ctx, journal.Name(prefix))
 	}
 	words := "moves on by [" + span(d) + "]"
 	if expired[markerKey] > 0 {
@@ -215,14 +209,16 @@ func (r *run) pass(d time.Duration) {
 	} else if n > 1 {
 		words += fmt.Sprintf(", and %d entries expire", n)
 	}
-	outwait := shelflife.DefaultNearTTL
-	if slices.ContainsFunc(r.actors, func(a *actor) bool { return a.blocked }) {
-		outwait = lockWaitEnds
-	}
+	waiting := slices.ContainsFunc(r.actors, func(a *actor) bool { return a.blocked })
 	r.record(&actor{name: "Time", role: expiry}, Acts, words)
 	r.mu.Unlock()
 
-	time.Sleep(outwait)
+	for _, m := range r.members() {
+		m.poll(poller)
+	}
+	if waiting {
+		time.Sleep(lockWaitEnds)
+	}
 	r.settle()
 	for _, in := range []*instance{r.b, r.a} {
 		r.openFirst(func(g *gate) bool { return g.actor == in.worker })
@@ -243,6 +239,7 @@ func (r *run) resumeReplay() {
 	if r.check(r.stack.Replica.ResumeReplay(r.ctx)); r.ok() {
 		r.noteReplayPaused(false)
 	}
+	r.catchUpReplica()
 	r.observeDatabase()
 	r.say(&actor{name: "Replica"}, "[catches up] to "+r.state.Replica.String())
 	r.settle()

@@ -40,11 +40,11 @@ func narrate(a *actor, cmds []redis.Cmder, before, after Box) (words, blockedBy 
 	var parts []string
 	var toldEntry bool // One round trip has one before and after, however many of its commands touch the entry.
 	for _, cmd := range cmds {
-		if redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT") || toldEntry && changes(cmd) == entryKey {
+		if redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT") || toldEntry && kindChangedBy(cmd) == entryKey {
 			continue
 		}
 		var part, refusedBy string
-		switch changes(cmd) {
+		switch kindChangedBy(cmd) {
 		case entryKey:
 			part = narrateEntry(a, cmd, before, after)
 		case mutexKey:
@@ -61,10 +61,10 @@ func narrate(a *actor, cmds []redis.Cmder, before, after Box) (words, blockedBy 
 		}
 		if refusedBy != "" && len(cmds) == 1 {
 			blockedBy = refusedBy
-		} else if refusedBy != "" { // It was a bid among other commands, and the wait is yet to come.
+		} else if refusedBy != "" { // It came among other commands, and the wait is yet to come.
 			part = "finds " + refusedBy + " [taken]"
 		}
-		if changes(cmd) == entryKey && part != "" { // What became of the entry makes the best label.
+		if kindChangedBy(cmd) == entryKey && part != "" { // What became of the entry makes the best label.
 			toldEntry = true
 			for i := range parts {
 				parts[i], _ = labelled(parts[i])
@@ -144,12 +144,14 @@ func narrateEntry(a *actor, cmd redis.Cmder, before, after Box) string {
 		a.hit = true
 		return "[hits], and renews the TTL"
 	case a.role == reader && a.loaded == 0:
-		return narrateClaim(a, before, after)
+		return narrateLease(a, before, after)
 	case a.role == reader && refused:
 		a.refusal = whyRefused(a, before)
 		return fmt.Sprintf("is not allowed to store %s ([refused]: %s)", versionName(a.loaded), a.refusal)
 	case a.role == reader && after.Holds == Nothing:
 		return "[gives up] " + before.Token
+	case after.Outdated && stored:
+		return fmt.Sprintf("[stores %s] (%s), which the log has outdated already", after, after.Price)
 	case after.Holds == Row && before.Holds == Row && changed:
 		return fmt.Sprintf("[stores %s] (%s) over %s", after, after.Price, before)
 	case after.Holds == Row && stored:
@@ -170,20 +172,13 @@ func narrateEntry(a *actor, cmd redis.Cmder, before, after Box) string {
 	}
 }
 
-// narrateClaim is for a reader that asks for a lease, which one alone gets, or for a ticket, which all share.
-func narrateClaim(a *actor, before, after Box) string {
-	switch {
-	case after.Token == "" || after.Token == a.token:
-		return ""
-	case after.Token != before.Token:
-		a.token = after.Token
-		return "[takes " + after.Token + "]"
-	case after.Holds != Lease:
-		a.token = after.Token
-		return "[shares " + after.Token + "]"
-	default:
+// narrateLease is for a reader that asks for a lease, which one alone gets.
+func narrateLease(a *actor, before, after Box) string {
+	if after.Token == "" || after.Token == before.Token {
 		return ""
 	}
+	a.token = after.Token
+	return "[takes " + after.Token + "]"
 }
 
 func whyRefused(a *actor, before Box) string {

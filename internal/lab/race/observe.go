@@ -10,8 +10,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/shape"
 	"example.com/shelflife/pg"
 )
 
@@ -31,6 +33,9 @@ func (r *run) observeDatabase() {
 		replica.Notes = []string{"replay paused"}
 	}
 	r.state.Primary, r.state.Replica = primary, replica
+	if r.members() != nil {
+		r.check(r.primary.QueryRow(r.ctx, `SELECT count(DISTINCT xid) FROM shelflife_log`).Scan(&r.logged))
+	}
 }
 
 func (r *run) rowOn(server pg.Querier) Box {
@@ -45,11 +50,10 @@ func (r *run) rowOn(server pg.Querier) Box {
 
 // observeCache reads Redis and the instances' maps directly, so the verdict owes nothing to the strategy's own account.
 func (r *run) observeCache() {
+	r.state.Log = r.observeLog()
 	look := func(server *redisView) Box {
 		server.keys = r.keysOf(server.Client())
-		box := r.cached(server, r.id)
-		box.Stale = box.behind(r.state.Primary)
-		return box
+		return r.cached(server, r.id)
 	}
 	r.state.Cache = look(r.redis)
 	if r.scenario.split {
@@ -91,43 +95,60 @@ func (r *run) cached(server *redisView, id int64) Box {
 		case otherKey:
 		}
 	}
+	if id == r.id && box.behind(r.state.Primary) {
+		box.Outdated = r.state.Log.knownToAll()
+		box.Stale = !box.Outdated
+	}
 	return box
+}
+
+func (r *run) observeLog() *Log {
+	if r.members() == nil {
+		return nil
+	}
+	log := &Log{Changes: r.logged}
+	for _, m := range r.members() {
+		log.Members = append(log.Members, Member{Name: m.name, Lease: !m.leaseEnded && !m.dead.Load(), Known: m.known})
+	}
+	return log
 }
 
 func (r *run) uncached() []int64 {
 	return slices.DeleteFunc(r.products(), func(id int64) bool { return r.cached(r.redis, id).Holds == Row })
 }
 
-// parseEntry knows both layouts: guarded's hash, and the string of the classic patterns.
 func (r *run) parseEntry(key redisKey) Box {
+	if r.members() != nil {
+		return r.parseRecord(key.value)
+	}
 	if strings.HasPrefix(key.value, "lease:") {
-		return Box{Holds: Lease, Token: r.nameToken(Lease, key.value)}
+		return Box{Holds: Lease, Token: r.nameLease(key.value)}
 	}
 	digits, data, hasData := strings.Cut(key.value, " ")
-	if len(key.fields) > 0 {
-		digits = key.fields["version"]
-		data, hasData = key.fields["data"]
-	}
 	version, _ := strconv.ParseInt(digits, 10, 64)
-
-	box := Box{Holds: Tombstone, Version: version}
-	if hasData {
-		box = r.boxOf(version, []byte(data))
-	} else if version == 0 {
-		box.Holds = Ticket
+	if !hasData {
+		return Box{Holds: Tombstone, Version: version}
 	}
-	if ticket := key.fields["ticket"]; ticket != "" {
-		box.Token = r.nameToken(Ticket, ticket)
-	}
-	return box
+	return r.boxOf(version, []byte(data))
 }
 
-// nameToken numbers tokens as they appear, so that equal numbers mean equal tokens.
-func (r *run) nameToken(kind Holding, text string) string {
-	if !slices.Contains(r.tokens, text) {
-		r.tokens = append(r.tokens, text)
+// parseRecord reads an entry of guarded's.
+func (r *run) parseRecord(value string) Box {
+	record, err := cache.Decode([]byte(value))
+	if r.check(err); !record.Found {
+		return r.boxOf(pattern.Absent, nil)
 	}
-	return fmt.Sprintf("%s #%d", kind, slices.Index(r.tokens, text)+1)
+	rendered, err := shape.Of[product.Rendered]().Decode(record.Data)
+	r.check(err)
+	return r.boxOf(rendered.Version, []byte(rendered.JSON))
+}
+
+// nameLease numbers the tokens as they appear, so that equal numbers mean equal tokens.
+func (r *run) nameLease(token string) string {
+	if !slices.Contains(r.tokens, token) {
+		r.tokens = append(r.tokens, token)
+	}
+	return fmt.Sprintf("lease #%d", slices.Index(r.tokens, token)+1)
 }
 
 func (r *run) boxOf(version int64, data []byte) Box {

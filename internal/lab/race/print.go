@@ -9,10 +9,10 @@ import (
 
 // Legend explains Table.
 const Legend = `clean   the cache was left right
-healed  it held an old row until the one named removed it
-STALE   it still holds an old row, with at best its TTL left to remove it
+healed  it would have served an old row, until the one named put that right
+STALE   it still serves an old row, with at best its TTL left to remove it
 !       a read that began after a write was acknowledged returned something older
-*       a reader got an old price, but no write had been acknowledged: it was SQL, or its writer died or gave up
+*       a reader got an old price, but no write had been acknowledged: it was SQL, or its writer died
 `
 
 // tableColumns keeps a table within a terminal's width.
@@ -139,6 +139,9 @@ func (r Result) Transcript() string {
 func marked(box Box) string {
 	if box.Stale {
 		return box.String() + " STALE"
+	}
+	if box.Outdated {
+		return box.String() + " outdated"
 	}
 	return box.String()
 }

@@ -23,16 +23,13 @@ type redisKey struct {
 	product int64
 	ttl     time.Duration // in the story; not positive if it has none
 	value   string
-	fields  map[string]string
 }
 
 const dumpRedis = `
 	local dump = {}
 	for _, key in ipairs(redis.call('KEYS', '*')) do
-		local kind = redis.call('TYPE', key).ok
-		table.insert(dump, {key, string.format('%d', redis.call('PTTL', key)),
-			kind == 'string' and redis.call('GET', key) or '',
-			unpack(kind == 'hash' and redis.call('HGETALL', key) or {})})
+		local value = redis.call('TYPE', key).ok == 'string' and redis.call('GET', key) or ''
+		table.insert(dump, {key, string.format('%d', redis.call('PTTL', key)), value})
 	end
 	return dump`
 
@@ -47,11 +44,8 @@ func (r *run) keysOf(server *redis.Client) []redisKey {
 			parts = append(parts, part.(string))
 		}
 		ms, _ := strconv.ParseInt(parts[1], 10, 64)
-		keys[i] = redisKey{name: parts[0], ttl: time.Duration(ms) * time.Millisecond / stretch, value: parts[2], fields: map[string]string{}}
+		keys[i] = redisKey{name: parts[0], ttl: time.Duration(ms) * time.Millisecond / stretch, value: parts[2]}
 		keys[i].kind, keys[i].product = parseKey(parts[0])
-		for pair := range slices.Chunk(parts[3:], 2) {
-			keys[i].fields[pair[0]] = pair[1]
-		}
 	}
 	slices.SortFunc(keys, func(a, b redisKey) int { return int(a.kind - b.kind) })
 	return keys

@@ -2,8 +2,9 @@ package race
 
 import (
 	"fmt"
+	"slices"
 
-	"example.com/shelflife/internal/cache"
+	"example.com/shelflife"
 )
 
 // Result is what one run observed.
@@ -35,9 +36,9 @@ type Verdict string
 
 // The verdicts.
 const (
-	Clean  Verdict = "clean"  // it held no old row but one that a writer went on to remove
-	Healed Verdict = "healed" // it held an old row, until something else removed it
-	Stale  Verdict = "stale"  // it still holds an old row, which at best its TTL will remove
+	Clean  Verdict = "clean"  // no old row could be served once the writers had finished
+	Healed Verdict = "healed" // an old row could be served, until something else put that right
+	Stale  Verdict = "stale"  // it still serves an old row, which at best its TTL will remove
 )
 
 // Step is one thing that an actor did, and the state that it left.
@@ -52,7 +53,7 @@ type Step struct {
 	Label string `json:"label"`
 	Kind  Kind   `json:"kind"`
 	// Protocol names the step of guarded's protocol, as its code, metrics and traces do.
-	Protocol cache.Step `json:"protocol,omitzero"`
+	Protocol shelflife.Step `json:"protocol,omitzero"`
 	// Refusal says why the cache refused what the actor tried to store.
 	Refusal string `json:"refusal,omitzero"`
 	State
@@ -79,6 +80,29 @@ type State struct {
 	Other Box `json:"other,omitzero"`
 	// Copy is the oldest copy in a living instance's own map, under a strategy that has one.
 	Copy Box `json:"copy,omitzero"`
+	// Log is nil under a classic strategy.
+	Log *Log `json:"log,omitzero"`
+}
+
+// Log is guarded's log, and how each member stands with it.
+type Log struct {
+	// Changes counts the transactions that have added to it.
+	Changes int      `json:"changes"`
+	Members []Member `json:"members"`
+}
+
+// Member is one of guarded's instances.
+type Member struct {
+	Name string `json:"name"`
+	// Lease reports that it may answer a read without a poll.
+	Lease bool `json:"lease"`
+	// Known counts the changes that it has heard of.
+	Known int `json:"known"`
+}
+
+// knownToAll reports that no instance can answer a read without knowing every change.
+func (l *Log) knownToAll() bool {
+	return l != nil && !slices.ContainsFunc(l.Members, func(m Member) bool { return m.Lease && m.Known < l.Changes })
 }
 
 func (s State) cachesStale() bool { return s.Cache.Stale || s.Other.Stale || s.Copy.Stale }
@@ -89,9 +113,11 @@ type Box struct {
 	// Version is that of the row or the tombstone.
 	Version int64  `json:"version,omitzero"`
 	Price   string `json:"price,omitzero"`
-	// Stale reports a row that is older than the primary's.
+	// Stale reports a row that is older than the primary's, and that a reader may get.
 	Stale bool `json:"stale"`
-	// Token is the lease or ticket that stands. Its number stands for its random text.
+	// Outdated reports an older row that no reader gets, as every member knows of a later change.
+	Outdated bool `json:"outdated,omitzero"`
+	// Token is the lease that stands. Its number stands for its random text.
 	Token string `json:"token,omitzero"`
 	// Notes are the rest: a TTL, a marker, locks, a paused replay.
 	Notes []string `json:"notes,omitzero"`
@@ -118,7 +144,6 @@ const (
 	NotFound  Holding = "not found"
 	Tombstone Holding = "tombstone"
 	Lease     Holding = "lease"
-	Ticket    Holding = "ticket"
 )
 
 func (b Box) String() string {
@@ -127,7 +152,7 @@ func (b Box) String() string {
 		return versionName(b.Version)
 	case Tombstone:
 		return "tombstone " + versionName(b.Version)
-	case Lease, Ticket:
+	case Lease:
 		return b.Token
 	default:
 		return string(b.Holds)

@@ -40,10 +40,12 @@ type run struct {
 	elapsed            time.Duration // in the story
 	replayPaused       bool
 	relayed            int64 // the last version that the relay was given
-	acknowledged       Box   // the newest row that a writer acknowledged without a warning
+	acknowledged       Box   // the newest row that a writer acknowledged
+	logged             int   // changes in guarded's log
 	loads              int
 	peakLoads          int
 	staleRead          bool
+	servesOld          bool   // the last read got an old row from the cache
 	oldPrice, newPrice string // of the first old read
 	healedBy           string
 }
@@ -85,11 +87,12 @@ func (r *run) setUp(via *connections, strategy pattern.Pattern) {
 			SELECT id, 'MUG-' || id, 'Stoneware mug', $2, 'USD' FROM unnest($1::bigint[]) AS id`, r.products(), firstPrice)
 		r.check(err)
 	}
+	_, err := r.primary.Exec(r.ctx, `DELETE FROM shelflife_log; DELETE FROM shelflife_members`)
+	r.check(err)
 	r.observeDatabase()
 
-	watched(r.ctx, func() {
-		r.a, r.b = r.openInstance("A", via, 0, r.redisOfA, strategy), r.openInstance("B", via, 1, r.redis, strategy)
-	})
+	r.a, r.b = r.openInstance("A", via, 0, r.redisOfA, strategy), r.openInstance("B", via, 1, r.redis, strategy)
+	r.catchUpReplica()
 	opening := "The cache starts [empty]"
 	if r.scenario.Warm && r.ok() {
 		r.read(r.a, nowhere)
@@ -149,7 +152,7 @@ func (r *run) recordObserved(a *actor, kind Kind, words string) {
 	step := Step{Move: r.move, Actor: a.name, Kind: kind, Refusal: a.refusal, State: r.state}
 	a.refusal = ""
 	if kind != Held {
-		step.Protocol = a.step()
+		step.Protocol = a.within
 	}
 	step.Action, step.Label = labelled(words)
 	if a.instance != nil {
@@ -171,7 +174,7 @@ func (r *run) result(strategy pattern.Pattern) Result {
 		OldRead: r.oldPrice != "", OldPrice: r.oldPrice, NewPrice: r.newPrice,
 		StaleRead: r.staleRead, Cache: Clean, Loads: r.loads, Steps: r.steps,
 	}
-	if r.state.cachesStale() {
+	if r.state.cachesStale() || r.servesOld {
 		result.Cache = Stale
 	} else if r.healedBy != "" {
 		result.Cache, result.HealedBy = Healed, r.healedBy

@@ -28,9 +28,13 @@ func (in *instance) watchLoads(load pattern.Loader) pattern.Loader {
 func (r *run) afterLoad(ctx context.Context, a *actor, version int64, source string) {
 	r.mu.Lock()
 	r.loads++
+	words := fmt.Sprintf("[loads %s] from the %s", versionName(version), source)
+	if a.loaded != 0 && r.members() != nil {
+		words = fmt.Sprintf("drops %s, since the log has a later change, and %s", versionName(a.loaded), words)
+	}
 	a.loaded = version
 	if !a.unwatched {
-		r.record(a, Acts, fmt.Sprintf("[loads %s] from the %s", versionName(version), source))
+		r.record(a, Acts, words)
 	}
 	r.mu.Unlock()
 	r.reach(ctx, a, afterLoad)
@@ -112,10 +116,16 @@ func (in *instance) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Pr
 
 func (in *instance) watchRedis(ctx context.Context, cmds []redis.Cmder, send func() error) error {
 	r, a := in.run, in.actorOf(ctx)
+	r.mu.Lock()
+	unlocks := a.hasRWLock && cmds[0].Name() == "hdel"
+	r.mu.Unlock()
+	if unlocks {
+		r.awaitForeground(a)
+	}
 	if in.cutOff.Load() {
 		return in.failToSend(a, cmds)
 	}
-	if a.unwatched || !slices.ContainsFunc(cmds, func(cmd redis.Cmder) bool { return changes(cmd) != otherKey }) {
+	if a.unwatched || !slices.ContainsFunc(cmds, func(cmd redis.Cmder) bool { return kindChangedBy(cmd) != otherKey }) {
 		return send()
 	}
 	r.mu.Lock()
@@ -138,7 +148,7 @@ func (in *instance) failToSend(a *actor, cmds []redis.Cmder) error {
 	for _, cmd := range cmds {
 		cmd.SetErr(errCutOff)
 	}
-	if a.role == writer && !in.dead.Load() && changes(cmds[0]) != rwLockKey {
+	if a.role == writer && !in.dead.Load() && kindChangedBy(cmds[0]) != rwLockKey {
 		a.failures++
 		in.run.say(a, fmt.Sprintf("tries to tell the cache, and [try %d fails]", a.failures))
 	}
