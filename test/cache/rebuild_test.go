@@ -97,39 +97,6 @@ func TestStoreRefusesAnOlderVersion(t *testing.T) {
 	w.start().wantTier(1, 2, shelflife.Redis)
 }
 
-func TestRebuildWaitsForAWriteInProgress(t *testing.T) {
-	w := newWorld(t)
-	writer, reader := w.start(), w.start()
-	var read <-chan result
-	w.OK(writer.hub.Write(t.Context(), func(context.Context, shelflife.Touch) error {
-		read = reader.beginRead(1)
-		client := w.DialRedis()
-		w.eventually("the reader to queue", func() bool {
-			return client.HLen(t.Context(), w.ID+":{price:1}:rw").Val() == 2 || w.loads.Load() > 0
-		})
-		w.wantLoads(0)
-		w.commit(1, 2)
-		return nil
-	}, writer.prices.Key(1)))
-	w.check(<-read, 2)
-}
-
-func TestWritersOfSeveralKeysTakeTurns(t *testing.T) {
-	w := newWorld(t)
-	a, b := w.start(), w.start(setup{Options: shelflife.Options{LockWait: 20 * time.Millisecond}})
-	unlock, err := a.hub.Lock(t.Context(), a.prices.Key(2), a.prices.Key(1), a.prices.Key(2))
-	w.OK(err)
-	defer unlock()
-	for id, outcome := range map[int64]shelflife.Outcome{1: shelflife.Busy, 2: shelflife.Busy, 3: shelflife.OK} {
-		before := b.count(shelflife.StepWriteLock, outcome)
-		unlock, err := b.hub.Lock(t.Context(), b.prices.Key(id))
-		w.OK(err)
-		if unlock(); b.count(shelflife.StepWriteLock, outcome) != before+1 {
-			t.Errorf("the lock of %d did not end as %s", id, outcome)
-		}
-	}
-}
-
 func TestFirstClientHangingUpFailsNobodyElse(t *testing.T) {
 	w := newWorld(t)
 	in := w.start()

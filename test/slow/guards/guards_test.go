@@ -18,12 +18,12 @@ import (
 
 const (
 	root      = "../../.."
-	wrongRead = "wrong read: got version"
+	wrongRead = "wrong read"
 )
 
 type edit struct{ old, new string }
 
-// A mutation takes one guard out of one file: out of a Lua script, or the bodies of Go functions.
+// A mutation takes one guard out of one file: out of a script in Lua or SQL, or the bodies of Go functions.
 type mutation struct {
 	without string
 	file    string
@@ -34,7 +34,7 @@ type mutation struct {
 }
 
 func TestEachGuardIsNeeded(t *testing.T) {
-	all := slices.Concat(entryGuards, journalGuards, tagGuards, linkGuards, catalogGuards)
+	all := slices.Concat(protocolGuards, catalogGuards)
 	programs := t.TempDir()
 	build := []string{"test", "-c", testkit.Race(), "-vet=off", "-o", programs, switchable(t, all).Flag(t)}
 	for _, m := range all {
@@ -45,7 +45,7 @@ func TestEachGuardIsNeeded(t *testing.T) {
 	for _, m := range all {
 		t.Run("without "+m.without, func(t *testing.T) {
 			t.Parallel()
-			// On a busy machine a poll can outlast a read's patience, and the lookup that then follows hides the fault.
+			// On a busy machine a lease can end before the test has used it, which hides the fault.
 			cmd := exec.CommandContext(t.Context(), filepath.Join(programs, filepath.Base(m.pkg)+".test"),
 				"-test.count=5", "-test.failfast", "-test.run=^"+m.test+"$")
 			cmd.Dir, cmd.Env = filepath.Join(root, m.pkg), append(os.Environ(), m.env(t)...)

@@ -23,20 +23,22 @@ import ("os"; "strings")
 
 var lacks = os.Getenv("WITHOUT")
 
-func mutateLua(source string) string {
-	return strings.Replace(source, os.Getenv("LUA"), os.Getenv("MUTATED_LUA"), 1)
+func mutate(script string) string {
+	return strings.Replace(script, os.Getenv("SCRIPT"), os.Getenv("MUTATED_SCRIPT"), 1)
 }`
 
 // switchable holds every mutation, behind a switch that env sets. A build for each would take many minutes.
 func switchable(t *testing.T, all []mutation) testkit.Overlay {
 	overlay := testkit.Overlay{}
 	addSwitches := func(file string) {
-		dir := filepath.Dir(file)
-		overlay[filepath.Join(dir, "switches.go")] = "package " + filepath.Base(dir) + switches
+		parsed, err := parser.ParseFile(token.NewFileSet(), file, nil, parser.PackageClauseOnly)
+		stacktest.OK(t, err)
+		overlay[filepath.Join(filepath.Dir(file), "switches.go")] = "package " + parsed.Name.Name + switches
 	}
 	scripts := filepath.Join(root, "internal/cache/link/script.go")
-	overlay.Edit(t, scripts, "hash := redis.NewScript(", "source = mutateLua(source); hash := redis.NewScript(")
+	overlay.Edit(t, scripts, "hash := redis.NewScript(", "source = mutate(source); hash := redis.NewScript(")
 	addSwitches(scripts)
+	overlay[filepath.Join(root, "pg/mutate.go")] = "package pg; func init() { logSQL = mutate(logSQL) }"
 
 	for _, m := range all {
 		if filepath.Ext(m.file) != ".go" {
@@ -61,8 +63,8 @@ func switchable(t *testing.T, all []mutation) testkit.Overlay {
 }
 
 func (m mutation) env(t *testing.T) []string {
-	if original, mutated := m.sources(t); strings.HasSuffix(m.file, ".lua") {
-		return []string{"LUA=" + original, "MUTATED_LUA=" + mutated}
+	if original, mutated := m.sources(t); filepath.Ext(m.file) != ".go" {
+		return []string{"SCRIPT=" + original, "MUTATED_SCRIPT=" + mutated}
 	}
 	return []string{"WITHOUT=" + m.without}
 }
