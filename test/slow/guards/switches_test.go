@@ -38,7 +38,7 @@ func switchable(t *testing.T, all []mutation) testkit.Overlay {
 	scripts := filepath.Join(root, "internal/cache/link/script.go")
 	overlay.Edit(t, scripts, "hash := redis.NewScript(", "source = mutate(source); hash := redis.NewScript(")
 	addSwitches(scripts)
-	overlay[filepath.Join(root, "pg/mutate.go")] = "package pg; func init() { logSQL = mutate(logSQL) }"
+	overlay[filepath.Join(root, "pg/mutate.go")] = "package pg; func init() { installLogSQL = mutate(installLogSQL) }"
 
 	for _, m := range all {
 		if filepath.Ext(m.file) != ".go" {
