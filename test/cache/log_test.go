@@ -99,6 +99,7 @@ func TestLogStaysBoundedUnderAMillionChangesBesideAnOpenTransaction(t *testing.T
 	in := w.start(leaseless)
 	defer w.Lock(`UPDATE prices SET price = 2 WHERE id = 9`)()
 	in.warm(1, 1)
+	in.hub.Close() // It would prune too, and share the work with the test.
 
 	// Rows this young are pruned only for their number, once the next snapshot has been noted for some seconds.
 	const batch = 125_000
@@ -111,7 +112,7 @@ func TestLogStaysBoundedUnderAMillionChangesBesideAnOpenTransaction(t *testing.T
 		}
 	}
 	w.commit(1, 3)
-	in.want(1, 3)
+	w.start(leaseless).want(1, 3)
 }
 
 func TestPollsAbortNoSerializableWriterAndWaitForNoTableLock(t *testing.T) {
