@@ -1,6 +1,7 @@
 SELECT catalog_skip_lost_writes();
 DROP FUNCTION products_prepare_write, products_retire_ids, products_first_version, products_take_replicated_row,
-    catalog_enter_era, catalog_skip_lost_writes, catalog_ticks CASCADE;
+    catalog_skip_lost_writes, catalog_ticks CASCADE;
+ALTER TABLE catalog ADD era uuid NOT NULL DEFAULT gen_random_uuid();
 DROP TABLE retired_ids, catalog_unbroken, catalog_uncrashed;
 ALTER TABLE products ENABLE ALWAYS TRIGGER search_insert, ENABLE ALWAYS TRIGGER step_over_ids;
 

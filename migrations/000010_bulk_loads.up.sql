@@ -67,16 +67,6 @@ BEGIN
     RETURN (SELECT version_floor FROM catalog);
 END $$;
 
--- Running instances call this to learn of a jump.
-CREATE OR REPLACE FUNCTION catalog_enter_era() RETURNS bigint LANGUAGE plpgsql
-SECURITY DEFINER SET search_path FROM CURRENT AS $$
-DECLARE
-    least_version bigint := catalog_skip_lost_writes();
-BEGIN
-    UPDATE catalog SET era = md5(least_version::text)::uuid WHERE least_version > 0 AND era <> md5(least_version::text)::uuid;
-    RETURN least_version;
-END $$;
-
 CREATE FUNCTION products_prepare_write() RETURNS trigger LANGUAGE plpgsql
 SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
@@ -136,7 +126,8 @@ END $$;
 
 REVOKE ALL ON FUNCTION products_prepare_write, products_retire_ids, products_first_version, products_take_replicated_row FROM PUBLIC;
 
-DROP FUNCTION products_enter_era CASCADE;
+DROP FUNCTION products_enter_era, catalog_enter_era CASCADE;
+ALTER TABLE catalog DROP era;
 CREATE TRIGGER prepare_write BEFORE INSERT OR UPDATE ON products FOR EACH STATEMENT EXECUTE FUNCTION products_prepare_write();
 CREATE TRIGGER retire_id AFTER DELETE ON products FOR EACH ROW EXECUTE FUNCTION products_retire_ids();
 CREATE TRIGGER retire_ids BEFORE TRUNCATE ON products FOR EACH STATEMENT EXECUTE FUNCTION products_retire_ids();

@@ -1,4 +1,6 @@
--- An earlier release also needs the trigger of migration 8 again.
+-- Stands in for the function of migration 8. Before you run a release of schema 8, take that migration down and up again.
+CREATE FUNCTION products_announce() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+
 SELECT shelflife_unwatch('products');
 CREATE TABLE relay_state (
     slot          text PRIMARY KEY,

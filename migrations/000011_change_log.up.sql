@@ -1,5 +1,5 @@
 -- The log takes the place of messages in the WAL, and of the state that kept Redis in step with the database.
-DROP FUNCTION products_announce CASCADE;
+DROP FUNCTION IF EXISTS products_announce CASCADE;
 DROP TABLE relay_state;
 ALTER TABLE catalog DROP upgrading, DROP cached_era;
 

@@ -2,7 +2,8 @@ package migrations
 
 import (
 	"fmt"
-	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -158,11 +159,11 @@ func TestRowsThatArriveByLogicalReplication(t *testing.T) {
 
 func TestUpgradeRepairsWhatReplicationLeftOut(t *testing.T) {
 	db := emptyDatabase(t)
-	names, err := fs.Glob(FS, "00000[1-8]_*.up.sql")
+	names, err := filepath.Glob("00000[1-8]_*.up.sql")
 	stacktest.OK(t, err)
 	released := fstest.MapFS{}
 	for _, name := range names {
-		sql, err := fs.ReadFile(FS, name)
+		sql, err := os.ReadFile(name)
 		stacktest.OK(t, err)
 		released[name] = &fstest.MapFile{Data: sql}
 	}

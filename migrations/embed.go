@@ -11,7 +11,8 @@ package migrations
 
 import "embed"
 
-// FS holds the SQL files.
+// FS holds the SQL files. It lacks the way up of migration 8, which therefore does nothing: that
+// needs pg_logical_emit_message, which a host may withhold, and migration 11 drops all that it made.
 //
-//go:embed *.sql
+//go:embed *.down.sql 00000[^8]_*.up.sql 0000[1-9]?_*.up.sql
 var FS embed.FS
