@@ -37,12 +37,12 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 
 func TestDrainFinishesTheWriteInFlight(t *testing.T) {
 	t.Parallel()
-	config := apptest.Config(t, stacktest.Shared(t))
-	instance, client := serve(t, config)
-	stalled, unlock := lockTable(t, config.DatabaseURL)
+	w := testkit.New(t)
+	instance, client := serve(t, apptest.ConfigOf(w))
+	unlock := w.Lock(`LOCK products`)
 	answer := make(chan apitest.Response, 1)
 	go func() { answer <- client.Do(t, "PATCH", "/products/1", `{"price_minor":1}`) }()
-	stacktest.Eventually(t, "the write to reach Postgres", func() bool { return stalled() == 1 })
+	stacktest.Eventually(t, "the write to reach Postgres", func() bool { return w.Blocked() == 1 })
 
 	signalled, signal := context.WithCancel(t.Context())
 	signal()
@@ -66,14 +66,14 @@ func TestStartsDegradedAndRecovers(t *testing.T) {
 	servers := stacktest.New(t, stack.Options{})
 	config := apptest.Config(t, servers)
 	config.RedisTimeout, config.APIToken = time.Second, "the-token"
-	log := keepJournal(&config)
+	log := keepLog(&config)
 	redis := servers.Redis.Nodes()[0]
 	stacktest.OK(t, redis.Kill())
 	stacktest.OK(t, servers.Replica.Kill())
 
 	_, client := serve(t, config)
 	client.Get(t, "/readyz").Want(200, `"status":"degraded"`, `"primary":"up"`, `"redis":"down"`, `"replica":"down"`)
-	client.Get(t, "/products/1").Want(200).WantHeader("Cache-Status", "shelflife; fwd=bypass; detail=primary")
+	client.Get(t, "/products/1").Want(200).WantHeader("Cache-Status", "shelflife; fwd=bypass; stored; detail=primary")
 	client.Do(t, "PATCH", "/products/1", `{"stock":1}`).Want(200)
 	client.Do(t, "DELETE", "/products/1", "", "Authorization: Bearer a-wrong-token").Want(401)
 	client.Get(t, "/metrics").Want(200, "shelflife_replica_lag_bytes NaN",
@@ -90,7 +90,7 @@ func TestStartsDegradedAndRecovers(t *testing.T) {
 	client.Get(t, "/readyz").Want(503, `"primary":"down"`)
 	client.Get(t, "/products").Want(503)
 
-	for _, want := range []string{"starting without Redis", "starting without the replica", "Redis is failing"} {
+	for _, want := range []string{"starting without Redis", "starting without the replica", "a step of the cache is failing"} {
 		if !strings.Contains(log.String(), want) {
 			t.Errorf("the log lacks %q:\n%s", want, log)
 		}

@@ -10,15 +10,8 @@ import (
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 )
-
-func withLogin(t *testing.T, address, user, password string) string {
-	t.Helper()
-	u, err := url.Parse(address)
-	stacktest.OK(t, err)
-	u.User = url.UserPassword(user, password)
-	return u.String()
-}
 
 // wantNoSecret looks for the given secrets, and for the passwords in config.
 func wantNoSecret(t *testing.T, text string, config app.Config, secrets ...string) {
@@ -52,11 +45,11 @@ func TestStartSaysWhatToFix(t *testing.T) {
 		{"run `server migrate`", func(c *app.Config) { c.Migrate = false }}, // first, while the database is empty
 		{"DATABASE_URL is not set", func(c *app.Config) { c.DatabaseURL = "" }},
 		{"DATABASE_URL: primary: cannot parse", func(c *app.Config) { c.DatabaseURL = malformed }},
-		{"password authentication failed", func(c *app.Config) { c.DatabaseURL = withLogin(t, c.DatabaseURL, "postgres", "secret") }},
+		{"password authentication failed", func(c *app.Config) { c.DatabaseURL = testkit.WithLogin(t, c.DatabaseURL, "postgres", "secret") }},
 		{"DATABASE_REPLICA_URL: replica: cannot parse", func(c *app.Config) { c.DatabaseReplicaURL = malformed }},
 		{"REDIS_URL is not set", func(c *app.Config) { c.RedisURL = "" }},
 		{"check REDIS_URL", func(c *app.Config) { c.RedisURL += "?colour=red" }},
-		{"password in REDIS_URL", func(c *app.Config) { c.RedisURL = withLogin(t, c.RedisURL, "", "secret") }},
+		{"password in REDIS_URL", func(c *app.Config) { c.RedisURL = testkit.WithLogin(t, c.RedisURL, "", "secret") }},
 		{"password in REDIS_URL", func(c *app.Config) { c.RedisURL = "redis://" + servers.Redis.Nodes()[0].Addr() }},
 		{"REDIS_TIMEOUT must be", func(c *app.Config) { c.RedisTimeout = 0 }},
 		{"CACHE_PREFIX must not contain braces", func(c *app.Config) { c.CachePrefix = "{shop}" }},
@@ -72,7 +65,7 @@ func TestStartSaysWhatToFix(t *testing.T) {
 		{"MAX_WAITING must be", func(c *app.Config) { c.MaxWaiting = 0 }},
 	} {
 		config := good
-		log := keepJournal(&config)
+		log := keepLog(&config)
 		c.spoil(&config)
 		instance, err := app.Start(t.Context(), config)
 		if err == nil {

@@ -17,7 +17,7 @@ func TestNoReadIsOlderThanAnAcknowledgedWrite(t *testing.T) {
 	w, load := apptest.Migrate(testkit.New(t)), testkit.Load{Products: 3}
 	w.AddProducts(1, load.Products)
 	w.AwaitReplica()
-	a, b := instanceOn(w), instanceOn(w)
+	a, b := apptest.Serve(w, apptest.ConfigOf(w)), apptest.Serve(w, apptest.ConfigOf(w))
 	w.PauseReplay()
 
 	traffic := w.StartTraffic(load, a.Client, b.Client)
@@ -31,7 +31,7 @@ func TestNoReadIsOlderThanAnAcknowledgedWrite(t *testing.T) {
 func TestCaughtUpReplicaServesMissesAndLists(t *testing.T) {
 	w := apptest.Migrate(testkit.New(t))
 	w.AddProducts(1, 1)
-	client := instanceOn(w)
+	client := apptest.Serve(w, apptest.ConfigOf(w))
 	client.AwaitCacheStatus(t, "/products?sku=1", "detail=replica")
 	for _, path := range []string{"/products/", "/products?ids=", "/products/by-sku/"} {
 		unknown := 1
@@ -78,11 +78,6 @@ func TestTableWhoseTriggerIsOffIsNamedAndNotCached(t *testing.T) {
 	w.Exec(`ALTER TABLE products ENABLE ALWAYS TRIGGER ` + trigger)
 	client.AwaitCacheStatus(t, "/products/1", "hit")
 	client.AwaitBody(t, "/metrics", "shelflife_unwatched_tables 0")
-}
-
-func instanceOn(w *testkit.World) *apitest.Client {
-	w.Helper()
-	return apitest.New(w, apptest.Start(w, apptest.ConfigOf(w)).URL, "")
 }
 
 func flushRedis(w *testkit.World) {

@@ -6,8 +6,6 @@ import (
 	"os"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
-
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/httpapi/apitest"
@@ -28,27 +26,8 @@ func serve(t *testing.T, config app.Config) (*app.App, *apitest.Client) {
 	return instance, client
 }
 
-// lockTable stalls every read and write of the primary's products until unlock.
-// stalled counts the statements that wait for the table. It leaves out those that wait for
-// the locking transaction, as the creation of a slot in any other database does.
-func lockTable(t *testing.T, url string) (stalled func() int, unlock func()) {
-	t.Helper()
-	conn, err := pgx.Connect(t.Context(), url)
-	stacktest.OK(t, err)
-	unlock = func() { _ = conn.Close(t.Context()) }
-	t.Cleanup(unlock)
-	_, err = conn.Exec(t.Context(), `BEGIN; LOCK products`)
-	stacktest.OK(t, err)
-	return func() (n int) {
-		stacktest.OK(t, conn.QueryRow(t.Context(), `
-			SELECT count(*) FROM pg_locks
-			WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid)) AND locktype = 'relation' AND NOT granted`).Scan(&n))
-		return n
-	}, unlock
-}
-
-// keepJournal keeps an instance's log, at every level.
-func keepJournal(config *app.Config) *rig.Log {
+// keepLog keeps an instance's log, at every level.
+func keepLog(config *app.Config) *rig.Log {
 	log := new(rig.Log)
 	config.Logger = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	return log

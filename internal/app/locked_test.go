@@ -19,7 +19,7 @@ func serveStocked(t *testing.T, last, stock int) (*testkit.World, *apitest.Clien
 	w.Exec(`UPDATE products SET stock = $1`, stock)
 	config := apptest.ConfigOf(w)
 	config.DatabaseURL += "&pool_max_conns=8"
-	return w, apitest.New(t, apptest.Start(t, config).URL, "")
+	return w, apptest.Serve(t, config)
 }
 
 func TestLockedRowsHurtOnlyTheirOwnWriters(t *testing.T) {

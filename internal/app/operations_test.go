@@ -19,7 +19,7 @@ func TestEachOfTheTokensWrites(t *testing.T) {
 	config.APIToken, config.APITokens = "present", "next, former,\n"
 	_, client := serve(t, config)
 	config.APIToken = ""
-	listOnly := apitest.New(t, apptest.Start(t, config).URL, "")
+	listOnly := apptest.Serve(t, config)
 	for token, want := range map[string][2]int{"present": {200, 401}, "next": {200, 200}, "former": {200, 200}, "": {401, 401}, "next, former": {401, 401}} {
 		for i, c := range []*apitest.Client{client, listOnly} {
 			c.Do(t, "PATCH", "/products/1", `{"stock":1}`, "Authorization: Bearer "+token).Want(want[i])
@@ -56,7 +56,7 @@ func TestListedOriginsMayCall(t *testing.T) {
 
 	// With no token, * must not let every page that the developer visits write.
 	config.CORSOrigins = "*"
-	open := apitest.New(t, apptest.Start(t, config).URL, "")
+	open := apptest.Serve(t, config)
 	open.Get(t, "/products/1", "Origin: https://other.example").Want(200).WantHeader("Access-Control-Allow-Origin", "*")
 	open.Do(t, "DELETE", "/products/1", "", "Origin: https://other.example").Want(403)
 }
@@ -117,7 +117,7 @@ func TestMissesAndWritesSayWhereTheirTimeWent(t *testing.T) {
 	t.Parallel()
 	config := apptest.Config(t, stacktest.Shared(t))
 	config.SlowRequest = time.Nanosecond
-	log := keepJournal(&config)
+	log := keepLog(&config)
 	_, client := serve(t, config)
 	duration := regexp.MustCompile(`;dur=\d+\.\d\d`)
 	want := func(r apitest.Response, steps string) {

@@ -12,6 +12,7 @@ import (
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 )
 
 func TestDefaultAdmitsAThousandWaiting(t *testing.T) {
@@ -55,8 +56,8 @@ func TestDefaultAdmitsAThousandWaiting(t *testing.T) {
 
 func TestOverloadIsShedWhileHitsAndProbesGoOn(t *testing.T) {
 	t.Parallel()
-	config := apptest.Config(t, stacktest.Shared(t))
-	url := config.DatabaseURL
+	w := testkit.New(t)
+	config := apptest.ConfigOf(w)
 	config.DatabaseURL += "&pool_max_conns=6" // so that the admitted requests take every connection
 	config.MaxWaiting, config.DatabaseReplicaURL = 2, ""
 	_, client := serve(t, config)
@@ -65,13 +66,13 @@ func TestOverloadIsShedWhileHitsAndProbesGoOn(t *testing.T) {
 		return client.Do(t, "POST", "/products", `{"sku":"`+sku+`","name":"mug","price_minor":100,"currency":"USD"}`)
 	}
 
-	stalled, unlock := lockTable(t, url)
+	unlock := w.Lock(`LOCK products`)
 	reads, write := make(chan apitest.Response, 3), make(chan apitest.Response, 1)
 	for _, path := range []string{"/products", "/products/2", "/products?ids=102"} {
 		go func() { reads <- client.Get(t, path) }()
 	}
 	go func() { write <- post("admitted") }()
-	stacktest.Eventually(t, "a list, a write and two misses to stall", func() bool { return stalled() == 4 })
+	stacktest.Eventually(t, "a list, a write and two misses to stall", func() bool { return w.Blocked() == 4 })
 
 	// These are answered while the table is still locked, so they wait for nothing.
 	shed := []apitest.Response{post("shed"), client.Do(t, "DELETE", "/products/1", "")}
@@ -83,7 +84,7 @@ func TestOverloadIsShedWhileHitsAndProbesGoOn(t *testing.T) {
 	}
 	client.Get(t, "/products/1").Want(200)
 	client.AwaitBody(t, "/readyz", `"primary":"up"`)
-	if stalled() != 4 {
+	if w.Blocked() != 4 {
 		t.Error("the admitted requests gave up before the probe was answered")
 	}
 

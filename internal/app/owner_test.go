@@ -130,12 +130,12 @@ func TestOwnersChangesGiveTrueAnswers(t *testing.T) {
 // The products 1 and 2 are at version 3, and not cached.
 func serveAsOwner(t *testing.T) (w *testkit.World, ownerURL string, client *apitest.Client) {
 	t.Helper()
-	w = testkit.New(t)
+	w = testkit.Plain(t)
 	config := apptest.ConfigOf(w)
-	ownerURL = newOwner(t, w.PrimaryURL, "LOGIN")
+	ownerURL = w.AsOwner(w.PrimaryURL)
 	config.DatabaseURL, config.DatabaseReplicaURL = ownerURL+"&pool_max_conns=4", ""
 	config.NearCacheTTL = 0 // so that the owner's change shows at once
-	client = apitest.New(t, apptest.Start(t, config).URL, "")
+	client = apptest.Serve(t, config)
 	for id := 1; id <= 2; id++ {
 		path := fmt.Sprint("/products/", id)
 		client.Do(t, "POST", "/products", fmt.Sprintf(`{"sku":"%d","name":"mug","category":"mugs","price_minor":100,"currency":"USD"}`, id)).Want(201)

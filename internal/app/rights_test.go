@@ -14,6 +14,7 @@ import (
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 )
 
 func exec(t *testing.T, url, sql string) {
@@ -23,16 +24,6 @@ func exec(t *testing.T, url, sql string) {
 	defer conn.Close(t.Context())
 	_, err = conn.Exec(t.Context(), sql)
 	stacktest.OK(t, err)
-}
-
-// newOwner gives the database to a new role with these attributes, and returns that role's URL.
-func newOwner(t *testing.T, url, attributes string) string {
-	t.Helper()
-	config, err := pgx.ParseConfig(url)
-	stacktest.OK(t, err)
-	name := config.Database
-	exec(t, url, strings.ReplaceAll(`CREATE ROLE {} `+attributes+` PASSWORD '{}'; ALTER DATABASE {} OWNER TO {}`, "{}", name))
-	return withLogin(t, url, name, name)
 }
 
 func TestTheManualsRightsSuffice(t *testing.T) {
@@ -52,27 +43,27 @@ func TestTheManualsRightsSuffice(t *testing.T) {
 		}
 		return string(match[1])
 	}
-	servers := stacktest.Shared(t)
-	redis, user := servers.Redis.Nodes()[0].Client(), rand.Text()
+	w := testkit.Plain(t)
+	redis, user := w.Redis.Nodes()[0].Client(), rand.Text()
 	stacktest.OK(t, redis.ACLSetUser(t.Context(), user, strings.Fields(quoted(`ACL SETUSER shelflife (.*)`))...).Err())
-	config := apptest.Config(t, servers)
-	config.RedisURL = withLogin(t, config.RedisURL, user, "password")
-	superuser := config.DatabaseURL
-	config.DatabaseURL = newOwner(t, config.DatabaseURL, quoted(`CREATE ROLE shelflife (.*) PASSWORD`))
-	log := keepJournal(&config)
+	config := apptest.ConfigOf(w)
+	config.RedisURL = testkit.WithLogin(t, config.RedisURL, user, "password")
+	w.Exec(`ALTER ROLE ` + w.ID + ` ` + quoted(`CREATE ROLE shelflife (.*) PASSWORD`))
+	config.DatabaseURL = w.AsOwner(w.PrimaryURL)
+	log := keepLog(&config)
 
 	_, client := serve(t, config)
-	wantFullService(t, client, apitest.New(t, apptest.Start(t, config).URL, ""))
+	wantFullService(t, client, apptest.Serve(t, config))
 	if text := log.String(); strings.Contains(text, "level=WARN") || strings.Contains(text, "level=ERROR") {
 		t.Errorf("a server refused something:\n%s", text)
 	}
 
 	// A role that owns nothing.
 	role := strings.ToLower("r" + rand.Text())
-	exec(t, superuser, "CREATE ROLE "+role+" LOGIN PASSWORD 'password'")
+	w.Exec("CREATE ROLE " + role + " LOGIN PASSWORD 'password'")
 	exec(t, config.DatabaseURL, strings.ReplaceAll(quoted(`(?s)(GRANT SELECT.*?)\n`+"```"), "shelflife_app", role))
-	config.DatabaseURL, config.DatabaseReplicaURL = withLogin(t, config.DatabaseURL, role, "password"), withLogin(t, config.DatabaseReplicaURL, role, "password")
-	wantFullService(t, apitest.New(t, apptest.Start(t, config).URL, ""), client)
+	config.DatabaseURL, config.DatabaseReplicaURL = testkit.WithLogin(t, config.DatabaseURL, role, "password"), testkit.WithLogin(t, config.DatabaseReplicaURL, role, "password")
+	wantFullService(t, apptest.Serve(t, config), client)
 }
 
 func wantFullService(t *testing.T, writer, reader *apitest.Client) {
@@ -91,9 +82,9 @@ func TestRedisUserWithoutChannelsIsDegradedAndRight(t *testing.T) {
 	servers, user := stacktest.Shared(t), rand.Text()
 	stacktest.OK(t, servers.Redis.Nodes()[0].Client().ACLSetUser(t.Context(), user, "on", ">password", "~*", "resetchannels", "+@all").Err())
 	config := apptest.Config(t, servers)
-	config.RedisURL, config.NearCacheTTL = withLogin(t, config.RedisURL, user, "password"), 100*time.Millisecond
+	config.RedisURL, config.NearCacheTTL = testkit.WithLogin(t, config.RedisURL, user, "password"), 100*time.Millisecond
 	_, writer := serve(t, config)
-	reader := apitest.New(t, apptest.Start(t, config).URL, "")
+	reader := apptest.Serve(t, config)
 	if body := writer.Get(t, "/readyz").Want(200, `"status":"degraded"`, `"redis":"refusing"`, "NOPERM").Body; strings.Contains(body, user) {
 		t.Errorf("anyone may read the user's name: %s", body)
 	}

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"example.com/shelflife/internal/app/apptest"
-	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/internal/testkit/rig"
 )
@@ -25,7 +24,7 @@ func TestStalledReadersHoldABoundedMemoryAndSmallReadsGoOn(t *testing.T) {
 	w := testkit.New(t)
 	config := apptest.ConfigOf(w)
 	config.NearCacheTTL = 0 // Responses would share its bytes.
-	c := apitest.New(t, apptest.Start(t, config).URL, "")
+	c := apptest.Serve(t, config)
 	w.Exec(`INSERT INTO products (sku, name, description, price_minor, currency)
 		SELECT i, 'mug', repeat('x', (i <= 100)::int * 100000), 1, 'USD' FROM generate_series(1, 200) AS i`)
 	batch := func(first int) string {

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"example.com/shelflife/internal/app/apptest"
-	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
 )
@@ -22,7 +21,7 @@ func mug(sku string) string {
 
 func TestWithoutATokenOtherOriginsCannotWrite(t *testing.T) {
 	t.Parallel()
-	c := apitest.New(t, apptest.Start(t, apptest.Config(t, stacktest.Shared(t))).URL, "")
+	c := apptest.Serve(t, apptest.Config(t, stacktest.Shared(t)))
 	for name, tc := range map[string]struct {
 		headers []string
 		want    int
@@ -51,7 +50,7 @@ func TestWithoutATokenOtherOriginsCannotWrite(t *testing.T) {
 func TestWithThePrimaryDownStaleAnswersAreOptIn(t *testing.T) {
 	t.Parallel()
 	servers := stacktest.New(t, stack.Options{})
-	c := apitest.New(t, apptest.Start(t, apptest.Config(t, servers)).URL, "")
+	c := apptest.Serve(t, apptest.Config(t, servers))
 	c.Do(t, "POST", "/products", mug("hot")).Want(201)
 	c.Do(t, "POST", "/products", mug("cold")).Want(201)
 	c.AwaitCacheStatus(t, "/products/1", "hit")

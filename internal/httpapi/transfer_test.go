@@ -18,7 +18,7 @@ import (
 	"example.com/shelflife/internal/testkit"
 )
 
-// shop starts an instance with no relay, so that only the import's own invalidations can keep it right.
+// shop starts an instance of an empty catalog.
 func shop(t *testing.T) (*testkit.World, *apitest.Client) {
 	t.Helper()
 	t.Parallel()
@@ -31,7 +31,7 @@ func shopBeside(t *testing.T) (*testkit.World, *apitest.Client) {
 	w := testkit.New(t)
 	config := apptest.ConfigOf(w)
 	config.APIToken = testkit.Token
-	return w, apitest.New(t, apptest.Start(t, config).URL, testkit.Token)
+	return w, apptest.Serve(t, config)
 }
 
 func counts(created, updated, unchanged, skipped int) string {

@@ -58,8 +58,8 @@ func TestSilentHostDoesNotUseUpTheTimeForTheNext(t *testing.T) {
 
 // port tells which server a pool's next write goes to, or is 0 if that fails.
 func port(ctx context.Context, pool pg.Pool) (port int) {
-	err := pg.Transact(ctx, pool, func(tx *pg.Transaction) error {
-		return tx.QueryRow(ctx, `SELECT inet_server_port() FROM pg_current_xact_id() WHERE current_setting('transaction_read_only') = 'off'`).Scan(&port)
+	err := pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		return conn.QueryRow(ctx, `SELECT inet_server_port() FROM pg_current_xact_id() WHERE current_setting('transaction_read_only') = 'off'`).Scan(&port)
 	})
 	if err != nil {
 		return 0

@@ -1,67 +1,82 @@
 package product_test
 
 import (
-	"context"
-	"crypto/rand"
-	"net/url"
+	"log/slog"
 	"os"
-	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"example.com/shelflife"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/migrations"
 )
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
-// catalog is the service on a database of its own. Its lease is long, so that polls seldom hide a missing Sync.
+// catalog is a database of its own, which its owner has migrated, and an instance on it.
 type catalog struct {
-	*product.Service
-
-	store *product.Store
-	db    *postgres.DB
-	name  string // of the database, and of its owner
-	url   string
+	*testkit.World
+	*instance
 }
 
-// newCatalog sets up the least that the schema must work with: the C locale, and an owner who is no superuser.
+type instance struct {
+	*product.Service
+
+	hub    *shelflife.Hub
+	caches *product.Caches
+	store  *product.Store
+	db     *postgres.DB
+
+	loads, locksMissed atomic.Int64
+}
+
 func newCatalog(t *testing.T) *catalog {
 	t.Helper()
-	servers := stacktest.Shared(t)
-	name := "c" + strings.ToLower(rand.Text())
-	admin, err := pgx.Connect(t.Context(), servers.Primary.URL("postgres"))
-	stacktest.OK(t, err)
-	defer admin.Close(context.Background())
-	_, err = admin.Exec(t.Context(), "CREATE ROLE "+name+" LOGIN PASSWORD '"+name+"'")
-	stacktest.OK(t, err)
-	_, err = admin.Exec(t.Context(), "CREATE DATABASE "+name+" OWNER "+name+" TEMPLATE template0 LOCALE 'C' ENCODING 'UTF8'")
-	stacktest.OK(t, err)
-	asOwner := func(superuserURL string) string {
-		u, err := url.Parse(superuserURL)
-		stacktest.OK(t, err)
-		u.User = url.UserPassword(name, name)
-		return u.String()
-	}
-
-	c := &catalog{name: name, url: asOwner(servers.Primary.URL(name))}
-	stacktest.OK(t, migrations.Up(t.Context(), c.url))
-	stacktest.OK(t, servers.CatchUp(t.Context()))
-	c.db, err = postgres.Open(t.Context(), postgres.Options{PrimaryURL: c.url, ReplicaURL: asOwner(servers.Replica.URL(name))})
-	stacktest.OK(t, err)
-	t.Cleanup(c.db.Close)
-
-	c.store = product.NewStore(c.db)
-	hub, err := shelflife.New(servers.Redis.Nodes()[0].Client(), shelflife.Options{Prefix: name, Log: c.db.DB, NearTTL: shelflife.MaxLease, RedisTimeout: 10 * time.Second})
-	stacktest.OK(t, err)
-	t.Cleanup(hub.Close)
-	c.Service = product.Define(hub, c.store).Service()
+	c := migrated(t)
+	c.AwaitReplica()
+	c.instance = c.open(shelflife.Options{})
 	return c
+}
+
+// migrated is newCatalog without the instance.
+func migrated(t *testing.T) *catalog {
+	t.Helper()
+	c := &catalog{World: testkit.Plain(t)}
+	c.OK(migrations.Up(t.Context(), c.AsOwner(c.PrimaryURL)))
+	return c
+}
+
+// open starts an instance. Its lease is long, so that polls seldom hide a missing Sync.
+func (c *catalog) open(opts shelflife.Options) *instance {
+	c.Helper()
+	servers := postgres.Options{PrimaryURL: c.AsOwner(c.PrimaryURL)}
+	if c.ReplicaURL != "" {
+		servers.ReplicaURL = c.AsOwner(c.ReplicaURL)
+	}
+	db, err := postgres.Open(c.Context(), servers)
+	c.OK(err)
+	c.Cleanup(db.Close)
+	in := &instance{db: db, store: product.NewStore(db)}
+
+	opts.Prefix, opts.Log, opts.NearTTL, opts.Logger = c.ID, db.DB, shelflife.MaxLease, slog.New(slog.NewTextHandler(c.Output(), nil))
+	opts.ShortTTL, opts.RedisTimeout, opts.RebuildWait = time.Minute, time.Minute, time.Minute
+	opts.Observe = func(e shelflife.Event) {
+		if e.Step == shelflife.StepLoad {
+			in.loads.Add(1)
+		} else if e.Step == shelflife.StepWriteLock && e.Outcome != shelflife.OK {
+			in.locksMissed.Add(1)
+		}
+	}
+	in.hub, err = shelflife.New(c.DialRedis(), opts)
+	c.OK(err)
+	c.Cleanup(in.hub.Close)
+	in.caches = product.Define(in.hub, in.store)
+	in.Service = in.caches.Service()
+	return in
 }
 
 func wantCode(t *testing.T, err error, want product.Code) {

@@ -12,6 +12,7 @@ import (
 	"example.com/shelflife/internal/catalogfile"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/pg"
 )
 
@@ -153,11 +154,7 @@ func TestAnImportCompilesNoQuery(t *testing.T) {
 	t.Parallel()
 	c := newCatalog(t)
 	c.exec(t, `INSERT INTO products (sku, name, price_minor, currency) SELECT i, 'a', 1, 'USD' FROM generate_series(1, 15000) AS i; ANALYZE products`)
-	admin, err := pgx.Connect(t.Context(), stacktest.Shared(t).Primary.URL("postgres"))
-	stacktest.OK(t, err)
-	defer admin.Close(context.Background())
-	_, err = admin.Exec(t.Context(), "ALTER ROLE "+c.name+" SET jit_dump_bitcode = on")
-	stacktest.OK(t, err)
+	c.Exec("ALTER ROLE " + c.ID + " SET jit_dump_bitcode = on")
 	c.db.Primary.Reset()
 
 	feed := "sku,stock\n"
@@ -170,8 +167,7 @@ func TestAnImportCompilesNoQuery(t *testing.T) {
 	counts, err := c.Import(t.Context(), file, product.ImportOptions{DryRun: true})
 	stacktest.OK(t, err)
 
-	var compiled int
-	stacktest.OK(t, admin.QueryRow(t.Context(), `SELECT count(*) FROM pg_ls_dir('.') AS file WHERE file LIKE '%.bc'`).Scan(&compiled))
+	compiled := testkit.Query[int](c.World, `SELECT count(*) FROM pg_ls_dir('.') AS file WHERE file LIKE '%.bc'`)
 	if counts.Updated != 1000 || compiled > 0 {
 		t.Errorf("%v, and Postgres left %d files of compiled code", counts, compiled)
 	}

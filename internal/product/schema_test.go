@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/jackc/pgx/v5"
 
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
@@ -60,17 +59,13 @@ func TestRawSQLKeepsVersionsIDsAndSearchRight(t *testing.T) {
 func TestRawSQLNeedsRightsOnProductsOnly(t *testing.T) {
 	t.Parallel()
 	c := newCatalog(t)
-	admin, err := pgx.Connect(t.Context(), stacktest.Shared(t).Primary.URL(c.name))
-	stacktest.OK(t, err)
-	defer admin.Close(t.Context())
-	clerk := c.name + "_clerk"
-	_, err = admin.Exec(t.Context(), `
-		CREATE ROLE `+clerk+`; GRANT ALL ON products TO `+clerk+`; SET ROLE `+clerk+`;
+	clerk := c.ID + "_clerk"
+	c.Exec(`
+		CREATE ROLE ` + clerk + `; GRANT ALL ON products TO ` + clerk + `; SET ROLE ` + clerk + `;
 		CREATE TEMPORARY TABLE product_search (id bigint, name text, sku text); -- must not be mistaken for the real one
 		TRUNCATE products;
 		INSERT INTO products (sku, name, price_minor, currency) VALUES ('A', 'apple', 1, 'USD');
 		UPDATE products SET name = 'pear'`)
-	stacktest.OK(t, err)
 	if found, _ := c.list(t, product.Query{Search: "pear"}); len(found) != 1 {
 		t.Errorf("a search finds %d products, want 1", len(found))
 	}
@@ -142,7 +137,7 @@ func TestMigrationsGoDownAndUpAgain(t *testing.T) {
 		stacktest.OK(t, err)
 		c.exec(t, string(sql))
 	}
-	stacktest.OK(t, migrations.Force(t.Context(), c.url, 0))
-	stacktest.OK(t, migrations.Up(t.Context(), c.url))
+	stacktest.OK(t, migrations.Force(t.Context(), c.AsOwner(c.PrimaryURL), 0))
+	stacktest.OK(t, migrations.Up(t.Context(), c.AsOwner(c.PrimaryURL)))
 	c.create(t, "A", "a")
 }

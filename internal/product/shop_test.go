@@ -3,68 +3,29 @@ package product_test
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"slices"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"example.com/shelflife"
-	"example.com/shelflife/internal/app/apptest"
-	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
-	"example.com/shelflife/internal/testkit"
 )
 
 // shop is a catalog with two shelves, and a reader and a writer that share only the servers.
-// Their leases are long, so that polls seldom hide a missing Sync.
 type shop struct {
-	*testkit.World
+	*catalog
 
 	reader, writer *instance
 }
 
-type instance struct {
-	*product.Service
-
-	hub    *shelflife.Hub
-	caches *product.Caches
-	store  *product.Store
-
-	loads, locksMissed atomic.Int64
-}
-
 func newShop(t *testing.T) *shop {
 	t.Helper()
-	s := &shop{World: apptest.Migrate(testkit.New(t))}
+	s := &shop{catalog: migrated(t)}
+	s.ReplicaURL = "" // Loads are counted, and one from a replica may have to run again.
 	s.Exec(`INSERT INTO products (sku, name, category, price_minor, stock, currency) VALUES
 		('A', 'Apron', 'kitchen', 300, 9, 'USD'), ('B', 'Bowl', 'kitchen', 100, 9, 'USD'), ('C', 'Cup', 'kitchen', 200, 9, 'USD'),
 		('D', 'Dibber', 'garden', 500, 9, 'USD'), ('E', 'Edger', 'garden', 400, 9, 'USD')`)
 	s.reader, s.writer = s.open(shelflife.Options{}), s.open(shelflife.Options{})
 	return s
-}
-
-func (s *shop) open(opts shelflife.Options) *instance {
-	s.Helper()
-	db, err := postgres.Open(s.Context(), postgres.Options{PrimaryURL: s.PrimaryURL})
-	s.OK(err)
-	s.Cleanup(db.Close)
-	opts.Prefix, opts.Log, opts.NearTTL, opts.Logger = s.ID, db.DB, shelflife.MaxLease, slog.New(slog.NewTextHandler(s.Output(), nil))
-	opts.ShortTTL, opts.RedisTimeout, opts.RebuildWait = time.Minute, time.Minute, time.Minute
-	in := &instance{store: product.NewStore(db)}
-	opts.Observe = func(e shelflife.Event) {
-		if e.Step == shelflife.StepLoad {
-			in.loads.Add(1)
-		} else if e.Step == shelflife.StepWriteLock && e.Outcome != shelflife.OK {
-			in.locksMissed.Add(1)
-		}
-	}
-	in.hub, err = shelflife.New(s.DialRedis(), opts)
-	s.OK(err)
-	s.Cleanup(in.hub.Close)
-	in.caches = product.Define(in.hub, in.store)
-	in.Service = in.caches.Service()
-	return in
 }
 
 // execSynced runs raw SQL, and returns once no instance can miss it.

@@ -293,34 +293,32 @@ func TestMadeUpRequestsLeaveLittleInRedis(t *testing.T) {
 	t.Parallel()
 	s, ctx := newShop(t), t.Context()
 	redis := s.DialRedis()
-	// lasting are the keys that outlive "not found".
-	lasting := func() (keys []string) {
-		for _, key := range redis.Keys(ctx, s.ID+":{*}").Val() {
-			if redis.TTL(ctx, key).Val().Minutes() > 1 {
-				keys = append(keys, key)
-			}
-		}
-		slices.Sort(keys)
-		return keys
-	}
 	s.wantRight("at first")
-	before, entries := lasting(), len(redis.Keys(ctx, s.ID+":{*}").Val())
+	loads := s.reader.loads.Load()
 
 	for i := range int64(50) {
 		cursor := base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"s":"price","i":%d,"p":%d}`, i%5, i*10))
 		q := product.CategoryQuery{Category: "kitchen" + strings.Repeat("\u200b", int(i)), Sort: "price", Cursor: cursor, Limit: new(i + 1)}
 		s.wantSame("at a made-up cursor", s.walk(s.reader.Service, q), s.walk(s.truth(), q))
 	}
-	if now := len(redis.Keys(ctx, s.ID+":{*}").Val()); now != entries {
-		t.Errorf("made-up cursors, limits and spellings took Redis from %d entries to %d", entries, now)
+	if more := s.reader.loads.Load() - loads; more != 0 {
+		t.Errorf("made-up cursors, limits and spellings made %d new entries", more)
 	}
-	for i := range 20 {
-		_, err := s.reader.GetBySKU(ctx, fmt.Sprint("made up ", i))
+	const madeUp = 20
+	for i := range madeUp {
+		_, err := s.reader.GetBySKU(ctx, fmt.Sprint("madeup", i))
 		wantCode(t, err, product.NotFound)
-		s.walk(s.reader.Service, product.CategoryQuery{Category: fmt.Sprint("made up ", i)})
+		s.walk(s.reader.Service, product.CategoryQuery{Category: fmt.Sprint("madeup", i)})
 	}
-	if now := lasting(); len(before) == 0 || !slices.Equal(now, before) {
-		t.Errorf("made-up SKUs and categories took the lasting keys from\n%q\nto\n%q", before, now)
+	var keys []string
+	stacktest.Eventually(t, "the entries to be stored, and their locks released", func() bool {
+		keys = redis.Keys(ctx, s.ID+":*madeup*").Val()
+		return len(keys) == 2*madeUp && !slices.ContainsFunc(keys, func(key string) bool { return strings.HasSuffix(key, ":mutex") })
+	})
+	for _, key := range keys {
+		if ttl := redis.TTL(ctx, key).Val(); ttl > time.Minute {
+			t.Errorf(`%s outlives "not found": it has %v left`, key, ttl)
+		}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 )
 
 func price(minor int64) product.Input { return product.Input{PriceMinor: &minor} }
@@ -52,6 +53,25 @@ func TestFailedCommitLeavesTheOldRow(t *testing.T) {
 				t.Errorf("after the next write: %+v", p)
 			}
 		})
+	}
+}
+
+// Lists wait for the replica to reach the primary's flushed position, so a commit must not lie past that.
+func TestCommitIsFlushedWhateverTheRoleSays(t *testing.T) {
+	t.Parallel()
+	c := newCatalog(t)
+	// A deferred trigger runs within the commit, and sees the setting that it obeys.
+	c.exec(t, `CREATE TABLE notes (setting text);
+		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$
+		BEGIN INSERT INTO notes VALUES (current_setting('synchronous_commit')); RETURN NULL; END $$;
+		CREATE CONSTRAINT TRIGGER note AFTER DELETE ON products INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note()`)
+	for roles, want := range map[string]string{"off": "local", "remote_apply": "remote_apply"} {
+		c.Exec(`DELETE FROM notes; ALTER ROLE ` + c.ID + ` SET synchronous_commit = ` + roles)
+		c.db.Primary.Reset()
+		_, err := c.Delete(t.Context(), c.create(t, "A", "a"), nil)
+		if c.OK(err); testkit.Query[string](c.World, `TABLE notes`) != want {
+			t.Errorf("with %s, the commit did not run under %s", roles, want)
+		}
 	}
 }
 

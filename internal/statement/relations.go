@@ -110,6 +110,7 @@ func (a *Analysis) checkTriggers(w watchedTable) {
 	for _, m := range w.Family {
 		a.addObject(m.OID, changes.Dependency(w.Wholes[0]))
 		if !m.Logs {
+			a.Unwatched = append(a.Unwatched, m.SQLName)
 			a.uncached(fmt.Sprintf("the trigger that logs changes to %s is missing, off, or not ENABLE ALWAYS: run the SQL of pg.Watch again, or SELECT shelflife_generate(%s)",
 				m.SQLName, sqlLiteral(w.Family[0].SQLName)))
 		}

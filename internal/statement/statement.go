@@ -28,7 +28,7 @@ type Analysis struct {
 	Volatile string
 	// Uncached says why nothing may be cached whatever the Spec, and gives the cure if there is one.
 	Uncached string
-	// Unwatched lists the tables that pg.Watch has not been given, as schema.table.
+	// Unwatched lists the tables that pg.Watch has not been given, or whose trigger is off, as schema.table.
 	Unwatched []string
 	// RoleBound is set if row-level security is involved.
 	RoleBound bool

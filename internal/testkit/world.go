@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -50,6 +51,31 @@ func On(t *testing.T, servers *stack.Stack) *World {
 	w.AwaitReplica()
 	t.Cleanup(w.dropSlots)
 	return w
+}
+
+// Plain is New with the least that a schema must work with: the C locale, and an owner who is no superuser.
+// The methods still connect as a superuser.
+func Plain(t *testing.T) *World {
+	t.Helper()
+	w := &World{T: t, Stack: stacktest.Shared(t), ID: "t" + strings.ToLower(rand.Text())}
+	w.use(stack.Database)
+	w.Exec(fmt.Sprintf(`CREATE ROLE %s LOGIN PASSWORD '%[1]s'`, w.ID))
+	w.Exec(fmt.Sprintf(`CREATE DATABASE %s OWNER %[1]s TEMPLATE template0 LOCALE 'C' ENCODING 'UTF8'`, w.ID))
+	w.use(w.ID)
+	w.AwaitReplica()
+	return w
+}
+
+// AsOwner gives one of a Plain world's URLs the owner's login.
+func (w *World) AsOwner(address string) string { return WithLogin(w, address, w.ID, w.ID) }
+
+// WithLogin returns a URL with another user and password.
+func WithLogin(t testing.TB, address, user, password string) string {
+	t.Helper()
+	u, err := url.Parse(address)
+	stacktest.OK(t, err)
+	u.User = url.UserPassword(user, password)
+	return u.String()
 }
 
 // Private returns servers that the test has to itself, and may break. The database is stack.Database.

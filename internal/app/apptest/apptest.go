@@ -1,4 +1,5 @@
-// Package apptest starts real instances of the service, in process, for tests.
+// Package apptest is the fixture of the catalog's tests. It starts real instances on a testkit.World,
+// in the test's process or as processes of their own.
 package apptest
 
 import (
@@ -7,6 +8,7 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/app"
+	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/migrations"
@@ -66,4 +68,10 @@ func Start(t testing.TB, config app.Config) *app.App {
 		}
 	})
 	return instance
+}
+
+// Serve is Start for a test that needs only a client, which has the instance's token.
+func Serve(t testing.TB, config app.Config) *apitest.Client {
+	t.Helper()
+	return apitest.New(t, Start(t, config).URL, config.APIToken)
 }

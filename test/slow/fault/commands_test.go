@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
@@ -118,7 +119,9 @@ func awaitClosed(t *testing.T, addr string) {
 func TestDevKeepsItsDataAndLeavesNoServer(t *testing.T) {
 	parallel(t)
 	dir := t.TempDir()
-	start := func() *instance { return serving(t, testkit.Spawn(t, binary, []string{"DATA_DIR=" + dir}, "dev")) }
+	start := func() *instance {
+		return apptest.Serving(t, testkit.Spawn(t, apptest.Server, []string{"DATA_DIR=" + dir}, "dev"))
+	}
 	stop := func(dev *instance, signal syscall.Signal, code int) {
 		env, err := os.ReadFile(filepath.Join(dir, "env"))
 		stacktest.OK(t, err)
@@ -142,7 +145,7 @@ func TestDevKeepsItsDataAndLeavesNoServer(t *testing.T) {
 	dev = start()
 	dev.Get(t, productPath(1)).Want(200, priced(111))
 	dev.Get(t, productPath(2)).Want(404)
-	testkit.Spawn(t, binary, []string{"DATA_DIR=" + dir}, "dev").WantExit(1, "another run")
+	testkit.Spawn(t, apptest.Server, []string{"DATA_DIR=" + dir}, "dev").WantExit(1, "another run")
 	dev.Do(t, "PATCH", productPath(1), `{"price_minor":222}`).Want(200)
 	stop(dev, syscall.SIGKILL, -1)
 

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
@@ -40,7 +40,7 @@ func TestInstancesWithOtherSettings(t *testing.T) {
 		}
 		file := filepath.Join(t.TempDir(), "prices.csv")
 		w.OK(os.WriteFile(file, []byte(rows), 0o600))
-		testkit.Spawn(t, binary, slices.Concat(w.Env(), []string{"CACHE_PREFIX=importer", setting}), "import", file).WantExit(0, fmt.Sprint("updated: ", quiet))
+		apptest.Run(w.World, []string{"CACHE_PREFIX=importer", setting}, "import", file).WantExit(0, fmt.Sprint("updated: ", quiet))
 		w.wantPrices(odd, w.a)
 		odd.Stop()
 	}

@@ -7,39 +7,25 @@
 package fault
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
 	"testing"
 	"text/tabwriter"
 	"time"
 
-	"example.com/shelflife/internal/testkit"
-	"example.com/shelflife/internal/testkit/rig"
+	"example.com/shelflife/internal/app/apptest"
 )
 
 var (
 	measuring = flag.Bool("figures", false, "run the scenarios one at a time, and print what they measured")
 	figures   = tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-
-	binary string // of cmd/server
 )
 
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "shelflife-fault-")
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(dir)
-
-	binary = filepath.Join(dir, "server")
-	if err := rig.Build(context.Background(), ".", "example.com/shelflife/cmd/server", binary, testkit.Race()); err != nil {
-		panic(err)
-	}
-	m.Run()
+	code := apptest.Main(m)
 	_ = figures.Flush()
+	os.Exit(code)
 }
 
 // parallel lets scenarios share the machine, unless they are being measured.

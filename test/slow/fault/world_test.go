@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
@@ -34,11 +35,7 @@ type world struct {
 	price int // of the quiet products
 }
 
-// An instance is one run of the server's binary.
-type instance struct {
-	*testkit.Process
-	*apitest.Client
-}
+type instance = apptest.Process
 
 func emptyWorld(t *testing.T, opts stack.Options) *world {
 	t.Helper()
@@ -73,17 +70,12 @@ func (w *world) open(settings ...string) {
 
 func (w *world) run(args ...string) *testkit.Process {
 	w.Helper()
-	return testkit.Spawn(w.T, binary, w.Env(), args...)
+	return apptest.Run(w.World, nil, args...)
 }
 
 func (w *world) serve(settings ...string) *instance {
 	w.Helper()
-	return serving(w.T, testkit.Spawn(w.T, binary, slices.Concat(w.Env(), settings), "serve"))
-}
-
-func serving(t *testing.T, p *testkit.Process) *instance {
-	t.Helper()
-	return &instance{p, apitest.New(t, p.Serving().Client.URL, testkit.Token)}
+	return apptest.Serving(w.T, apptest.Run(w.World, settings, "serve"))
 }
 
 func (w *world) startTraffic(instances ...*instance) *testkit.Traffic {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/testkit"
 )
 
@@ -23,7 +24,7 @@ func feed(rows int, name string, price int) string {
 func TestTheCommandsSayWhatTheyDo(t *testing.T) {
 	w := testkit.New(t)
 	_, api := serve(w)
-	run := func(args ...string) *testkit.Process { return testkit.Spawn(t, server, env(w), args...) }
+	run := func(args ...string) *testkit.Process { return apptest.Run(w, patient, args...) }
 	run("import", writeFile(t, feed(2, "mug", 100))).WantExit(0, "created: 2, updated: 0, unchanged: 0, skipped: 0")
 	api.AwaitCacheStatus(t, "/products/1", "hit")
 
@@ -61,7 +62,7 @@ func TestAnImportKilledBeforeItsSyncIsCompletedByTheNext(t *testing.T) {
 		CREATE CONSTRAINT TRIGGER gate AFTER UPDATE ON products INITIALLY DEFERRED FOR EACH ROW WHEN (OLD.sku = '150') EXECUTE FUNCTION gate()`)
 	release := w.Lock(`SELECT pg_advisory_xact_lock(1)`)
 	file := writeFile(t, feed(250, "new", 200))
-	killed := testkit.Spawn(t, server, env(w), "import", file)
+	killed := apptest.Run(w, patient, "import", file)
 	w.Await(`EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory')`)
 	killed.Kill()
 	release()
@@ -71,7 +72,7 @@ func TestAnImportKilledBeforeItsSyncIsCompletedByTheNext(t *testing.T) {
 	}
 	api.AwaitBody(t, "/products/150", `"name":"new"`)
 
-	testkit.Spawn(t, server, env(w), "import", file).WantExit(0, "updated: 50, unchanged: 200")
+	apptest.Run(w, patient, "import", file).WantExit(0, "updated: 50, unchanged: 200")
 	api.Get(t, "/products/150").Want(200, `"name":"new"`, `"version":2`)
 }
 
@@ -83,7 +84,7 @@ func TestALargeImportLeavesOtherProductsCached(t *testing.T) {
 	api.Do(t, "POST", "/products", mug).Want(201)
 	api.AwaitCacheStatus(t, "/products/1", "hit")
 
-	testkit.Spawn(t, server, env(w), "import", writeFile(t, feed(rows, "a", 1))).WantExit(0, fmt.Sprint("created: ", rows))
+	apptest.Run(w, patient, "import", writeFile(t, feed(rows, "a", 1))).WantExit(0, fmt.Sprint("created: ", rows))
 	if !api.Get(t, "/products/1").Hit() {
 		t.Error("a product that the file does not name has left the cache")
 	}

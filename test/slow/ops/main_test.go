@@ -5,14 +5,13 @@
 package ops_test
 
 import (
-	"context"
-	"log"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 
+	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
@@ -21,34 +20,15 @@ import (
 
 const root = "../../.."
 
-// server is the path of the program.
-var server string
+func TestMain(m *testing.M) { os.Exit(apptest.Main(m)) }
 
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "shelflife-ops-")
-	if err != nil {
-		log.Fatal(err)
-	}
-	server = filepath.Join(dir, "server")
-	code := 1
-	if err := rig.Build(context.Background(), root, "./cmd/server", server, testkit.Race()); err != nil {
-		log.Print(err)
-	} else {
-		code = stacktest.Main(m)
-	}
-	_ = os.RemoveAll(dir)
-	os.Exit(code)
-}
-
-// env has a timeout that a busy machine does not reach.
-func env(w *testkit.World, more ...string) []string {
-	return append(append(w.Env(), "REDIS_TIMEOUT=10s"), more...)
-}
+// patient is a timeout that a busy machine does not reach.
+var patient = []string{"REDIS_TIMEOUT=10s"}
 
 func serve(w *testkit.World, settings ...string) (*testkit.Process, *apitest.Client) {
 	w.Helper()
-	process := testkit.Spawn(w, server, env(w, settings...), "serve").Serving()
-	return process, apitest.New(w, process.Client.URL, testkit.Token)
+	p := apptest.Serving(w, apptest.Run(w, append(settings, patient...), "serve"))
+	return p.Process, p.Client
 }
 
 const mug = `{"sku":"MUG","name":"Stoneware mug","price_minor":100,"currency":"USD"}`

@@ -14,7 +14,7 @@ import (
 
 func TestNginxInFrontRevalidatesEveryRead(t *testing.T) {
 	w := testkit.New(t)
-	_, direct := serve(w, "RELAY=false")
+	_, direct := serve(w)
 	dir, err := os.MkdirTemp("/tmp", "nginx") // short enough for a socket
 	w.OK(err)
 	t.Cleanup(func() { w.OK(os.RemoveAll(dir)) })

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
 )
@@ -59,7 +60,7 @@ func TestTracesReachACollector(t *testing.T) {
 			addrs["http/json"] = addrs["http/protobuf"]
 			collector := testkit.Spawn(t, receiver, nil, addrs["http/protobuf"], addrs["grpc"]).Serving()
 			process, api := serve(testkit.New(t), "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+addrs[protocol], "OTEL_EXPORTER_OTLP_PROTOCOL="+protocol,
-				"OTEL_SERVICE_NAME=shop", "OTEL_BSP_SCHEDULE_DELAY=600000", "SLOW_REQUEST=1ns")
+				"OTEL_SERVICE_NAME=shop", "OTEL_RESOURCE_ATTRIBUTES=team=storefront,", "OTEL_BSP_SCHEDULE_DELAY=600000", "SLOW_REQUEST=1ns")
 			process.AwaitReadiness(`"status":"ready"`)
 
 			api.Do(t, "POST", "/products", mug).Want(201)
@@ -83,15 +84,15 @@ func TestTracesReachACollector(t *testing.T) {
 					t.Errorf("the service is named %s", name)
 				}
 			}
-			// Probes, polls, the relay and what the caller did not sample make no trace.
+			// Probes, polls and what the caller did not sample make no trace.
 			slices.Sort(roots)
 			if want := []string{`GET /products/{id} "/products/{id}" ` + callersSpan, `PATCH /products/{id} "/products/{id}" ` + callersSpan,
 				`POST /products "/products" `}; !slices.Equal(roots, want) || len(found) != len(want) {
 				t.Errorf("%d traces begin with %q, want %q", len(found), roots, want)
 			}
 			for trace, steps := range map[string][]string{
-				miss:  {"lookup > redis", "begin > redis", "load > postgres", "fill > redis"},
-				write: {"write_lock > redis", "commit > postgres", "invalidate > redis", "append > redis", "wait"},
+				miss:  {"lookup > redis", "mutex > redis", "read_lock > redis", "load > postgres"},
+				write: {"write_lock > redis", "commit > postgres", "sync"},
 			} {
 				for _, step := range steps {
 					if !slices.ContainsFunc(found[trace], func(names string) bool { return strings.HasSuffix(names, " /products/{id} > cache "+step) }) {
@@ -115,5 +116,5 @@ func TestACollectorThatFailsCostsOnlyTheTraces(t *testing.T) {
 	process.Stop()
 	process.WantExit(0, "tracing is failing")
 
-	testkit.Spawn(t, server, env(w, "OTEL_EXPORTER_OTLP_ENDPOINT=collector:4318"), "serve").WantExit(1, "OTEL_EXPORTER_OTLP_ENDPOINT must be a URL")
+	apptest.Run(w, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=collector:4318"}, "serve").WantExit(1, "OTEL_EXPORTER_OTLP_ENDPOINT must be a URL")
 }

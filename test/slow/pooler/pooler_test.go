@@ -64,7 +64,7 @@ func TestFailoverWithAPoolerBesideEachServer(t *testing.T) {
 	w.OK(err)
 	config := configOf(w)
 	config.DatabaseURL, config.DatabaseReplicaURL = strings.Replace(first, "/"+stack.Database+"?", ","+other.Host+"/"+stack.Database+"?", 1), second
-	a, b := apitest.New(t, apptest.Start(t, config).URL, ""), apitest.New(t, apptest.Start(t, config).URL, "")
+	a, b := apptest.Serve(t, config), apptest.Serve(t, config)
 	a.AwaitCacheStatus(t, "/products", "detail=replica")
 
 	for round := 1; round <= 2; round++ { // and back again
@@ -88,17 +88,12 @@ func TestPlainRoleOnStockPostgresInTransactionMode(t *testing.T) {
 	w := testkit.Private(t, stock)
 	w.Exec(`CREATE ROLE plain LOGIN PASSWORD 'plain'; ALTER DATABASE ` + stack.Database + ` OWNER TO plain`)
 	w.AwaitReplica()
-	plain := func(address string) string {
-		u, err := url.Parse(address)
-		w.OK(err)
-		u.User = url.UserPassword("plain", "plain")
-		return u.String()
-	}
+	plain := func(address string) string { return testkit.WithLogin(t, address, "plain", "plain") }
 	config := configOf(w)
 	config.DatabaseURL = plain(pooled(w, w.Primary, stack.TransactionMode, w.PrimaryURL))
 	config.DatabaseReplicaURL = plain(pooled(w, w.Replica, stack.TransactionMode, w.ReplicaURL))
 	config.DatabaseDirectURL = plain(w.PrimaryURL)
-	a, b := apitest.New(t, apptest.Start(t, config).URL, ""), apitest.New(t, apptest.Start(t, config).URL, "")
+	a, b := apptest.Serve(t, config), apptest.Serve(t, config)
 	w.AddProducts(1, 12)
 
 	traffic := w.StartTraffic(testkit.Load{Products: 12, Quiet: 4}, a.Client, b.Client)

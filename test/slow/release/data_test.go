@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/httpapi/apitest"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
@@ -69,7 +70,7 @@ func openWhole(t *testing.T, released string) {
 	pages := readPages(t, c)
 	old.Stop()
 
-	_, c = serve(today)
+	_, c = serve(apptest.Server)
 	wantSame := func(path string, want apitest.Response) apitest.Response {
 		t.Helper()
 		got := c.Get(t, path).Want(200).WantHeader("ETag", want.Header.Get("ETag"))
@@ -83,8 +84,8 @@ func openWhole(t *testing.T, released string) {
 			t.Errorf("%s came from the release's entry, so its row was not read", path)
 		}
 	}
-	w.run(today, "audit").WantExit(0, "mismatches: 0")
-	w.run(today, "drop-slot").WantExit(0)
+	w.run(apptest.Server, "audit").WantExit(0, "mismatches: 0")
+	w.run(apptest.Server, "drop-slot").WantExit(0)
 	w.Await(`NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_type = 'logical')`)
 	for path, want := range pages {
 		if got := readPage(t, c, path); !slices.Equal(got.Items, want.Items) {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/internal/testkit/rig"
@@ -22,10 +23,8 @@ const (
 	checkout                  = "../../.."
 )
 
-var (
-	sources = map[string]string{} // the folder of each release, by its commit
-	today   string                // this checkout's build of cmd/server
-)
+// sources has the folder of each release, by its commit.
+var sources = map[string]string{}
 
 func serverOf(source string) string { return filepath.Join(source, "server") }
 
@@ -53,11 +52,9 @@ func buildAndTest(m *testing.M) error {
 		}
 		sources[commit] = source
 	}
-	today = serverOf(dir)
-	if err := rig.Build(ctx, checkout, "./cmd/server", today, testkit.Race()); err != nil {
-		return err
+	if code := apptest.Main(m); code != 0 {
+		return fmt.Errorf("exit status %d", code)
 	}
-	m.Run()
 	return nil
 }
 

@@ -5,6 +5,7 @@ package release
 import (
 	"testing"
 
+	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/testkit"
 )
 
@@ -15,7 +16,7 @@ func TestReleasedBlackBoxSuitePassesOnTodaysServer(t *testing.T) {
 	// The suite counts on these timeouts, so that a busy machine does not look like an outage. It also
 	// takes a change that one instance shows as seen by both, which needs a lease of 0.
 	flags := []string{"--seed", "--near-cache-ttl=0", "--redis-timeout=3s", "--rebuild-wait=30s", "--database-url=" + w.PrimaryURL + "&connect_timeout=30"}
-	a, b := w.serve(today, flags...), w.serve(today, flags...)
+	a, b := w.serve(apptest.Server, flags...), w.serve(apptest.Server, flags...)
 	// Those that are skipped stop servers, or expect a store to come before its answer. Today's suite has them.
 	testkit.Run(t, sources[lastRelease], []string{
 		"BLACKBOX_URLS=" + a.Client.URL + "," + b.Client.URL,
