@@ -22,23 +22,21 @@ const linearizableMode = "linearizable"
 var topologies = map[string]stack.Topology{"single": stack.Single, "sentinel": stack.Sentinel, "cluster": stack.Cluster}
 
 type tortureCmd struct {
-	Strategy    string        `default:"guarded" help:"The caching strategy to test."`
-	Mode        string        `default:"default" enum:"default,linearizable,both" help:"default has the near cache and a replica. linearizable has neither, and adds that check. both is linearizable for every fourth seed."`
-	NearTTL     time.Duration `default:"2ms" help:"The near TTL in the default mode. Raise it on a machine so busy that a request outlasts it."`
-	Redis       string        `default:"single" enum:"single,sentinel,cluster" help:"single, sentinel or cluster."`
-	Source      string        `default:"slot" enum:"slot,kafka" help:"Where the relay reads changes: slot or kafka, which needs Java and Maven."`
-	UpgradeFrom string        `placeholder:"COMMIT" help:"Serve beside this release, finish the upgrade and undo it, by turns. It needs Go, and a clone to run in."`
-	Faults      []string      `placeholder:"NAME" help:"Make only these faults."`
-	Seed        uint64        `default:"1" help:"Chooses the faults, their order and their lengths."`
-	Seeds       uint64        `default:"1" help:"How many runs to make, with consecutive seeds. The report adds them up."`
-	Duration    time.Duration `placeholder:"DURATION" help:"The length of each run, such as 2m. By default it lasts until every fault has had a round."`
-	Operations  int           `placeholder:"N" help:"Go on until each run has had this many requests answered."`
-	Total       string        `placeholder:"FILE" help:"Add the report to the one in this file, and print the sum. So a campaign can be run in pieces."`
+	Strategy   string        `default:"guarded" help:"The caching strategy to test."`
+	Mode       string        `default:"default" enum:"default,linearizable,both" help:"default has the default lease and a replica. linearizable has a lease of 0 and no replica, and adds that check. both is linearizable for every fourth seed."`
+	Redis      string        `default:"single" enum:"single,sentinel,cluster" help:"single, sentinel or cluster."`
+	PgBouncer  bool          `name:"pgbouncer" help:"Put PgBouncer, in transaction mode, in front of Postgres."`
+	Faults     []string      `placeholder:"NAME" help:"Make only these faults."`
+	Seed       uint64        `default:"1" help:"Chooses the faults, their order and their lengths."`
+	Seeds      uint64        `default:"1" help:"How many runs to make, with consecutive seeds. The report adds them up."`
+	Duration   time.Duration `placeholder:"DURATION" help:"The length of each run, such as 2m. By default it lasts until every fault has had a round."`
+	Operations int           `placeholder:"N" help:"Go on until each run has had this many requests answered."`
+	Total      string        `placeholder:"FILE" help:"Add the report to the one in this file, and print the sum. So a campaign can be run in pieces."`
 }
 
 func (c *tortureCmd) Validate() error {
-	if c.Seeds == 0 || min(c.Duration, c.NearTTL) < 0 || c.Operations < 0 {
-		return errors.New("--seeds must be 1 or more, and --duration, --near-ttl and --operations must not be negative")
+	if c.Seeds == 0 || c.Duration < 0 || c.Operations < 0 {
+		return errors.New("--seeds must be 1 or more, and --duration and --operations must not be negative")
 	}
 	return app.CheckStrategy(c.Strategy, true)
 }
@@ -49,21 +47,8 @@ func (c *tortureCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var upgrade *torture.Upgrade
-	if c.UpgradeFrom != "" {
-		dir, err := os.MkdirTemp("", "shelflife-upgrade-")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(dir)
-		fmt.Fprintln(os.Stderr, "building the servers of", c.UpgradeFrom, "and of this checkout")
-		if upgrade, err = torture.BuildUpgrade(ctx, c.UpgradeFrom, dir); err != nil {
-			return err
-		}
-	}
-
 	for i := uint64(0); i < c.Seeds && err == nil; i++ {
-		err = c.runSeed(ctx, c.Seed+i, upgrade, total)
+		err = c.runSeed(ctx, c.Seed+i, total)
 	}
 	if total.Rounds > 0 {
 		fmt.Printf("\nin all: %s\n%s\n", total.Summary(), total)
@@ -80,7 +65,7 @@ func (c *tortureCmd) Run(ctx context.Context) error {
 	return err
 }
 
-func (c *tortureCmd) runSeed(ctx context.Context, seed uint64, upgrade *torture.Upgrade, total *torture.Report) error {
+func (c *tortureCmd) runSeed(ctx context.Context, seed uint64, total *torture.Report) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -93,8 +78,8 @@ func (c *tortureCmd) runSeed(ctx context.Context, seed uint64, upgrade *torture.
 	sometimes := rate.Sometimes{Interval: 5 * time.Second}
 	report, err := torture.Run(ctx, torture.Options{
 		Instance: []string{self, "torture-instance"},
-		Strategy: c.Strategy, Linearizable: mode == linearizableMode, NearTTL: c.NearTTL,
-		Redis: topologies[c.Redis], Kafka: c.Source == "kafka", Upgrade: upgrade,
+		Strategy: c.Strategy, Linearizable: mode == linearizableMode,
+		Redis: topologies[c.Redis], PgBouncer: c.PgBouncer,
 		Faults: c.Faults, Seed: seed, Duration: c.Duration, Operations: c.Operations,
 		Progress: func(report *torture.Report) {
 			sometimes.Do(func() { fmt.Fprintf(os.Stderr, "seed %d so far: %s\n", seed, report.Summary()) })

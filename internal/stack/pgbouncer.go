@@ -45,6 +45,7 @@ auth_file = %[5]s
 pool_mode = %[6]s
 default_pool_size = 100
 max_client_conn = 500
+server_login_retry = 0.1
 `, loopback, server.port, superuser, port, home.childPath(name+".users"), mode))
 	if err != nil {
 		return nil, err

@@ -20,6 +20,7 @@ type Postgres struct {
 	port     int
 	password string
 	home     *postgresHome
+	dir      string // of its data, in home
 }
 
 // Addr returns the server's host and port.

@@ -139,7 +139,7 @@ func (a answer) fits(q question) bool {
 		return q.filter.Holds(a.row()) && a.keepsETag(q.path)
 	case history.Page:
 		return a.inOrder(q.filter) && a.keepsETag(q.path)
-	case history.List:
+	case history.List, history.Club:
 		return a.inOrder(q.filter)
 	default:
 		return a.keepsETag(q.path)

@@ -21,12 +21,12 @@ type client struct {
 	ofProfiles bool
 
 	conn *rig.Conn
-	// released says that the connection leads to a release, which has only the first routes.
-	released bool
 
 	reader
 	// nextPage is where the last page said to go on, if it did.
 	nextPage *question
+	// confirmed counts the questions that awaitHits is done with.
+	confirmed int
 	notes
 }
 
@@ -34,8 +34,6 @@ type client struct {
 type notes struct {
 	ops                  []history.Op
 	operations, failures history.Counts
-	// deferred has one Op for each answer that said so.
-	deferred []history.Op
 }
 
 func newNotes() notes { return notes{operations: history.Counts{}, failures: history.Counts{}} }
@@ -74,16 +72,9 @@ func (c *client) connected() bool {
 		if c.ofProfiles {
 			service = offered.profiles
 		}
-		if c.released = offered.profiles == nil; service != nil {
-			c.conn, _ = service.Dial() // It may have been killed since.
-		}
+		c.conn, _ = service.Dial() // It may have been killed since.
 	}
 	return c.conn != nil
-}
-
-// hasRoute reports whether the server at the connection's end knows this kind of read.
-func (c *client) hasRoute(read history.Kind) bool {
-	return !c.released || read == history.Get || read == history.Batch || read == history.List
 }
 
 // send sends the queued requests, and returns what each of their Ops begins as.

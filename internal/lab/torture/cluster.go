@@ -1,9 +1,9 @@
 package torture
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,28 +16,29 @@ const (
 	instances = 3
 	// patience bounds each start, fault and request. Only something broken reaches it.
 	patience = time.Minute
-	// maxWaiting is above what the usual clients can reach, and below the overload.
-	maxWaiting = 32
 )
 
-// A server is one of the things that a fault can act on.
+// A server is what a link leads to.
 type server string
 
 const (
 	redisServer   server = "Redis"
 	primaryServer server = "primary"
 	replicaServer server = "replica"
+	// directServer is the primary without its pooler, for migrations.
+	directServer server = "direct"
 )
 
 // A cluster is the servers and the instances. Each instance reaches each server by a link of its own,
 // but for Sentinel and Cluster, which name their masters themselves.
 type cluster struct {
 	*stack.Stack
-	pipeline
 
-	opts      Options
-	shards    []*shard
-	instances []*instance
+	opts       Options
+	primaryURL string
+	poolers    map[*stack.Postgres]*stack.Postgres
+	shards     []*shard
+	instances  []*instance
 }
 
 // A shard is a Redis master, and the server that is to take its place.
@@ -50,13 +51,8 @@ func startCluster(ctx context.Context, opts Options) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if opts.Linearizable {
-		opts.NearTTL = 0
-	}
-	c := &cluster{Stack: servers, opts: opts}
-	for _, step := range []func(context.Context) error{
-		c.addStandbys, c.startKafka, c.createProfiles, c.startInstances, c.openLedger, c.startDebezium, c.CatchUp,
-	} {
+	c := &cluster{Stack: servers, opts: opts, primaryURL: eitherServer(servers), poolers: map[*stack.Postgres]*stack.Postgres{}}
+	for _, step := range []func(context.Context) error{c.addStandbys, c.addPoolers, c.createProfiles, c.startInstances, c.openLedger, c.CatchUp} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, c.close())
 		}
@@ -84,7 +80,20 @@ func (c *cluster) addStandbys(ctx context.Context) (err error) {
 	return nil
 }
 
-// startInstances starts one ahead, so that a release, if there is one, creates the catalog.
+func (c *cluster) addPoolers(ctx context.Context) (err error) {
+	for _, server := range []*stack.Postgres{c.Primary, c.Replica} {
+		if c.opts.PgBouncer && server != nil && err == nil {
+			c.poolers[server], err = c.PgBouncer(ctx, server, stack.TransactionMode)
+		}
+	}
+	return err
+}
+
+// entrance returns a server's pooler, or else the server.
+func (c *cluster) entrance(server *stack.Postgres) *stack.Postgres {
+	return cmp.Or(c.poolers[server], server)
+}
+
 func (c *cluster) startInstances(ctx context.Context) error {
 	for number := 1; number <= instances; number++ {
 		in := &instance{number: number, command: c.opts.Instance, links: map[server]*rig.Proxy{}}
@@ -93,14 +102,8 @@ func (c *cluster) startInstances(ctx context.Context) error {
 			return err
 		}
 	}
-	if c.opts.Upgrade != nil {
-		c.instances[0].command = c.releasedCommand()
-	}
-	if err := c.instances[0].start(ctx); err != nil {
-		return err
-	}
 	var starts errgroup.Group
-	for _, in := range c.instances[1:] {
+	for _, in := range c.instances {
 		starts.Go(func() error { return in.start(ctx) })
 	}
 	return starts.Wait()
@@ -108,16 +111,15 @@ func (c *cluster) startInstances(ctx context.Context) error {
 
 // configure leaves every other setting at the server's default.
 func (c *cluster) configure(in *instance) error {
-	in.env = []string{
-		"GOGC=800", "LISTEN_ADDR=127.0.0.1:0", "DRAIN_DELAY=0s", "CACHE_STRATEGY=" + c.opts.Strategy,
-		fmt.Sprint("NEAR_CACHE_TTL=", c.opts.NearTTL), fmt.Sprint("MAX_WAITING=", maxWaiting),
+	in.env = []string{"LISTEN_ADDR=127.0.0.1:0", "DRAIN_DELAY=0s", "CACHE_STRATEGY=" + c.opts.Strategy}
+	err := in.connect(primaryServer, "DATABASE_URL", c.entrance(c.Primary).URL(stack.Database))
+	if c.opts.PgBouncer {
+		err = errors.Join(err, in.connect(directServer, "DATABASE_DIRECT_URL", c.Primary.URL(stack.Database)))
 	}
-	if c.opts.Kafka {
-		in.env = append(in.env, c.broker.Env()...)
-	}
-	err := in.connect(primaryServer, "DATABASE_URL", c.Primary.URL(stack.Database))
-	if c.Replica != nil {
-		err = errors.Join(err, in.connect(replicaServer, "DATABASE_REPLICA_URL", c.Replica.URL(stack.Database)))
+	if c.opts.Linearizable {
+		in.env = append(in.env, "NEAR_CACHE_TTL=0")
+	} else {
+		err = errors.Join(err, in.connect(replicaServer, "DATABASE_REPLICA_URL", c.entrance(c.Replica).URL(stack.Database)))
 	}
 	if c.opts.Redis != stack.Single {
 		in.env = append(in.env, "REDIS_URL="+c.Redis.URL())
@@ -126,10 +128,15 @@ func (c *cluster) configure(in *instance) error {
 	return errors.Join(err, in.connect(redisServer, "REDIS_URL", c.Redis.URL()))
 }
 
-// pointLinks makes every instance's address for a server lead to another.
-func (c *cluster) pointLinks(to server, addr string) {
-	for _, in := range c.instances {
-		in.links[to].PointAt(addr)
+// pointLinks makes every instance's addresses for Postgres lead to these servers, and closes the old connections.
+func (c *cluster) pointLinks(primary, replica *stack.Postgres) {
+	for to, server := range map[server]*stack.Postgres{primaryServer: c.entrance(primary), directServer: primary, replicaServer: c.entrance(replica)} {
+		for _, in := range c.instances {
+			if link := in.links[to]; link != nil {
+				link.PointAt(server.Addr())
+				link.Sever()
+			}
+		}
 	}
 }
 

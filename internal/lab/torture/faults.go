@@ -11,15 +11,22 @@ import (
 	"example.com/shelflife/internal/wait"
 )
 
+// A target is what a fault acts on.
+type target int
+
+const (
+	process target = iota // of one instance
+	links                 // of one instance
+	redisServers
+	postgresServers
+)
+
 // A fault is one kind of harm.
 type fault struct {
-	name string
-	// server is what it acts on, or "" for one instance or that instance's links.
-	server server
-	// stops says that the server cannot take another fault meanwhile, and alone that nothing can.
-	stops, alone bool
-	// defers says that it can keep an invalidation from Redis, or hold it up past the timeout.
-	defers bool
+	name   string
+	target target
+	// stops says that the servers cannot take another fault meanwhile.
+	stops bool
 	// inflict does the harm, holds it, and undoes it.
 	inflict func(context.Context, *attack) error
 }
@@ -27,47 +34,41 @@ type fault struct {
 // catalogOfFaults returns those that the run's servers allow.
 func catalogOfFaults(opts Options) []fault {
 	faults := []fault{
-		{name: "kill-instance", inflict: killInstance},
-		{name: "freeze-instance", defers: true, inflict: freezeInstance},
-		{name: "stutter-instance", defers: true, inflict: stutterInstance},
-		{name: "overload", defers: true, inflict: overload},
-		{name: "cut-primary", inflict: cutLink(primaryServer)},
-		{name: "delay-primary", inflict: delayLink(primaryServer)},
-		{name: "flush", server: redisServer, inflict: flush},
-		{name: "evict", server: redisServer, inflict: evict},
-		{name: "drop-locks", server: redisServer, inflict: dropLocks},
-		{name: "drop-journal", server: redisServer, inflict: dropJournal},
-		{name: "trim-journal", server: redisServer, inflict: trimJournal},
-		{name: "exhaust-redis", server: redisServer, defers: true, inflict: exhaustRedis},
-		{name: "raw-sql", server: primaryServer, inflict: rawSQL},
-		{name: "stall-relay", server: primaryServer, inflict: stallRelay},
-		{name: "crash-primary", server: primaryServer, stops: true, inflict: crashPrimary},
+		{name: "kill-instance", target: process, inflict: killInstance},
+		{name: "freeze-instance", target: process, inflict: freezeInstance},
+		{name: "stutter-instance", target: process, inflict: stutterInstance},
+		{name: "overload", target: process, inflict: overload},
+		{name: "cut-primary", target: links, inflict: cutLink(primaryServer)},
+		{name: "delay-primary", target: links, inflict: delayLink(primaryServer)},
+		{name: "hang-primary", target: links, inflict: hangLink(primaryServer)},
+		{name: "flush", target: redisServers, inflict: flush},
+		{name: "evict", target: redisServers, inflict: evict},
+		{name: "drop-subscribers", target: redisServers, inflict: dropSubscribers},
+		{name: "exhaust-redis", target: redisServers, inflict: exhaustRedis},
+		{name: "alter-schema", target: postgresServers, inflict: alterSchema},
+		{name: "disable-triggers", target: postgresServers, inflict: disableTriggers},
+		{name: "kill-backend", target: postgresServers, stops: true, inflict: killBackend},
+		{name: "crash-primary", target: postgresServers, stops: true, inflict: crashPrimary},
 	}
-	add := func(allowed bool, more ...fault) {
-		if allowed {
-			faults = append(faults, more...)
-		}
+	if opts.Redis == stack.Single {
+		faults = append(faults,
+			fault{name: "cut-redis", target: links, inflict: cutLink(redisServer)},
+			fault{name: "delay-redis", target: links, inflict: delayLink(redisServer)},
+			fault{name: "hang-redis", target: links, inflict: hangLink(redisServer)},
+			fault{name: "split-redis", target: links, inflict: splitRedis},
+			fault{name: "roll-back-redis", target: redisServers, stops: true, inflict: rollBackRedis})
+	} else {
+		faults = append(faults,
+			fault{name: "kill-redis-master", target: redisServers, stops: true, inflict: killMaster},
+			fault{name: "freeze-redis-master", target: redisServers, stops: true, inflict: freezeMaster})
 	}
-	add(opts.Redis == stack.Single,
-		fault{name: "kill-with-backlog", defers: true, inflict: killWithBacklog},
-		fault{name: "cut-redis", defers: true, inflict: cutLink(redisServer)},
-		fault{name: "delay-redis", defers: true, inflict: delayLink(redisServer)},
-		fault{name: "restart-redis", server: redisServer, stops: true, defers: true, inflict: restartRedis},
-		fault{name: "roll-back-redis", server: redisServer, stops: true, defers: true, inflict: rollBackRedis})
-	add(opts.Redis == stack.Single && opts.Upgrade == nil, // The first release does not follow an address that moves.
-		fault{name: "move-redis", alone: true, defers: true, inflict: moveRedis})
-	add(opts.Redis != stack.Single,
-		fault{name: "kill-redis-master", server: redisServer, stops: true, defers: true, inflict: killMaster},
-		fault{name: "freeze-redis-master", server: redisServer, stops: true, defers: true, inflict: freezeMaster})
-	add(!opts.Linearizable,
-		fault{name: "pause-replay", server: replicaServer, inflict: pauseReplay},
-		fault{name: "delay-replica", inflict: delayLink(replicaServer)})
-	add(!opts.Linearizable && !opts.Kafka, // Debezium would need a new slot and a new address.
-		fault{name: "switch-primary", alone: true, inflict: switchPrimary})
-	add(opts.Kafka,
-		fault{name: "freeze-kafka", server: primaryServer, inflict: freezeKafka},
-		fault{name: "freeze-debezium", server: primaryServer, inflict: freezeDebezium})
-	add(opts.Upgrade != nil, fault{name: "upgrade-or-undo", alone: true, inflict: upgradeOrUndo})
+	if !opts.Linearizable {
+		faults = append(faults,
+			fault{name: "delay-replica", target: links, inflict: delayLink(replicaServer)},
+			fault{name: "pause-replay", target: postgresServers, inflict: pauseReplay},
+			fault{name: "switch-primary", target: postgresServers, stops: true, inflict: switchPrimary},
+			fault{name: "fail-over-primary", target: postgresServers, stops: true, inflict: failOverPrimary})
+	}
 	return faults
 }
 

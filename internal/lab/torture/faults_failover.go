@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/shelflife/internal/lab/torture/history"
 	"example.com/shelflife/internal/stack"
 )
 
@@ -23,9 +22,9 @@ func freezeMaster(ctx context.Context, a *attack) error {
 	return a.failOver(ctx, old.Freeze, old.Thaw)
 }
 
-// failOver has the sentinels or the Cluster promote a replica that has missed invalidations.
+// failOver has the sentinels or the Cluster promote a replica that is behind.
 func (a *attack) failOver(ctx context.Context, lose, bringBack func() error) error {
-	s, saved := a.shard(), a.now()
+	s := a.shard()
 	old, next := s.master, s.standby
 	password := next.Client().Options().Password
 	err := errors.Join(s.catchUp(ctx),
@@ -37,8 +36,6 @@ func (a *attack) failOver(ctx context.Context, lose, bringBack func() error) err
 	if err := errors.Join(lose(), next.Client().ConfigSet(ctx, "masterauth", password).Err()); err != nil {
 		return err
 	}
-	a.history.Rollback = &history.Rollback{Saved: saved, Killed: a.now()}
-
 	if err := errors.Join(a.cluster.awaitMaster(ctx, next), bringBack()); err != nil {
 		return err
 	}

@@ -14,21 +14,7 @@ import (
 func killInstance(ctx context.Context, a *attack) error {
 	a.instance.kill()
 	a.wait()
-	return a.restart(ctx)
-}
-
-// killWithBacklog loses the invalidations that an instance has deferred. Only the relay can make up for them.
-func killWithBacklog(ctx context.Context, a *attack) error {
-	link := a.instance.links[redisServer]
-	link.Cut(rig.Requests)
-	a.wait()
-	a.instance.kill()
-	link.Mend(rig.Requests)
-	return a.restart(ctx)
-}
-
-// restart keeps trying, as an instance needs the primary, which another fault may have stopped.
-func (a *attack) restart(ctx context.Context) error {
+	// An instance needs the primary, which another fault may have stopped.
 	return insist(ctx, func() error { return a.instance.start(ctx) })
 }
 
@@ -36,7 +22,7 @@ func freezeInstance(_ context.Context, a *attack) error {
 	return a.between(a.instance.freeze, a.instance.thaw)
 }
 
-// stutterInstance freezes it briefly and often, to catch readers between their load and their fill.
+// stutterInstance freezes it briefly and often, to catch readers between their load and their store.
 func stutterInstance(_ context.Context, a *attack) error {
 	return a.every(15*time.Millisecond, func() error {
 		err := a.instance.freeze()
@@ -45,11 +31,13 @@ func stutterInstance(_ context.Context, a *attack) error {
 	})
 }
 
-// overload sends an instance several times the work that it lets wait for the database.
+// floodClients is many times the connections that an instance has to Postgres.
+const floodClients = 192
+
 func overload(_ context.Context, a *attack) error {
 	var flood sync.WaitGroup
 	lasting := a.lasting()
-	for range 6 * maxWaiting {
+	for range floodClients {
 		flood.Go(func() { a.newClient(a.instance, false).repeat(lasting, (*client).flood) })
 	}
 	flood.Wait()
@@ -88,6 +76,17 @@ func delayLink(to server) func(context.Context, *attack) error {
 		link.Delay(a.direction, 0, 2*a.latency)
 		a.wait()
 		link.Delay(a.direction, 0, 0)
+		return nil
+	}
+}
+
+// hangLink keeps the connections open and silent, and then delivers all that it held back.
+func hangLink(to server) func(context.Context, *attack) error {
+	return func(_ context.Context, a *attack) error {
+		link := a.instance.links[to]
+		link.Freeze()
+		a.wait()
+		link.Thaw()
 		return nil
 	}
 }

@@ -3,63 +3,58 @@ package torture
 import (
 	"context"
 	"errors"
+	"fmt"
 	"syscall"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"example.com/shelflife/internal/lab/torture/history"
 )
 
-// rawSQL changes products and profiles, which then get no further write.
-func rawSQL(ctx context.Context, a *attack) error {
-	seen := newNotes()
-	err := a.cluster.onPrimary(ctx, func(conn *pgx.Conn) error {
-		return a.every(60*time.Millisecond, func() error {
-			op := history.Op{Kind: history.Update, Mark: a.newMark(), Outcome: history.RawSQL, Start: a.now()}
-			shelf, sql := &a.products, `UPDATE products SET price_minor = $2, name = $3, category = $4, sku = $5 WHERE id = $1`
-			args := []any{op.Mark, nameAt(op.Mark), a.category(), a.newSKU(op.Mark)}
-			if oneIn(3) {
-				shelf, sql, args, op.Kind = &a.profiles, profileEdits["orders"], args[:1], history.EditProfile
-			}
-			op.ID = shelf.toRead()
-			shelf.retire(op.ID)
-			changed, err := conn.Exec(ctx, sql, append([]any{op.ID}, args...)...)
-			if op.End = a.now(); changed.RowsAffected() > 0 {
-				seen.ops = append(seen.ops, op)
-			}
-			return err
-		})
-	})
-	a.keep(seen)
+var watchedTables = []string{"products", "users", "addresses", "orders"}
+
+// alter runs statements one by one, and again if one loses a deadlock.
+func (a *attack) alter(ctx context.Context, statements ...string) (err error) {
+	for _, sql := range statements {
+		err = errors.Join(err, insist(ctx, func() error { return a.cluster.exec(ctx, sql) }))
+	}
 	return err
 }
 
-// stallRelay freezes the primary's processes that send the log to the relays. A relay is so quick that it
-// would cover for a writer which fails to invalidate.
-func stallRelay(ctx context.Context, a *attack) error {
-	var senders []int
-	err := a.cluster.onPrimary(ctx, func(conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, `SELECT array_agg(active_pid) FROM pg_replication_slots WHERE slot_type = 'logical' AND active`).Scan(&senders)
+// alterSchema makes changes that leave every answer as it is.
+func alterSchema(ctx context.Context, a *attack) error {
+	return a.every(lease, func() error {
+		return a.alter(ctx, pick([]string{
+			profilesView,
+			`ALTER TABLE products ALTER description SET DEFAULT ''`,
+			`CLUSTER users USING users_pkey`,
+			`CREATE INDEX passing ON orders (mark); DROP INDEX passing`,
+		}))
 	})
-	if err != nil {
-		return err
-	}
-	signal := func(sig syscall.Signal) func() error {
-		return func() (err error) {
-			for _, pid := range senders {
-				if failure := syscall.Kill(pid, sig); !errors.Is(failure, syscall.ESRCH) { // Its relay may have just been killed.
-					err = errors.Join(err, failure)
-				}
-			}
-			return err
+}
+
+// disableTriggers keeps one table's writes out of the log. Only the change of the schema can tell the instances.
+func disableTriggers(ctx context.Context, a *attack) error {
+	table := watchedTables[int(a.hold)%len(watchedTables)]
+	set := func(state string) func() error {
+		return func() error {
+			return a.alter(ctx, fmt.Sprintf(`DO $$ BEGIN EXECUTE (
+				SELECT 'ALTER TABLE %[1]s ' || string_agg(format('%[2]s TRIGGER %%I', tgname), ', ')
+				FROM pg_trigger WHERE tgrelid = '%[1]s'::regclass AND tgname LIKE 'shelflife%%'); END $$`, table, state))
 		}
 	}
-	return a.between(signal(syscall.SIGSTOP), signal(syscall.SIGCONT))
+	return a.between(set("DISABLE"), set("ENABLE ALWAYS"))
 }
 
 func crashPrimary(ctx context.Context, a *attack) error {
 	return a.between(a.cluster.Primary.Kill, func() error { return a.cluster.Primary.Start(ctx) })
+}
+
+// killBackend makes Postgres recover, and empty its unlogged tables, within the same server process.
+func killBackend(ctx context.Context, a *attack) error {
+	err := a.cluster.onPrimary(ctx, func(conn *pgx.Conn) error { return syscall.Kill(int(conn.PgConn().PID()), syscall.SIGKILL) })
+	a.wait()
+	return errors.Join(err, a.alter(ctx, `SELECT`))
 }
 
 func pauseReplay(ctx context.Context, a *attack) error {
@@ -67,19 +62,34 @@ func pauseReplay(ctx context.Context, a *attack) error {
 	return a.between(func() error { return replica.PauseReplay(ctx) }, func() error { return replica.ResumeReplay(ctx) })
 }
 
-// switchPrimary loses no commit, so it is no excuse. The relays lose their slots. Until the addresses
-// have moved, the primary's leads to a replica and the replica's to the primary.
+// switchPrimary loses no commit. Until the addresses have moved, the primary's leads to a replica and the replica's to the primary.
 func switchPrimary(ctx context.Context, a *attack) error {
 	c := a.cluster
 	if err := c.SwitchOver(ctx); err != nil {
 		return err
 	}
-	c.pointLinks(primaryServer, c.Primary.Addr())
-	c.pointLinks(replicaServer, c.Replica.Addr())
-	for _, in := range c.instances {
-		in.links[primaryServer].Sever()
-		in.links[replicaServer].Sever()
-	}
+	c.pointLinks(c.Primary, c.Replica)
 	a.wait()
 	return nil
+}
+
+// failOverPrimary loses what is committed while it lasts. The replica is promoted as soon as the
+// primary is dead, so the instances may still hold leases.
+func failOverPrimary(ctx context.Context, a *attack) error {
+	c := a.cluster
+	if err := errors.Join(c.CatchUp(ctx), c.Replica.CutStreaming(ctx)); err != nil {
+		return err
+	}
+	a.wait()
+	err := a.withWholeLedger(ctx, func([]ledgerRow) error {
+		began := a.now()
+		err := c.Primary.Kill()
+		a.history.Failover = &history.Failover{Began: began, Killed: a.now()}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	c.pointLinks(c.Replica, c.Primary)
+	return c.FailOver(ctx)
 }

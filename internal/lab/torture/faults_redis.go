@@ -5,44 +5,18 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"example.com/shelflife/internal/cache/journal"
-	"example.com/shelflife/internal/lab/torture/history"
+	"example.com/shelflife/internal/stack"
 )
-
-// journals matches the key of each hub's journal.
-var journals = journal.Name("*")
 
 func (c *cluster) eachMaster(do func(*redis.Client) error) (err error) {
 	for _, s := range c.shards {
 		err = errors.Join(err, do(s.master.Client()))
 	}
 	return err
-}
-
-// A keyHarm queues what it does to one key.
-type keyHarm func(ctx context.Context, pipe redis.Pipeliner, key string)
-
-func deleteKey(ctx context.Context, pipe redis.Pipeliner, key string) { pipe.Del(ctx, key) }
-
-func (c *cluster) eachKey(ctx context.Context, pattern string, harm keyHarm) error {
-	return c.eachMaster(func(master *redis.Client) error {
-		keys, err := master.Keys(ctx, pattern).Result()
-		pipe := master.Pipeline()
-		for _, key := range keys {
-			harm(ctx, pipe, key)
-		}
-		_, pipeErr := pipe.Exec(ctx)
-		return errors.Join(err, pipeErr)
-	})
-}
-
-func (a *attack) harmKeys(ctx context.Context, pattern string, harm keyHarm) error {
-	return a.every(time.Millisecond, func() error { return a.cluster.eachKey(ctx, pattern, harm) })
 }
 
 func flush(ctx context.Context, a *attack) error {
@@ -53,39 +27,28 @@ func flush(ctx context.Context, a *attack) error {
 	})
 }
 
-// evict takes any key but a lock: entries with their floors and tickets, tags, and journals.
+// evict takes entries and locks alike.
 func evict(ctx context.Context, a *attack) error {
-	return a.harmKeys(ctx, "*", func(ctx context.Context, pipe redis.Pipeliner, key string) {
-		if !isLock(key) && oneIn(10) {
-			pipe.Del(ctx, key)
-		}
+	return a.every(5*time.Millisecond, func() error {
+		return a.cluster.eachMaster(func(master *redis.Client) error {
+			keys, err := master.Keys(ctx, "*").Result()
+			pipe := master.Pipeline()
+			for _, key := range keys {
+				if oneIn(3) {
+					pipe.Del(ctx, key)
+				}
+			}
+			_, pipeErr := pipe.Exec(ctx)
+			return errors.Join(err, pipeErr)
+		})
 	})
 }
 
-func dropLocks(ctx context.Context, a *attack) error {
-	return a.harmKeys(ctx, "*", func(ctx context.Context, pipe redis.Pipeliner, key string) {
-		if isLock(key) {
-			pipe.Del(ctx, key)
-		}
+// dropSubscribers loses the messages of Sync, and the answers to them.
+func dropSubscribers(ctx context.Context, a *attack) error {
+	return a.every(lease, func() error {
+		return a.cluster.eachMaster(func(master *redis.Client) error { return master.ClientKillByFilter(ctx, "TYPE", "pubsub").Err() })
 	})
-}
-
-func isLock(key string) bool {
-	return strings.HasSuffix(key, ":mutex") || strings.HasSuffix(key, ":rw")
-}
-
-// dropJournal spares it most times, so that instances anchor on it and keep copies in between.
-func dropJournal(ctx context.Context, a *attack) error {
-	return a.harmKeys(ctx, journals, func(ctx context.Context, pipe redis.Pipeliner, key string) {
-		if oneIn(5) {
-			pipe.Del(ctx, key)
-		}
-	})
-}
-
-// trimJournal keeps only the newest entry, so that an instance loses its place at most writes.
-func trimJournal(ctx context.Context, a *attack) error {
-	return a.harmKeys(ctx, journals, func(ctx context.Context, pipe redis.Pipeliner, key string) { pipe.XTrimMaxLen(ctx, key, 1) })
 }
 
 // exhaustRedis makes it refuse whatever needs memory.
@@ -100,12 +63,6 @@ func exhaustRedis(ctx context.Context, a *attack) error {
 
 func (a *attack) shard() *shard { return a.cluster.shards[a.victim%len(a.cluster.shards)] }
 
-// restartRedis brings it back empty. To the protocol that is an eviction, so it is no excuse.
-func restartRedis(ctx context.Context, a *attack) error {
-	node := a.shard().master
-	return a.between(node.Kill, func() error { return node.Start(ctx) })
-}
-
 // rollBackRedis brings it back with a snapshot from the start of the fault.
 func rollBackRedis(ctx context.Context, a *attack) error {
 	node := a.shard().master
@@ -113,24 +70,19 @@ func rollBackRedis(ctx context.Context, a *attack) error {
 	if err != nil {
 		return err
 	}
-	saved := a.now()
 	return a.between(func() error { return node.Client().Save(ctx).Err() }, func() error {
-		err := node.Kill()
-		a.history.Rollback = &history.Rollback{Saved: saved, Killed: a.now()}
-		return errors.Join(err, node.Start(ctx), os.Remove(filepath.Join(config["dir"], config["dbfilename"])))
+		return errors.Join(node.Kill(), node.Start(ctx), os.Remove(filepath.Join(config["dir"], config["dbfilename"])))
 	})
 }
 
-// moveRedis points the address at an empty server, while the old one runs on and keeps its connections.
-// One instance loses them, and so finds the new server first. It is no excuse, as long as no instance starts meanwhile.
-func moveRedis(ctx context.Context, a *attack) error {
-	s := a.shard()
-	if err := s.standby.Client().FlushAll(ctx).Err(); err != nil {
-		return err
+// splitRedis has one instance use another server than the rest, with whatever an earlier split left there.
+func splitRedis(_ context.Context, a *attack) error {
+	use := func(node *stack.RedisNode) func() error {
+		return func() error {
+			a.instance.links[redisServer].PointAt(node.Addr())
+			a.instance.links[redisServer].Sever()
+			return nil
+		}
 	}
-	s.master, s.standby = s.standby, s.master
-	a.cluster.pointLinks(redisServer, s.master.Addr())
-	a.instance.links[redisServer].Sever()
-	a.wait()
-	return nil
+	return a.between(use(a.shard().standby), use(a.shard().master))
 }

@@ -41,7 +41,7 @@ func Serve(ctx context.Context, config app.Config) error {
 
 var profilesOn = regexp.MustCompile(`profiles on (\S+)`)
 
-// An instance is a process that runs Serve, or a released server.
+// An instance is a process that runs Serve.
 type instance struct {
 	number       int
 	command, env []string
@@ -52,7 +52,7 @@ type instance struct {
 	process  *rig.Process
 }
 
-// services is where an instance listens. A release has no profiles.
+// services is where an instance listens.
 type services struct{ catalog, profiles *rig.Client }
 
 // connect puts a link in front of a server, and names it in an environment variable.
@@ -82,10 +82,8 @@ func (in *instance) start(ctx context.Context) error {
 		in.kill()
 		return fmt.Errorf("instance %d did not start: %w", in.number, err)
 	}
-	offered := &services{catalog: rig.NewClient(url, "")}
-	if match := profilesOn.FindStringSubmatch(process.Log.String()); match != nil {
-		offered.profiles = rig.NewClient(match[1], "")
-	}
+	profilesURL := profilesOn.FindStringSubmatch(process.Log.String())[1] // printed before the other
+	offered := &services{catalog: rig.NewClient(url, ""), profiles: rig.NewClient(profilesURL, "")}
 	in.services.Store(offered)
 	go func() {
 		<-process.Exited()

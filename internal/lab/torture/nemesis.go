@@ -1,7 +1,6 @@
 package torture
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -11,11 +10,8 @@ import (
 )
 
 const (
-	// mixEvery makes each third round a mixture of up to mixSize faults.
-	mixEvery, mixSize = 3, 5
-
-	shortestHold, longestUsualHold = 300 * time.Millisecond, 700 * time.Millisecond
-	// One strike in longHoldOdds outlasts the lock leases, the rebuild wait and the relay's hold on its slot.
+	shortestHold, longestUsualHold = 3 * lease, 7 * lease
+	// One strike in longHoldOdds outlasts the locks, the rebuild wait and the eviction of a silent member.
 	longHold, longHoldOdds = 3500 * time.Millisecond, 25
 )
 
@@ -29,59 +25,60 @@ type strike struct {
 	after, hold time.Duration
 }
 
-// A plan is the strikes of one round.
+// A plan is the strikes of one round: one, or two that overlap.
 type plan []strike
-
-// solo reports whether nothing but the service itself can mend what the fault breaks.
-func (p plan) solo() bool { return len(p) == 1 }
 
 func (p plan) String() string {
 	names := make([]string, len(p))
 	for i, s := range p {
 		names[i] = s.name
 	}
-	return cmp.Or(strings.Join(names, " + "), "no fault")
+	return strings.Join(names, " + ")
 }
 
-// A nemesis plans the rounds, from its seed alone. It deals the faults like
-// cards, one to a round, so that each has its turn, and mixes several in between.
+// A nemesis plans the rounds, from its seed alone. It deals single faults and pairs like cards, so
+// that each has its turn. The two decks alternate until every single fault is dealt, and then only pairs follow.
 type nemesis struct {
-	random       *rand.Rand
-	faults, deck []fault
-	rounds       int
-	dealt        int
+	random         *rand.Rand
+	singles, pairs [][]fault
+	rounds         int
+	singlesDealt   int
 }
 
 func newNemesis(seed uint64, faults []fault) *nemesis {
-	return &nemesis{random: rand.New(rand.NewPCG(seed, 0)), faults: faults}
-}
-
-func (n *nemesis) dealtAll() bool { return n.dealt >= len(n.faults) }
-
-func (n *nemesis) next() plan {
-	if n.rounds++; n.rounds%mixEvery == 0 {
-		return n.mix()
-	}
-	if len(n.deck) == 0 {
-		n.deck = n.shuffled()
-	}
-	top := n.deck[0]
-	n.deck = n.deck[1:]
-	n.dealt++
-	return plan{n.aim(top)}
-}
-
-func (n *nemesis) mix() plan {
-	var mixed plan
-	for _, f := range n.shuffled() {
-		s := n.aim(f)
-		s.after = n.between(0, shortestHold)
-		if len(mixed) < mixSize && !f.alone && !slices.ContainsFunc(mixed, s.clashes) {
-			mixed = append(mixed, s)
+	n := &nemesis{random: rand.New(rand.NewPCG(seed, 0))}
+	for i, f := range faults {
+		n.singles = append(n.singles, []fault{f})
+		for _, other := range slices.DeleteFunc(slices.Clone(faults[:i]), f.clashes) {
+			n.pairs = append(n.pairs, []fault{other, f})
 		}
 	}
-	slices.SortFunc(mixed, func(a, b strike) int { return cmp.Compare(a.after, b.after) })
-	return mixed
+	for _, deck := range [][][]fault{n.singles, n.pairs} {
+		n.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+	}
+	return n
+}
+
+// clashes reports whether one fault would keep the nemesis from making or undoing the other.
+func (f fault) clashes(other fault) bool { return f.target == other.target && (f.stops || other.stops) }
+
+func (n *nemesis) dealtAll() bool { return n.singlesDealt >= len(n.singles) }
+
+func (n *nemesis) next() plan {
+	if n.rounds++; n.pairs == nil || n.rounds%2 == 1 && !n.dealtAll() {
+		n.singlesDealt++
+		return plan{n.aim(n.singles[n.singlesDealt%len(n.singles)][0])}
+	}
+	pair := n.pairs[(n.rounds-n.singlesDealt)%len(n.pairs)]
+	p := plan{n.aim(pair[0]), n.aim(pair[1])}
+	p[n.random.IntN(2)].after = n.between(0, shortestHold)
+	switch {
+	case p[0].target == process && p[1].target == process:
+		p[1].victim = (p[0].victim + 1) % instances
+	case n.random.IntN(2) == 0: // Two faults on one instance can cut it off from all news.
+		p[1].victim = p[0].victim
+	}
+	return p
 }
 
 func (n *nemesis) aim(f fault) strike {
@@ -89,28 +86,13 @@ func (n *nemesis) aim(f fault) strike {
 		fault:     f,
 		victim:    n.random.IntN(instances),
 		direction: []rig.Direction{rig.Requests, rig.Replies}[n.random.IntN(2)],
-		// A little past the near TTL, well past it, and around the Redis timeout.
-		latency: time.Duration([]int{5, 40, 150}[n.random.IntN(3)]) * time.Millisecond,
-		hold:    n.between(shortestHold, longestUsualHold),
+		latency:   []time.Duration{lease / 20, lease / 2, 3 * lease / 2}[n.random.IntN(3)],
+		hold:      n.between(shortestHold, longestUsualHold),
 	}
 	if n.random.IntN(longHoldOdds) == 0 {
 		s.hold = longHold
 	}
 	return s
-}
-
-// clashes reports whether one strike would keep the nemesis from making or undoing the other.
-func (s strike) clashes(other strike) bool {
-	if s.server == "" || other.server == "" {
-		return s.server == other.server && s.victim == other.victim
-	}
-	return s.server == other.server && (s.stops || other.stops)
-}
-
-func (n *nemesis) shuffled() []fault {
-	deck := slices.Clone(n.faults)
-	n.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
-	return deck
 }
 
 func (n *nemesis) between(low, high time.Duration) time.Duration {

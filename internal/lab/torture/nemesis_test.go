@@ -32,11 +32,22 @@ func TestTheSeedFixesThePlans(t *testing.T) {
 func TestEachFaultHasARoundToItself(t *testing.T) {
 	plans := firstDeal(1)
 	for _, f := range catalogOfFaults(Options{}) {
-		if !slices.ContainsFunc(plans, func(p plan) bool { return p.solo() && p[0].name == f.name }) {
+		if !slices.ContainsFunc(plans, func(p plan) bool { return len(p) == 1 && p[0].name == f.name }) {
 			t.Errorf("%s has none", f.name)
 		}
 	}
-	if !slices.ContainsFunc(plans, func(p plan) bool { return !p.solo() }) {
-		t.Error("no round mixes faults")
+}
+
+func TestEveryPairIsDealt(t *testing.T) {
+	n := newNemesis(1, catalogOfFaults(Options{}))
+	dealt := map[string]bool{}
+	for range len(n.singles) + len(n.pairs) {
+		p := n.next()
+		if dealt[p.String()] = true; len(p) == 2 && p[0].target == process && p[1].target == process && p[0].victim == p[1].victim {
+			t.Errorf("%s strike one process", p)
+		}
+	}
+	if len(dealt) != len(n.singles)+len(n.pairs) || !dealt["cut-primary + cut-redis"] || dealt["crash-primary + fail-over-primary"] {
+		t.Errorf("%d singles and %d pairs gave %v", len(n.singles), len(n.pairs), dealt)
 	}
 }

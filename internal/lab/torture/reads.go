@@ -47,6 +47,12 @@ func bySKU(sku string) question {
 	return question{kind: history.BySKU, path: "/products/by-sku/" + sku, filter: history.Filter{SKU: sku}}
 }
 
+func membersOf(club string) question {
+	return question{kind: history.Club, path: "/clubs/" + club, filter: history.Filter{Category: club}}
+}
+
+func (q question) ofProfiles() bool { return q.kind == history.Profile || q.kind == history.Club }
+
 var counts = question{kind: history.Count, path: "/categories"}
 
 // firstPage asks for a category, as a Page or as a List. A round keeps to one order and
@@ -94,6 +100,8 @@ func (c *client) question() question {
 	shelf, next := c.shelf(), c.nextPage
 	c.nextPage = nil
 	switch n := rand.N(1000); {
+	case c.ofProfiles && n < 100:
+		return membersOf(c.round.club())
 	case c.ofProfiles:
 	case next != nil && oneIn(4):
 		return *next
@@ -120,8 +128,6 @@ func (c *client) ask(questions ...question) (answered bool) {
 	if answered = c.connected(); !answered {
 		return false
 	}
-	// A release may have taken the instance's place since the questions were picked.
-	questions = slices.DeleteFunc(questions, func(q question) bool { return !c.hasRoute(q.kind) })
 	for _, q := range questions {
 		c.conn.Queue(http.MethodGet, q.path, "")
 	}

@@ -2,59 +2,71 @@ package torture
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/redis/go-redis/v9"
-
 	"example.com/shelflife/internal/lab/torture/history"
 )
 
-// healWithin is what "right again within seconds" is held to. The TTL is ten minutes.
-const healWithin = 10 * time.Second
+// recoverWithin is how long after its faults a round waits for full service. It allows for a busy machine.
+const recoverWithin = 30 * time.Second
 
-// settle waits until every instance gives every last commit, and then asks for them all once
-// more, for the convergence check. Then it stops the readers, and clears the servers for the next round.
-func (r *round) settle(ctx context.Context, stopReading func()) error {
-	began := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// eachService runs try for both services of each instance until it succeeds, and notes those for which it never did.
+func (r *round) eachService(ctx context.Context, try func(*client) error) {
+	ctx, cancel := context.WithTimeout(ctx, recoverWithin)
 	defer cancel()
-	return r.cluster.onPrimary(ctx, func(conn *pgx.Conn) (err error) {
-		if r.history.Commits, r.history.Table, err = readLedger(ctx, conn); err != nil {
-			return fmt.Errorf("read the ledger: %w", err)
+	var clients sync.WaitGroup
+	for _, in := range r.cluster.instances {
+		for _, ofProfiles := range []bool{false, true} {
+			clients.Go(func() {
+				c := r.newClient(in, ofProfiles)
+				defer c.close()
+				if err := insist(ctx, func() error { return try(c) }); err != nil {
+					r.mu.Lock()
+					defer r.mu.Unlock()
+					r.history.Unrecovered = append(r.history.Unrecovered, fmt.Sprintf("instance %d %v", in.number, err))
+				}
+			})
 		}
-		questions := r.everyQuestion()
-		healing, cancel := context.WithTimeout(ctx, healWithin)
-		defer cancel()
-		if r.sweep(healing, questions, r.history.Table.Agrees) == nil {
-			// Right near copies could be hiding wrong entries. They end with the journal.
-			err = r.cluster.eachKey(ctx, journals, deleteKey)
-			time.Sleep(r.cluster.longestCopy())
-			r.sweep(healing, questions, r.history.Table.Agrees)
+	}
+	clients.Wait()
+}
+
+// awaitWrites keeps the load on through the recovery, until every service has acknowledged a write.
+func (r *round) awaitWrites(ctx context.Context) {
+	r.eachService(ctx, func(c *client) error {
+		c.write()
+		if !slices.ContainsFunc(c.ops, func(op history.Op) bool { return op.Outcome == history.Acknowledged && !op.Refused }) {
+			return fmt.Errorf("acknowledged no write: %s", c.failures)
 		}
-		r.healing = time.Since(began)
-		time.Sleep(r.cluster.longestCopy()) // A copy taken just before the healing may be served for that long.
+		return nil
+	})
+}
 
-		r.history.Settled = r.now()
-		confirming, cancel := context.WithTimeout(ctx, healWithin)
-		defer cancel()
-		r.history.Unconfirmed = r.sweep(confirming, questions, func(*history.Op) bool { return true })
-
-		stopReading()
-		return errors.Join(err, emptyTables(ctx, conn), r.cluster.eachMaster(func(master *redis.Client) error { return master.FlushAll(ctx).Err() }))
+// awaitHits asks every service for all that the round has changed, and for every further page, until its cache answers.
+func (r *round) awaitHits(ctx context.Context) {
+	questions := r.everyQuestion()
+	r.eachService(ctx, func(c *client) error {
+		for ; c.confirmed < len(questions); c.confirmed++ {
+			for q := &questions[c.confirmed]; q != nil && c.ofProfiles == q.ofProfiles(); q = c.nextPage {
+				cached, before := q.kind == history.Get || c.ofProfiles || r.cluster.opts.cachesViews(), len(c.ops)
+				if c.nextPage = nil; !c.ask(*q) || cached && !c.ops[before].Hit() {
+					return fmt.Errorf("did not answer %s from its cache", q.path)
+				}
+			}
+		}
+		return nil
 	})
 }
 
 // everyQuestion returns the cached reads that the round's commits bear on.
 func (r *round) everyQuestion() []question {
 	questions := []question{counts}
-	for _, category := range r.categories {
-		questions = append(questions, r.firstPage(history.Page, category))
+	for i, category := range r.categories {
+		questions = append(questions, r.firstPage(history.Page, category), membersOf(r.clubs[i]))
 	}
 	for _, commit := range r.history.Commits {
 		if questions = append(questions, byID(commit.ID)); commit.SKU != "" {
@@ -63,46 +75,4 @@ func (r *round) everyQuestion() []question {
 	}
 	slices.SortFunc(questions, func(a, b question) int { return strings.Compare(a.path, b.path) })
 	return slices.CompactFunc(questions, func(a, b question) bool { return a.path == b.path })
-}
-
-// sweep asks each instance each question, and for every further page, until an answer that came
-// through the cache will do. It returns the requests that had none when ctx ended.
-func (r *round) sweep(ctx context.Context, questions []question, willDo func(*history.Op) bool) (unconfirmed []string) {
-	var mu sync.Mutex
-	var sweepers sync.WaitGroup
-	for _, in := range r.cluster.instances {
-		for _, ofProfiles := range []bool{false, true} {
-			sweepers.Go(func() {
-				c := r.newClient(in, ofProfiles)
-				defer c.close()
-				for _, first := range questions {
-					for q := &first; q != nil && c.serves(q.kind); q = c.nextPage {
-						if err := insist(ctx, func() error { return c.confirm(*q, willDo) }); err != nil {
-							mu.Lock()
-							defer mu.Unlock()
-							unconfirmed = append(unconfirmed, err.Error())
-							return
-						}
-					}
-				}
-			})
-		}
-	}
-	sweepers.Wait()
-	return unconfirmed
-}
-
-func (c *client) serves(kind history.Kind) bool {
-	c.connected()
-	return c.hasRoute(kind) && c.ofProfiles == (kind == history.Profile)
-}
-
-func (c *client) confirm(q question, willDo func(*history.Op) bool) error {
-	cluster, before := c.round.cluster, len(c.ops)
-	cached := q.ids != nil || cluster.opts.cachesViews() && !cluster.upgrading()
-	c.nextPage = nil
-	if !c.ask(q) || slices.ContainsFunc(c.ops[before:], func(op history.Op) bool { return cached && op.Bypassed() || !willDo(&op) }) {
-		return fmt.Errorf("%s on instance %d", q.path, c.instance.number)
-	}
-	return nil
 }

@@ -17,20 +17,19 @@ import (
 	"example.com/shelflife/internal/wait"
 )
 
+// lease is what the docs promise under default settings.
+const lease = 100 * time.Millisecond
+
 // Options describes a run.
 type Options struct {
 	// Instance is the command line of a process that calls Serve.
 	Instance []string
 	Strategy string
-	// Linearizable turns off the near cache and the replica, and adds that check.
+	// Linearizable sets the lease to 0, leaves out the replica, and adds that check.
 	Linearizable bool
-	// NearTTL is the instances' near TTL otherwise.
-	NearTTL time.Duration
-	Redis   stack.Topology
-	// Kafka has the catalog's relay read Debezium's topics, and not a slot.
-	Kafka bool
-	// Upgrade, if set, has an older release create the catalog, and serve beside today's until the upgrade is finished.
-	Upgrade *Upgrade
+	Redis        stack.Topology
+	// PgBouncer puts a pooler in transaction mode in front of each Postgres server.
+	PgBouncer bool
 
 	// Faults names the faults to make. By default they are all that the servers allow.
 	Faults []string
@@ -82,7 +81,7 @@ func Run(ctx context.Context, opts Options) (report *Report, err error) {
 func (o Options) cachesViews() bool { return o.Strategy == "guarded" }
 
 func (o Options) mustCover() []string {
-	sorts := []string{history.Get.Hits(), string(history.Get), history.Batch.Hits(), string(history.List), history.Profile.Hits()}
+	sorts := []string{history.Get.Hits(), string(history.Get), history.Batch.Hits(), string(history.List), history.Profile.Hits(), history.Club.Hits()}
 	if o.cachesViews() {
 		sorts = append(sorts, history.BySKU.Hits(), history.Page.Hits(), history.Count.Hits())
 	}

@@ -28,7 +28,7 @@ func (c *client) write() (pause time.Duration) {
 	case n < 5 && c.shelf().retire(id):
 		c.change(http.MethodDelete, pathOf(id), "", history.Op{Kind: history.Delete, Row: history.Row{ID: id}})
 		c.shelf().free(id)
-	case n < 55 || c.released:
+	case n < 55:
 		c.update(id)
 	case n < 85:
 		c.fillBasket(id)
@@ -108,12 +108,13 @@ func (c *client) importRows(id int64) {
 
 // editProfile changes one of a profile's tables. With no id it creates one, whose "not found" it has cached.
 func (c *client) editProfile(id int64) {
-	mark, table := c.round.newMark(), []string{"users", "addresses", "orders"}[rand.N(3)]
+	mark, edit := c.round.newMark(), anyProfileEdit()
 	if id == 0 {
-		id, table = c.round.newProfileID(mark), "users"
+		id, edit = c.round.newProfileID(mark), "create"
 		c.ask(byID(id))
 	}
-	c.change(http.MethodPost, fmt.Sprintf("/profiles/%d/%s/%d", id, table, mark), "", history.Op{Kind: history.EditProfile, Row: history.Row{ID: id}, Mark: mark})
+	path := fmt.Sprintf("/profiles/%d/%s/%d/%s", id, edit, mark, c.round.club())
+	c.change(http.MethodPost, path, "", history.Op{Kind: history.EditProfile, Row: history.Row{ID: id}, Mark: mark})
 }
 
 // change sends a write, with an Op for each product that it is to change, and notes how it ended.
@@ -127,21 +128,20 @@ func (c *client) change(method, path, body string, ops ...history.Op) {
 	got, answered := c.receive(&request)
 	rejected := got.Status == http.StatusConflict || got.Status == http.StatusUnprocessableEntity
 	switch {
+	case got.Status == http.StatusGatewayTimeout && request.Kind != history.Import:
+		request.Outcome = history.Unconfirmed
 	case !answered, rejected && request.Kind == history.Import: // An import can stop part way.
 		request.Outcome = history.Unanswered
-	case got.Deferred():
-		request.Outcome, c.deferred = history.Deferred, append(c.deferred, request)
+	case rejected: // With no Op, any commit of its mark is a violation.
+		return
 	default:
 		request.Outcome = history.Acknowledged
-	}
-	if rejected && request.Outcome != history.Unanswered { // With no Op, any commit of its mark is a violation.
-		return
 	}
 
 	a := c.parse(got)
 	for i, op := range ops {
 		request.Row, request.Mark = op.Row, op.Mark
-		if ops[i] = request; request.Outcome != history.Unanswered {
+		if ops[i] = request; request.Outcome == history.Acknowledged {
 			ops[i] = a.wrote(request, i, path)
 		}
 	}
@@ -152,7 +152,7 @@ func (c *client) change(method, path, body string, ops ...history.Op) {
 // wrote completes the i-th Op of a write by its answer.
 func (a answer) wrote(op history.Op, i int, path string) history.Op {
 	switch {
-	case a.Status == http.StatusNotFound && (op.Kind == history.Update || op.Kind == history.Delete):
+	case a.Status == http.StatusNotFound && (op.Kind == history.Update || op.Kind == history.Delete || op.Kind == history.EditProfile):
 		op.Refused = true
 	case a.Status == http.StatusNoContent, a.Status == http.StatusOK && op.Kind == history.Import:
 	case a.sound && op.Kind == history.Basket && i < len(a.Items) && a.Items[i].ID == op.ID:
@@ -168,11 +168,11 @@ func (a answer) wrote(op history.Op, i int, path string) history.Op {
 // followUp reads what a write has changed, since no other read follows its answer as closely. And it
 // often makes a write that may have left a stale entry the product's last, so that nothing covers it up.
 func (c *client) followUp(write history.Op) {
-	answered := write.Outcome != history.Unanswered && !write.Refused
+	done := write.Outcome == history.Acknowledged && !write.Refused
 	if write.ID == 0 {
 		return
 	}
-	if answered && write.Kind != history.Delete {
+	if done && write.Kind != history.Delete {
 		c.shelf().add(write.ID, write.SKU)
 	}
 	questions := []question{byID(write.ID)}
@@ -182,7 +182,7 @@ func (c *client) followUp(write history.Op) {
 		rand.Shuffle(2, func(i, j int) { questions[i], questions[j] = questions[j], questions[i] })
 	}
 	c.ask(questions...)
-	if write.Outcome != history.Acknowledged && oneIn(2) || oneIn(20) {
+	if write.Refused || !done && oneIn(2) || oneIn(20) {
 		c.shelf().retire(write.ID)
 	}
 }

@@ -15,8 +15,9 @@ const (
 	NoLostWrite    Check = "no lost write"
 	GenuineValues  Check = "genuine values"
 	ReadAfterWrite Check = "read-after-write"
+	WithinLease    Check = "within the lease"
 	Linearizable   Check = "linearizable"
-	Convergence    Check = "convergence"
+	Recovery       Check = "recovery"
 )
 
 // A Violation is a broken promise, and the operations that show it.
@@ -59,15 +60,13 @@ func (r *Round) Judge(coverage Coverage) []Violation {
 		if j.checkValues(p); p.writes == nil {
 			continue
 		}
-		j.checkTable(p)
-		j.checkReadAfterWrite(p)
+		j.checkFresh(p)
 		if r.Linearizable {
 			j.checkLinearizable(p, porcupinePatience)
 		}
-		j.checkConvergence(p)
 	}
-	for _, request := range r.Unconfirmed {
-		j.violate(Convergence, 0, request+" was not answered through the cache again")
+	for _, failure := range r.Unrecovered {
+		j.violate(Recovery, 0, failure)
 	}
 	return j.violations
 }

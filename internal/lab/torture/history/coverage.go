@@ -11,33 +11,30 @@ import (
 // minCovered is the fewest operations that a check must cover for a run to count.
 const minCovered = 50
 
-// Hits names the reads of this kind that a cache answered, which read-after-write counts apart.
+// Hits names the reads of this kind that a cache answered, which are counted apart.
 func (k Kind) Hits() string { return string(k) + " (cache hit)" }
 
-// Coverage says how much each check has seen.
-type Coverage map[Check]*Tally
-
-// A Tally counts one check's operations: the covered ones by sort, the excused ones by reason.
-type Tally struct {
-	Covered, Excused Counts
-	// Stale counts the excused reads that needed their excuse.
-	Stale int
+func (o *Op) sort() string {
+	if o.Hit() {
+		return o.Kind.Hits()
+	}
+	return string(o.Kind)
 }
 
-func (c Coverage) of(check Check) *Tally {
+// Coverage counts the operations that each check has judged, by their sort.
+type Coverage map[Check]Counts
+
+func (c Coverage) of(check Check) Counts {
 	if c[check] == nil {
-		c[check] = &Tally{Covered: Counts{}, Excused: Counts{}}
+		c[check] = Counts{}
 	}
 	return c[check]
 }
 
 // Add adds other to c.
 func (c Coverage) Add(other Coverage) {
-	for check, tally := range other {
-		sum := c.of(check)
-		sum.Covered.Add(tally.Covered)
-		sum.Excused.Add(tally.Excused)
-		sum.Stale += tally.Stale
+	for check, counts := range other {
+		c.of(check).Add(counts)
 	}
 }
 
@@ -46,16 +43,14 @@ func (c Coverage) Add(other Coverage) {
 func (c Coverage) Sufficient(sorts ...string) error {
 	var errs []error
 	for _, sort := range sorts {
-		if n := c.of(ReadAfterWrite).Covered[sort]; n < minCovered {
+		if n := c.of(ReadAfterWrite)[sort]; n < minCovered {
 			errs = append(errs, fmt.Errorf("%s covered %d reads by %s, and needs %d", ReadAfterWrite, n, sort, minCovered))
 		}
 	}
+	c.of(WithinLease) // It must not be missing altogether.
 	for _, check := range slices.Sorted(maps.Keys(c)) {
-		covered, excused := c[check].Covered.Total(), c[check].Excused.Total()
-		if covered < minCovered {
-			errs = append(errs, fmt.Errorf("%s covered %d operations, and needs %d", check, covered, minCovered))
-		} else if excused > covered {
-			errs = append(errs, fmt.Errorf("%s excused %d operations, and covered only %d", check, excused, covered))
+		if n := c[check].Total(); n < minCovered {
+			errs = append(errs, fmt.Errorf("%s covered %d operations, and needs %d", check, n, minCovered))
 		}
 	}
 	return errors.Join(errs...)
@@ -63,16 +58,10 @@ func (c Coverage) Sufficient(sorts ...string) error {
 
 func (c Coverage) String() string {
 	var b strings.Builder
-	for _, check := range []Check{ReadAfterWrite, Linearizable, Convergence, GenuineValues, NoLostWrite} {
-		tally := c[check]
-		if tally == nil {
-			continue
+	for _, check := range []Check{ReadAfterWrite, WithinLease, Linearizable, GenuineValues, NoLostWrite} {
+		if c[check] != nil {
+			fmt.Fprintf(&b, "%-17s covered %s\n", check, c[check])
 		}
-		fmt.Fprintf(&b, "%-17s covered %s\n%-17s excused %s", check, tally.Covered, "", tally.Excused)
-		if tally.Stale > 0 {
-			fmt.Fprintf(&b, "; %d of these were stale", tally.Stale)
-		}
-		b.WriteString("\n")
 	}
 	return b.String()
 }

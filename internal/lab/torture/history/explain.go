@@ -58,13 +58,13 @@ func (r *Round) Explain(v Violation) string {
 }
 
 // context picks the operations nearest to the witnesses that can have changed
-// the product or its entry: the writes, and the reads that stored.
+// the product or its entry: the writes, and the reads that loaded it.
 func (r *Round) context(v Violation, from, to time.Duration) []*Op {
 	var ops []*Op
 	for i := range r.Ops {
 		op := &r.Ops[i]
 		shown := slices.ContainsFunc(v.Witness, func(w *Op) bool { return w.Start == op.Start && w.Instance == op.Instance })
-		if op.ID == v.ID && op.Start <= to && !shown && (!op.isRead() || strings.Contains(op.CacheStatus, "stored")) {
+		if op.ID == v.ID && op.Start <= to && !shown && !op.Hit() && op.Kind != List {
 			ops = append(ops, op)
 		}
 	}
@@ -86,6 +86,9 @@ func (o *Op) answer() string {
 		answer = "deleted"
 	case o.Version == 0:
 		answer = fmt.Sprint("mark ", o.Mark)
+	}
+	if o.lost {
+		answer += ", lost in the failover"
 	}
 	return fmt.Sprintf("%s (%s)", answer, cmp.Or(string(o.Outcome), strings.TrimPrefix(o.CacheStatus, "shelflife; ")))
 }

@@ -1,104 +1,69 @@
 package history
 
-import "fmt"
-
-const (
-	rolledBack   = "Redis rolled back"
-	beforeCreate = "create not yet acknowledged"
+import (
+	"fmt"
+	"time"
 )
 
 // nothing stands for no write. It leaves a product unborn.
 var nothing = &Op{}
 
-// checkReadAfterWrite holds every read to the newest write that had been acknowledged when it began.
-//
-// An excuse covers one write, never the read, which must still be as new as all the others.
-func (j *judge) checkReadAfterWrite(p *product) {
+// due returns the time after which every read that begins must show a write: its acknowledgement,
+// or one lease after it was known to have committed, whichever is first.
+func (j *judge) due(write *Op) time.Duration {
+	switch write.Outcome {
+	case Acknowledged:
+		return min(write.End, write.seen+j.Lease)
+	case RawSQL, Unconfirmed:
+		return min(write.End, write.seen) + j.Lease
+	default:
+		return write.seen + j.Lease
+	}
+}
+
+// mustShow reports whether a read is owed a write. One that Postgres lost is owed only while Postgres had it.
+func (j *judge) mustShow(read, write *Op) bool {
+	return j.due(write) < read.Start && (!write.lost || read.End < j.Failover.Began)
+}
+
+// mayShow reports whether a read can be explained by a write. The loss of one must show within a lease, like any change.
+func (j *judge) mayShow(read, write *Op) bool {
+	return write.Start <= read.End && (!write.lost || read.Start <= j.Failover.Killed+j.Lease)
+}
+
+// owed returns the newest write that a read must show. A refusal counts, as it tells of the delete.
+func (j *judge) owed(p *product, read *Op) *Op {
+	owed := nothing
+	for _, writes := range [...][]*Op{p.writes, p.refusals} {
+		for _, write := range writes {
+			if write.Version > owed.Version && j.mustShow(read, write) {
+				owed = write
+			}
+		}
+	}
+	return owed
+}
+
+// promise names the one by which a read is owed a write.
+func promise(read, write *Op) Check {
+	if write == nothing || write.Outcome == Acknowledged && write.End < read.Start {
+		return ReadAfterWrite
+	}
+	return WithinLease
+}
+
+func (j *judge) checkFresh(p *product) {
 	for _, read := range p.reads {
-		owed, newest := j.debts(p, read)
+		owed := j.owed(p, read)
+		if owed == nothing {
+			continue // Any genuine answer is right.
+		}
+		check := promise(read, owed)
+		j.coverage.of(check)[read.sort()]++
 		if read.Version < owed.Version {
-			j.violate(ReadAfterWrite, p.id, fmt.Sprintf("a read %s, though it began %s ms after the answer to the %s (%s)",
-				read.gave(), ms(read.Start-owed.End), owed.Kind, state(owed.Version)), owed, read)
+			j.violate(check, p.id, fmt.Sprintf("a read %s, though it began %s ms after the %s (%s) was due",
+				read.gave(), ms(read.Start-j.due(owed)), owed.Kind, state(owed.Version)), owed, read)
 		}
-		switch {
-		case newest == nothing && read.View != nil: // The product had yet to come into the view.
-		case newest == nothing:
-			j.countFresh(read, beforeCreate)
-		case newest.Version > owed.Version:
-			j.countFresh(read, j.excuse(newest, read))
-			if read.Version < newest.Version {
-				j.coverage.of(ReadAfterWrite).Stale++
-			}
-		default:
-			j.countFresh(read, "")
-		}
-	}
-}
-
-// debts returns the newest write that was answered before the read began, and the newest such that has no excuse.
-//
-// A refusal counts: it tells of the delete. Who is in a cached view is owed only to the writes that
-// bring a product in or take it out, since the others, such as a sale, leave that list alone.
-func (j *judge) debts(p *product, read *Op) (owed, newest *Op) {
-	owed, newest = nothing, nothing
-	consider := func(write *Op) {
-		if write.End >= read.Start {
-			return
-		}
-		if write.Version > newest.Version {
-			newest = write
-		}
-		if write.Version > owed.Version && j.excuse(write, read) == "" {
-			owed = write
-		}
-	}
-	if read.View != nil && read.Kind != List {
-		held := false
-		for _, write := range p.writes {
-			if read.View.Holds(write.Row) != held {
-				held = !held
-				consider(write)
-			}
-		}
-		return owed, newest
-	}
-	for _, write := range p.writes {
-		consider(write)
-	}
-	for _, refusal := range p.refusals {
-		consider(refusal)
-	}
-	return owed, newest
-}
-
-// excuse says why a read may miss a write that ended before it began, or "" if it may not.
-func (j *judge) excuse(write, read *Op) string {
-	switch {
-	case write.Outcome == Unanswered:
-		return string(Unanswered)
-	case read.Kind == List: // The other excuses are the cache's, and lists do not use it.
-		return ""
-	case write.Outcome != Acknowledged:
-		return string(write.Outcome)
-	case j.afterRollback(read) && write.End >= j.Rollback.Saved && write.Start <= j.Rollback.Killed:
-		return rolledBack
-	default:
-		return ""
-	}
-}
-
-func (j *judge) afterRollback(read *Op) bool {
-	return j.Rollback != nil && read.End >= j.Rollback.Killed
-}
-
-func (j *judge) countFresh(read *Op, excuse string) {
-	switch tally := j.coverage.of(ReadAfterWrite); {
-	case excuse != "":
-		tally.Excused[excuse]++
-	case read.hit():
-		tally.Covered[read.Kind.Hits()]++
-	default:
-		tally.Covered[string(read.Kind)]++
 	}
 }
 

@@ -5,32 +5,28 @@ package history
 import (
 	"strings"
 	"time"
-
-	"example.com/shelflife/internal/cache"
 )
 
 // Absent is the version of a 404, and of a delete. It is above every other.
-const Absent = cache.Absent
+const Absent = 1<<53 - 1
 
 // A Round is a complete history: its products were all created during it. The library's
 // profiles have ids and versions too, so here they count as products, with ids below zero.
 // Times count from its start, on one monotonic clock.
 type Round struct {
-	// Linearizable says that the near cache was off and there was no replica.
+	// Lease is how long a commit that was not acknowledged may take to show.
+	Lease time.Duration
+	// Linearizable says that the lease was 0 and there was no replica.
 	Linearizable bool
 
 	Ops []Op
-	// Commits is every change that Postgres committed, and Table what it held at the end.
+	// Commits is every change that Postgres committed.
 	Commits []Commit
-	Table   Table
 
 	Faults   []Fault
-	Rollback *Rollback
-	// Settled is when the cache was seen to be right again, or its time was up.
-	// Writes and faults had all ended by then.
-	Settled time.Duration
-	// Unconfirmed names the requests that got no answer through the cache after that.
-	Unconfirmed []string
+	Failover *Failover
+	// Unrecovered says what still did not work, long after the faults had ended.
+	Unrecovered []string
 }
 
 // A Row is one state of a product.
@@ -45,6 +41,10 @@ type Row struct {
 type Commit struct {
 	Row
 	Mark int64
+	// Seen is when the run first found it on the primary.
+	Seen time.Duration
+	// Lost says that the primary did not have it at the round's end.
+	Lost bool
 }
 
 // A Fault is something that the nemesis did.
@@ -54,8 +54,8 @@ type Fault struct {
 	Start, End time.Duration
 }
 
-// A Rollback is Redis going back to a snapshot, or to a replica that is behind. It may have forgotten anything between these times.
-type Rollback struct{ Saved, Killed time.Duration }
+// A Failover is the death of a primary whose last commits had not reached its replica. It died between these times.
+type Failover struct{ Began, Killed time.Duration }
 
 // An Op is one request's dealings with one product, so a batch, a page or a basket makes several.
 type Op struct {
@@ -73,6 +73,10 @@ type Op struct {
 	CacheStatus string
 	// Flaw says how the answer contradicted itself or the request, if it did.
 	Flaw string
+
+	// These are from a write's Commit.
+	seen time.Duration
+	lost bool
 }
 
 // Kind says what was asked.
@@ -87,6 +91,7 @@ const (
 	Count   Kind = "counts"
 	List    Kind = "list"
 	Profile Kind = "profile"
+	Club    Kind = "club"
 
 	Create      Kind = "create"
 	Update      Kind = "update"
@@ -97,20 +102,18 @@ const (
 	EditProfile Kind = "profile edit"
 )
 
-// Outcome says how a write ended. All but the first are excuses for a stale read.
+// Outcome says how a write ended.
 type Outcome string
 
 // The outcomes.
 const (
 	Acknowledged Outcome = "acknowledged"
-	Deferred     Outcome = "deferred invalidation"
-	Unanswered   Outcome = "unanswered write" // or answered 5xx: it may have committed
+	Unconfirmed  Outcome = "committed, but not synced"
+	Unanswered   Outcome = "unanswered" // or any other 5xx: it may have committed
 	RawSQL       Outcome = "raw SQL"
 )
 
 func (o *Op) isRead() bool { return o.Outcome == "" }
 
-func (o *Op) hit() bool { return strings.Contains(o.CacheStatus, "; hit") }
-
-// Bypassed reports whether a read went without Redis, as every list does.
-func (o *Op) Bypassed() bool { return strings.Contains(o.CacheStatus, "fwd=bypass") }
+// Hit reports whether a cache answered a read.
+func (o *Op) Hit() bool { return strings.Contains(o.CacheStatus, "; hit") }

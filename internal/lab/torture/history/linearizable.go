@@ -10,7 +10,6 @@ import (
 )
 
 const (
-	withoutRedis = "read did not reach Redis"
 	// porcupinePatience is for one product's history, which takes milliseconds.
 	porcupinePatience = time.Minute
 	never             = time.Duration(math.MaxInt64)
@@ -20,7 +19,7 @@ const (
 type step struct {
 	op       *Op
 	from, to int64
-	// end is op.End, or never for a write that may go on taking effect after its answer.
+	// end is op.End, or for a write the time when it was due.
 	end time.Duration
 }
 
@@ -35,33 +34,17 @@ func (j *judge) checkLinearizable(p *product, patience time.Duration) {
 	}
 }
 
-// steps returns the operations that the promise speaks of.
+// steps returns a product's writes, and the reads that ask for it by id.
 func (j *judge) steps(p *product) []step {
 	var steps []step
-	version, acknowledged := int64(unborn), never
+	version := int64(unborn)
 	for _, write := range p.writes {
-		end := never
-		if write.Outcome == Acknowledged {
-			end, acknowledged = write.End, min(acknowledged, write.End)
-		}
-		steps = append(steps, step{op: write, from: version, to: write.Version, end: end})
+		steps = append(steps, step{op: write, from: version, to: write.Version, end: j.due(write)})
 		version = write.Version
 	}
-
-	tally := j.coverage.of(Linearizable)
 	for _, read := range slices.Concat(p.reads, p.refusals) {
-		switch {
-		case read.Kind != Get && read.Kind != Batch && !read.Refused: // The promise is for reads by id.
-		case read.Refused && read.Outcome != Acknowledged:
-			tally.Excused[string(read.Outcome)]++
-		case read.Start <= acknowledged:
-			tally.Excused[beforeCreate]++
-		case read.Bypassed():
-			tally.Excused[withoutRedis]++
-		case j.afterRollback(read) && read.Start < j.Settled:
-			tally.Excused[rolledBack]++
-		default:
-			tally.Covered[string(read.Kind)]++
+		if read.Kind == Get || read.Kind == Batch || read.Kind == Profile || read.Refused {
+			j.coverage.of(Linearizable)[string(read.Kind)]++
 			steps = append(steps, step{op: read, from: read.Version, to: read.Version, end: read.End})
 		}
 	}

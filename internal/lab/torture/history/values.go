@@ -11,28 +11,34 @@ const unborn = 0
 // checkValues requires every answer to be a state that the product had by then.
 // For the checks that follow, it gives each 404 the newest version that can explain it.
 func (j *judge) checkValues(p *product) {
-	tally := j.coverage.of(GenuineValues)
-	written := func(answer *Op) bool {
-		return slices.ContainsFunc(p.writes, func(w *Op) bool { return w.Version == answer.Version && w.Row == answer.Row && w.Start <= answer.End })
+	source := func(answer *Op) int {
+		return slices.IndexFunc(p.writes, func(w *Op) bool { return w.Version == answer.Version && w.Row == answer.Row && j.mayShow(answer, w) })
 	}
+	covered := j.coverage.of(GenuineValues)
 	for _, read := range p.reads {
-		tally.Covered[string(read.Kind)]++
+		covered[string(read.Kind)]++
 		if read.Version == Absent {
-			read.Version = p.newestMissing(read)
-		} else if !written(read) {
-			j.violate(GenuineValues, p.id, fmt.Sprintf("nobody had written %s at price %d", state(read.Version), read.Price), read)
+			read.Version = j.newestMissing(p, read)
+		} else if source(read) < 0 {
+			j.violate(GenuineValues, p.id, fmt.Sprintf("Postgres did not have %s at price %d", state(read.Version), read.Price), read)
 		}
 	}
 	for _, refusal := range p.refusals {
-		if refusal.Row = (Row{ID: p.id, Version: Absent}); !written(refusal) {
+		refusal.Row, refusal.seen = Row{ID: p.id, Version: Absent}, refusal.End
+		switch i := source(refusal); {
+		case i >= 0:
+			refusal.lost = p.writes[i].lost
+		case len(p.writes) > 0 && p.writes[0].lost && refusal.End > j.Failover.Began: // Postgres has lost the create.
+			refusal.Version = unborn
+		default:
 			j.violate(GenuineValues, p.id, "a write was answered 404, and nobody had deleted the product", refusal)
 		}
 	}
 }
 
-func (p *product) newestMissing(read *Op) (version int64) {
+func (j *judge) newestMissing(p *product, read *Op) (version int64) {
 	for _, write := range slices.Backward(p.writes) {
-		if write.Start <= read.End && (write.Version == Absent || read.View != nil && !read.View.Holds(write.Row)) {
+		if (write.Version == Absent || read.View != nil && !read.View.Holds(write.Row)) && j.mayShow(read, write) {
 			return write.Version
 		}
 	}

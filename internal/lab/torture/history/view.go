@@ -26,7 +26,7 @@ func (f *Filter) Holds(row Row) bool {
 	if f.SKU != "" {
 		return row.SKU == f.SKU
 	}
-	return row.Active && row.Category == f.Category && f.Key(row) > f.After && (f.Through == 0 || f.Key(row) <= f.Through)
+	return row.Active && row.Category == f.Category && (f.After == 0 || f.Key(row) > f.After) && (f.Through == 0 || f.Key(row) <= f.Through)
 }
 
 // A View is an answer to a Filter.
@@ -61,19 +61,16 @@ func noteOmissions(read *Op, products []*product) {
 
 // checkCount holds a count between the products that it must include, and those that it may.
 func (j *judge) checkCount(read *Op, products []*product) {
-	must, may, excuse := 0, 0, ""
-	var latest []*Op // of the writes that bind it
+	must, may := 0, 0
+	latest := nothing // of the writes that bind it
 	for _, p := range products {
-		owed, newest := j.debts(p, read)
-		if newest != owed {
-			excuse = j.excuse(newest, read)
-		}
-		if owed != nothing && (latest == nil || owed.End > latest[0].End) {
-			latest = []*Op{owed}
+		owed := j.owed(p, read)
+		if owed != nothing && (latest == nothing || j.due(owed) > j.due(latest)) {
+			latest = owed
 		}
 		always, ever := read.View.Holds(owed.Row), read.View.Holds(owed.Row)
 		for _, write := range p.writes {
-			if write.Version > owed.Version && write.Start <= read.End {
+			if write.Version > owed.Version && j.mayShow(read, write) {
 				holds := read.View.Holds(write.Row)
 				always, ever = always && holds, ever || holds
 			}
@@ -86,15 +83,10 @@ func (j *judge) checkCount(read *Op, products []*product) {
 		}
 	}
 
+	check, witness := promise(read, latest), []*Op{latest, read}
+	j.coverage.of(check)[read.sort()]++
 	if size := read.View.Size; size < must || size > may {
-		j.violate(ReadAfterWrite, 0, fmt.Sprintf("a count was %d, and the writes allow %d to %d", size, must, may), append(latest, read)...)
+		j.violate(check, 0, fmt.Sprintf("a count was %d, and the writes allow %d to %d", size, must, may),
+			slices.DeleteFunc(witness, func(op *Op) bool { return op == nothing })...)
 	}
-	j.countFresh(read, excuse)
-	if read.Start < j.Settled {
-		return
-	}
-	if !j.Table.Agrees(read) {
-		j.violate(Convergence, 0, "a count still differs from the table", read)
-	}
-	j.countSettled(read)
 }

@@ -8,13 +8,13 @@ import (
 // committed pairs the requests with Postgres's commits. It returns the writes that
 // took effect, each with the state that it left, whether or not its client learned that.
 func (j *judge) committed(requests []*Op) (writes []*Op) {
-	tally := j.coverage.of(NoLostWrite)
+	covered := j.coverage.of(NoLostWrite)
 	unclaimed := slices.Clone(j.Commits)
 	baskets := map[int64]bool{} // whether each committed, by mark
 	for _, write := range requests {
 		i := slices.IndexFunc(unclaimed, write.made)
 		if write.Outcome != Unanswered {
-			tally.Covered[string(write.Kind)]++
+			covered[string(write.Kind)]++
 			if i < 0 || write.Version != 0 && unclaimed[i].Row != write.Row {
 				j.violate(NoLostWrite, write.ID, "Postgres has no commit that matches this answer", write)
 			}
@@ -26,7 +26,11 @@ func (j *judge) committed(requests []*Op) (writes []*Op) {
 			baskets[write.Mark] = i >= 0
 		}
 		if i >= 0 {
-			write.Row = unclaimed[i].Row
+			write.Row, write.seen, write.lost = unclaimed[i].Row, unclaimed[i].Seen, unclaimed[i].Lost
+			if write.lost && j.Failover == nil {
+				write.lost = false
+				j.violate(NoLostWrite, write.ID, "a commit vanished without a failover", write)
+			}
 			writes = append(writes, write)
 			unclaimed = slices.Delete(unclaimed, i, i+1)
 		}
@@ -44,11 +48,4 @@ func (o *Op) made(commit Commit) bool {
 		return commit.ID == o.ID && commit.Version == Absent
 	}
 	return commit.Mark == o.Mark && (o.ID == 0 || commit.ID == o.ID)
-}
-
-// checkTable requires the table to end with the product's last commit.
-func (j *judge) checkTable(p *product) {
-	if row, last := j.Table.row(p.id), p.writes[len(p.writes)-1]; row != last.Row {
-		j.violate(NoLostWrite, p.id, fmt.Sprintf("the table ends with %s at price %d, not with the last write", state(row.Version), row.Price), last)
-	}
 }
