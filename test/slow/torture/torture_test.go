@@ -5,25 +5,28 @@ package torture_test
 
 import (
 	"bytes"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
+	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
 )
 
-// roomy is a lease that holds however busy the machine is, so that the journal answers the reads. A later flag overrides it.
-const roomy = "--near-ttl 50ms "
-
 // stale is a wrong answer, and not one that failed to come.
-const stale = `VIOLATION of (read-after-write|convergence)[^\n]*: a (read|count) `
+const stale = `VIOLATION of (read-after-write|within the lease)[^\n]*: a (read|count) `
 
-// buildLab leaves out the race detector, which would leave a fraction of the load.
-func buildLab(t *testing.T, flags ...string) string {
-	t.Helper()
-	return testkit.Build(t, ".", "example.com/shelflife/cmd/lab", flags...)
+// buildLab returns a lab whose file name can say which part of the design it lacks.
+// It leaves out the race detector, which would leave a fraction of the load.
+func buildLab(t *testing.T) string {
+	const root = "../../.."
+	overlay := testkit.Overlay{root + "/lacks.go": `package shelflife; import ("os"; "path/filepath"); var lacks = filepath.Base(os.Args[0])`}
+	overlay.Edit(t, root+"/lease.go", "holds(now time.Time) bool {", `holds(now time.Time) bool { if lacks == "lease" { return true };`)
+	overlay.Edit(t, root+"/sync.go", "Sync(ctx context.Context) error {", `Sync(ctx context.Context) error { if lacks == "sync" { return nil };`)
+	return testkit.Build(t, ".", "example.com/shelflife/cmd/lab", overlay.Flag(t))
 }
 
 // torture wants a run to pass or fail, and to print something. A run ends at a count of rounds
@@ -41,34 +44,41 @@ func torture(t *testing.T, lab, flags string, passes bool, prints string) {
 }
 
 func TestTorture(t *testing.T) {
-	t.Parallel()
 	lab := buildLab(t)
-	// A run of failovers alone would excuse more reads than it covers.
-	const others = ",evict,flush,drop-journal,trim-journal,drop-locks,stall-relay,pause-replay"
+	const enough = " --operations 100000"
 	for _, run := range []struct {
-		name, flags string
-		passes      bool
-		prints      string
+		name, without, flags string
+		passes               bool
+		prints               string
 	}{
-		{"every fault", "--operations 20000", true, `so far: .*\ndeferred [1-9].*\nread-after-write +covered [1-9].*PASS`},
-		{"upgrade", "--upgrade-from 0baa143 --faults upgrade-or-undo,stall-relay --operations 200000 --seed 2", true, `\nupgrade-or-undo +[1-9].*PASS`},
-		{"cluster", "--redis cluster --faults freeze-redis-master" + others, true, `Redis rolled back [1-9].*PASS`},
-		{"sentinel", "--redis sentinel --faults kill-redis-master" + others, true, `Redis rolled back [1-9].*PASS`},
-		{"linearizable", "--mode linearizable --faults evict,stutter-instance,delay-redis,overload --operations 20000", true, `status 503.*\nlinearizable +covered [1-9].*PASS`},
-		{"cache-aside is caught", "--strategy cache-aside --duration 2m", false, stale},
-		{"versioned is caught", "--strategy versioned --duration 2m", false, stale},
-		{"a fault that the servers do not allow", "--redis cluster --faults cut-redis", false, `no fault "cut-redis": choose among .*kill-redis-master`},
+		{name: "every fault", passes: true, prints: `so far: .*Postgres lost [1-9].*\nwithin the lease +covered [1-9].*PASS`},
+		{name: "cluster", flags: "--redis cluster --faults freeze-redis-master,cut-primary" + enough, passes: true, prints: `\nfreeze-redis-master +[1-9].*PASS`},
+		{
+			name: "sentinel and PgBouncer", flags: "--redis sentinel --pgbouncer --faults kill-redis-master,fail-over-primary" + enough,
+			passes: true, prints: `\nkill-redis-master +[1-9].*PASS`,
+		},
+		{name: "linearizable", flags: "--mode linearizable --faults evict,stutter-instance,delay-redis,overload --operations 20000", passes: true, prints: `\nlinearizable +covered [1-9].*PASS`},
+		{name: "cache-aside is caught", flags: "--strategy cache-aside --duration 2m", prints: stale},
+		{name: "versioned is caught", flags: "--strategy versioned --duration 2m", prints: stale},
+		{name: "the design without its lease is caught", without: "lease", flags: "--faults cut-primary,hang-primary,cut-redis --duration 2m", prints: stale},
+		{name: "the design without Sync is caught", without: "sync", flags: "--faults evict --duration 2m", prints: stale},
+		{name: "a fault that the servers do not allow", flags: "--redis cluster --faults cut-redis", prints: `no fault "cut-redis": choose among .*kill-redis-master`},
 	} {
 		t.Run(run.name, func(t *testing.T) {
 			t.Parallel()
-			torture(t, lab, roomy+run.flags, run.passes, run.prints)
+			program := lab
+			if run.without != "" {
+				program = filepath.Join(filepath.Dir(lab), run.without)
+				stacktest.OK(t, os.Link(lab, program))
+			}
+			torture(t, program, run.flags, run.passes, run.prints)
 		})
 	}
 
 	t.Run("pieces add up", func(t *testing.T) {
 		t.Parallel()
-		piece := roomy + "--operations 100000 --total " + filepath.Join(t.TempDir(), "total.json")
-		torture(t, lab, piece+" --faults flush", true, "PASS")
-		torture(t, lab, piece+" --faults drop-locks --seed 2", true, `\nflush +[1-9]`)
+		piece := enough + " --total " + filepath.Join(t.TempDir(), "total.json")
+		torture(t, lab, "--faults flush"+piece, true, "PASS")
+		torture(t, lab, "--faults evict --seed 2"+piece, true, `\nflush +[1-9]`)
 	})
 }

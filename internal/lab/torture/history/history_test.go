@@ -11,7 +11,7 @@ import (
 
 // These histories are of one product, whose price is a hundred times its version. Times are in milliseconds.
 
-const settled = 1000
+const lease = 100 * time.Millisecond
 
 func rowAt(version int64) Row {
 	if version == Absent {
@@ -81,29 +81,22 @@ func with(op Op, change func(*Op)) Op {
 	return op
 }
 
-// roundOf returns a round in which every write committed, and a last read finds the cache right.
+// roundOf returns a round in which every write committed, and was seen to by its end.
 // Unless ops has a create, one is acknowledged at 1 ms.
 func roundOf(ops ...Op) *Round {
-	r := &Round{Settled: settled * time.Millisecond, Ops: slices.Clone(ops)}
+	r := &Round{Lease: lease, Ops: slices.Clone(ops)}
 	if !slices.ContainsFunc(ops, func(o Op) bool { return o.Kind == Create }) {
 		r.Ops = append(r.Ops, acked(0, 1, 1))
 	}
-	var last Row
 	for i, op := range r.Ops {
 		if op.isRead() || op.Refused {
 			continue
 		}
-		if r.Commits = append(r.Commits, Commit{op.Row, op.Mark}); op.Version > last.Version {
-			last = op.Row
-		}
+		r.Commits = append(r.Commits, Commit{Row: op.Row, Mark: op.Mark, Seen: op.End})
 		if op.Outcome == Unanswered && op.Kind != Delete {
 			r.Ops[i].Version = 0
 		}
 	}
-	if last.Version != Absent {
-		r.Table = Table{7: last}
-	}
-	r.Ops = append(r.Ops, with(get(settled, settled+1, 0), func(o *Op) { o.Row = last }))
 	return r
 }
 
@@ -112,23 +105,19 @@ func (r *Round) but(change func(*Round)) *Round {
 	return r
 }
 
-func linearizable(r *Round) { r.Linearizable = true }
+func linearizable(r *Round) { r.Linearizable, r.Lease = true, 0 }
 
-func savedAt20KilledAt50(r *Round) {
-	r.Rollback = &Rollback{Saved: 20 * time.Millisecond, Killed: 50 * time.Millisecond}
+// lostAt50 has the primary die, and take the first write with it.
+func lostAt50(r *Round) {
+	r.Failover, r.Commits[0].Lost = &Failover{Began: 50 * time.Millisecond, Killed: 51 * time.Millisecond}, true
 }
-
-func endingWith(op Op) func(*Round) { return func(r *Round) { r.Ops[len(r.Ops)-1] = op } }
 
 func postgresHas(versions ...int64) func(*Round) {
 	return func(r *Round) {
 		r.Commits = nil
 		for _, version := range versions {
-			r.Commits = append(r.Commits, Commit{rowAt(version), rowAt(version).Price})
+			r.Commits = append(r.Commits, Commit{Row: rowAt(version), Mark: rowAt(version).Price})
 		}
-		last := versions[len(versions)-1]
-		r.Table = Table{7: rowAt(last)}
-		endingWith(get(settled, settled+1, last))(r)
 	}
 }
 
@@ -153,30 +142,33 @@ func TestJudge(t *testing.T) {
 		{"found after its delete", roundOf(acked(10, 20, Absent), get(21, 22, 1)), ReadAfterWrite},
 		{"found after a write was told 404", roundOf(acked(10, 90, Absent), refusal(20, 30), get(31, 32, 1)), ReadAfterWrite},
 
-		{"old after a deferred write", roundOf(write(10, 20, 2, Deferred), get(21, 22, 1)), fine},
-		{"old after an unanswered write", roundOf(write(10, 20, 2, Unanswered), get(21, 22, 1)), fine},
-		{"old after raw SQL", roundOf(write(10, 20, 2, RawSQL), get(21, 22, 1)), fine},
-		{"an excuse does not reach an earlier write", roundOf(acked(5, 6, 2), write(10, 20, 3, Deferred), get(21, 22, 1)), ReadAfterWrite},
-		{"an excuse ends with the next write", roundOf(write(10, 20, 2, Deferred), acked(30, 40, 3), get(41, 42, 2)), ReadAfterWrite},
-		{"a deferred write binds lists", roundOf(write(10, 20, 2, Deferred), list(21, 22, 1)), ReadAfterWrite},
-		{"a rollback forgets a write", roundOf(acked(30, 40, 2), get(60, 61, 1)).but(savedAt20KilledAt50), fine},
-		{"but not before it happens", roundOf(acked(30, 40, 2), get(45, 46, 1)).but(savedAt20KilledAt50), ReadAfterWrite},
-		{"nor one in the snapshot", roundOf(acked(10, 15, 2), get(60, 61, 1)).but(savedAt20KilledAt50), ReadAfterWrite},
-		{"nor a later one", roundOf(acked(55, 58, 2), get(60, 61, 1)).but(savedAt20KilledAt50), ReadAfterWrite},
+		{"old within a lease of raw SQL", roundOf(write(10, 20, 2, RawSQL), get(120, 121, 1)), fine},
+		{"old a lease after raw SQL", roundOf(write(10, 20, 2, RawSQL), get(121, 122, 1)), WithinLease},
+		{"old a lease after a failed Sync", roundOf(write(10, 20, 2, Unconfirmed), get(121, 122, 1)), WithinLease},
+		{"old within a lease of an unanswered write", roundOf(write(10, 20, 2, Unanswered), get(21, 22, 1)), fine},
+		{"old a lease after it", roundOf(write(10, 20, 2, Unanswered), get(121, 122, 1)), WithinLease},
+		{"old a lease after a commit whose answer is slow", roundOf(acked(10, 900, 2), get(121, 122, 1)).but(func(r *Round) { r.Commits[0].Seen = lease / 5 }), WithinLease},
+		{"a lease does not reach an earlier write", roundOf(acked(5, 6, 2), write(10, 20, 3, RawSQL), get(21, 22, 1)), ReadAfterWrite},
+		{"a lease ends with the next write", roundOf(write(10, 20, 2, RawSQL), acked(30, 40, 3), get(41, 42, 2)), ReadAfterWrite},
+
+		{"a failover loses a write", roundOf(acked(30, 40, 2), get(60, 61, 1)).but(lostAt50), fine},
+		{"but not before it happens", roundOf(acked(30, 40, 2), get(45, 46, 1)).but(lostAt50), ReadAfterWrite},
+		{"a lost write shows for a lease", roundOf(acked(30, 40, 2), get(151, 152, 2)).but(lostAt50), fine},
+		{"but no longer", roundOf(acked(30, 40, 2), get(152, 153, 2)).but(lostAt50), GenuineValues},
+		{"a write is lost without a failover", roundOf(acked(30, 40, 2)).but(func(r *Round) { r.Commits[0].Lost = true }), NoLostWrite},
 
 		{"a version nobody wrote", roundOf(get(5, 6, 2)), GenuineValues},
 		{"a version before its write", roundOf(get(5, 6, 2), acked(10, 20, 2)), GenuineValues},
 		{"another version's price", roundOf(acked(10, 20, 2), with(get(21, 22, 2), func(o *Op) { o.Price = 100 })), GenuineValues},
 		{"a write that never committed", roundOf(write(10, 20, 2, Unanswered), get(21, 22, 2)).but(postgresHas(1)), GenuineValues},
 		{"a flawed answer", roundOf(with(get(5, 6, 1), func(o *Op) { o.Flaw = "wrong ETag" })), GenuineValues},
-		{"a 404 to a write with no delete", roundOf(with(refusal(20, 30), func(o *Op) { o.Outcome = Deferred })), GenuineValues},
+		{"a 404 to a write with no delete", roundOf(refusal(20, 30)), GenuineValues},
 
 		{"an unanswered write may vanish", roundOf(write(10, 20, 2, Unanswered)).but(postgresHas(1)), fine},
 		{"an acknowledged one may not", roundOf(acked(10, 20, 2)).but(postgresHas(1)), NoLostWrite},
-		{"nor a deferred one", roundOf(write(10, 20, 2, Deferred)).but(postgresHas(1)), NoLostWrite},
+		{"nor one whose Sync failed", roundOf(write(10, 20, 2, Unconfirmed)).but(postgresHas(1)), NoLostWrite},
 		{"an answer with the wrong version", roundOf(acked(10, 20, 2)).but(func(r *Round) { r.Ops[0].Version = 3 }), NoLostWrite},
 		{"a write applied twice", roundOf(acked(10, 20, 2)).but(postgresHas(1, 2, 2)), NoLostWrite},
-		{"a table that went back", roundOf(acked(10, 20, 2)).but(func(r *Round) { r.Table = Table{7: rowAt(1)} }), NoLostWrite},
 
 		{"an import's row, of which the answer says nothing", roundOf(acked(10, 20, 2)).but(imported), fine},
 		{"old after an import", roundOf(acked(10, 20, 2), get(21, 22, 1)).but(imported), ReadAfterWrite},
@@ -190,31 +182,23 @@ func TestJudge(t *testing.T) {
 		{"off the page before its move away", roundOf(shelved(acked(10, 20, 2)), acked(30, 40, 3), view(Page, 21, 29, 0)), ReadAfterWrite},
 		{"past the end of the page", roundOf(shelved(acked(10, 20, 2)), with(view(Page, 21, 22, 0), func(o *Op) { o.View.Through = 6 })), fine},
 		{"before its start", roundOf(shelved(acked(10, 20, 2)), with(view(Page, 21, 22, 0), func(o *Op) { o.View.After = 7 })), fine},
-		{"a sale does not stand in for a deferred move", roundOf(shelved(write(10, 20, 2, Deferred)), shelved(acked(30, 40, 3)), view(Page, 41, 42, 0)), fine},
-		{"but binds a list", roundOf(shelved(write(10, 20, 2, Unanswered)), shelved(acked(30, 40, 3)), view(List, 41, 42, 0)), ReadAfterWrite},
-		{"a deferred move never shows", roundOf(shelved(write(10, 20, 2, Deferred)), view(Page, settled, settled, 0)), Convergence},
+		{"off the page a lease after raw SQL", roundOf(shelved(write(10, 20, 2, RawSQL)), view(Page, 121, 122, 0)), WithinLease},
 		{"not found by its new SKU", roundOf(shelved(acked(10, 20, 2)), with(view(BySKU, 21, 22, 0), func(o *Op) { o.View.SKU = "cup" })), ReadAfterWrite},
 		{"not found by another", roundOf(shelved(acked(10, 20, 2)), with(view(BySKU, 21, 22, 0), func(o *Op) { o.View.SKU = "mug" })), fine},
 		{"counted or not during a move", roundOf(shelved(acked(10, 20, 2)), view(Count, 15, 16, 0), view(Count, 15, 16, 1)), fine},
 		{"counted before it", roundOf(shelved(acked(10, 20, 2)), view(Count, 5, 6, 1)), ReadAfterWrite},
 		{"not counted after it", roundOf(shelved(acked(10, 20, 2)), view(Count, 21, 22, 0)), ReadAfterWrite},
 		{"counted after it has left", roundOf(shelved(acked(10, 20, 2)), acked(30, 40, 3), view(Count, 41, 42, 1)), ReadAfterWrite},
-		{"a deferred move is never counted", roundOf(shelved(write(10, 20, 2, Deferred)), view(Count, settled, settled, 0)), Convergence},
+		{"not counted a lease after raw SQL", roundOf(shelved(write(10, 20, 2, RawSQL)), view(Count, 121, 122, 0)), WithinLease},
 
-		{"a deferred write never shows", roundOf(write(10, 20, 2, Deferred)).but(endingWith(get(settled, settled, 1))), Convergence},
-		{"an unanswered delete never shows", roundOf(write(10, 20, Absent, Unanswered)).but(endingWith(get(settled, settled, 1))), Convergence},
-		{"a rollback is never mended", roundOf(acked(30, 40, 2)).but(savedAt20KilledAt50).but(endingWith(get(settled, settled, 1))), Convergence},
-		{"an instance never answers", roundOf().but(func(r *Round) { r.Unconfirmed = []string{"GET /products/7"} }), Convergence},
+		{"an instance never answers", roundOf().but(func(r *Round) { r.Unrecovered = []string{"GET /products/7"} }), Recovery},
 
 		{"new then old, where that is allowed", roundOf(acked(10, 90, 2), get(20, 21, 2), get(30, 31, 1)), fine},
 		{"new then old", roundOf(acked(10, 90, 2), get(20, 21, 2), get(30, 31, 1)).but(linearizable), Linearizable},
 		{"new and old at once", roundOf(acked(10, 90, 2), get(20, 30, 2), get(25, 35, 1)).but(linearizable), fine},
 		{"gone then back", roundOf(acked(10, 90, Absent), get(20, 21, Absent), batch(30, 31, 1)).but(linearizable), Linearizable},
-		{"new without Redis, then old", roundOf(acked(10, 90, 2), bypass(20, 21, 2), get(30, 31, 1)).but(linearizable), fine},
-		{"a deferred write shows late", roundOf(write(10, 20, 2, Deferred), get(30, 31, 1), get(40, 41, 2)).but(linearizable), fine},
-		{"but once only", roundOf(write(10, 20, 2, Deferred), get(30, 31, 2), get(40, 41, 1)).but(linearizable), Linearizable},
-		{"found then missing during the create", roundOf(acked(10, 90, 1), get(20, 21, 1), get(30, 31, Absent)).but(linearizable), fine},
-		{"old after a rollback", roundOf(acked(30, 40, 2), get(60, 61, 1)).but(savedAt20KilledAt50).but(linearizable), fine},
+		{"new without Redis, then old", roundOf(acked(10, 90, 2), bypass(20, 21, 2), get(30, 31, 1)).but(linearizable), Linearizable},
+		{"found then missing during the create", roundOf(acked(10, 90, 1), get(20, 21, 1), get(30, 31, Absent)).but(linearizable), Linearizable},
 		{"versions against the order of writes", roundOf(acked(10, 20, 3), acked(30, 40, 2)).but(linearizable), Linearizable},
 	}
 	for _, test := range tests {
@@ -245,36 +229,36 @@ func TestUndecidedIsAViolation(t *testing.T) {
 	}
 }
 
-func TestEachReadIsCoveredOrExcused(t *testing.T) {
+func TestEachReadIsCoveredByThePromiseThatBindsIt(t *testing.T) {
 	coverage := Coverage{}
-	roundOf(get(5, 6, 1), write(10, 20, 2, Deferred), get(21, 22, 1), get(23, 24, 2), list(25, 26, 2), acked(30, 40, 3)).Judge(coverage)
-	const want = "read-after-write  covered 3: get (cache hit) 2, list 1\n" +
-		"                  excused 2: deferred invalidation 2; 1 of these were stale\n"
+	roundOf(get(5, 6, 1), write(10, 20, 2, RawSQL), get(21, 22, 1), get(123, 124, 2), list(125, 126, 2)).Judge(coverage)
+	const want = "read-after-write  covered 2: get (cache hit) 2\n" +
+		"within the lease  covered 2: get (cache hit) 1, list 1\n"
 	if got := coverage.String(); !strings.HasPrefix(got, want) {
 		t.Errorf("got\n%swant it to start with\n%s", got, want)
 	}
 }
 
 func TestThinCoverageIsNotSufficient(t *testing.T) {
-	judged := func(rounds int, outcome Outcome, reads ...Op) error {
+	judged := func(rounds int, reads ...Op) error {
 		total := Coverage{}
 		for range rounds {
 			one := Coverage{}
-			roundOf(append(reads, write(10, 20, 2, outcome))...).Judge(one)
+			roundOf(append(reads, write(10, 20, 2, RawSQL))...).Judge(one)
 			total.Add(one)
 		}
 		return total.Sufficient(Get.Hits(), string(Get), string(List))
 	}
 	early := []Op{get(5, 6, 1), bypass(5, 6, 1), batch(5, 6, 1), list(5, 6, 1)}
-	withLate := slices.Concat(early, slices.Repeat([]Op{get(30, 31, 2)}, 5))
-	if err := judged(minCovered, Acknowledged, withLate...); err != nil {
+	late := get(130, 131, 2)
+	if err := judged(minCovered, append(early, late)...); err != nil {
 		t.Errorf("a full run: %v", err)
 	}
 	for name, err := range map[string]error{
-		"no rounds":        judged(0, Acknowledged),
-		"too few rounds":   judged(minCovered-1, Acknowledged, withLate...),
-		"no lists":         judged(minCovered, Acknowledged, early[:3]...),
-		"too many excuses": judged(minCovered, Deferred, withLate...),
+		"no rounds":              judged(0),
+		"too few rounds":         judged(minCovered-1, append(early, late)...),
+		"no lists":               judged(minCovered, early[0], early[1], late),
+		"no reads after raw SQL": judged(minCovered, early...),
 	} {
 		if err == nil {
 			t.Errorf("%s: taken as sufficient", name)
@@ -290,7 +274,7 @@ func TestExplain(t *testing.T) {
 		{"delay-redis", 2, 8 * time.Millisecond, 90 * time.Millisecond},
 		{"evict", 0, 40 * time.Millisecond, 90 * time.Millisecond},
 	}
-	const want = `VIOLATION of read-after-write, product 7: a read returned v1, though it began 10.00 ms after the answer to the update (v2)
+	const want = `VIOLATION of read-after-write, product 7: a read returned v1, though it began 10.00 ms after the update (v2) was due
    from ms  to ms  instance  request  answer
    0.00     1.00   1         create   v1, price 100 (acknowledged)
 >  10.00    20.00  1         update   v2, price 200 (acknowledged)
