@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/lab/torture/history"
-	"example.com/shelflife/internal/testkit/rig"
 )
 
 func killInstance(ctx context.Context, a *attack) error {
