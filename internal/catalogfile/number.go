@@ -45,6 +45,9 @@ func parsePrice(text, code string, pointIsDecimal bool) (int64, error) {
 		return 0, errEmpty
 	}
 	parts := amount.FindStringSubmatch(norm.NFKC.String(text))
+	if roundedNumber.MatchString(strings.Replace(text, "E-", "E+", 1)) {
+		return 0, fmt.Errorf("is %.40q, which a spreadsheet may have rounded; format the column as a number", text)
+	}
 	if parts == nil {
 		return 0, fmt.Errorf("must be a price such as 19.99, not %.40q", text)
 	}

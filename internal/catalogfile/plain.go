@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/text/unicode/norm"
 
 	"example.com/shelflife/internal/product"
 )
@@ -99,7 +100,7 @@ func (s *sheet) row(line int, v values) product.Row {
 			in.CompareAtMinor, err = parseMinor(field, cmp.Or(word, "0"))
 		case "currency":
 			if word != "" {
-				in.Currency = &word
+				in.Currency = new(norm.NFKC.String(word))
 			}
 		case "stock":
 			if word != "" {
@@ -147,7 +148,7 @@ func parseMinor(field, word string) (*int64, error) {
 }
 
 func parseFlag(word string) (bool, error) {
-	switch strings.ToLower(whole(word)) {
+	switch strings.ToLower(whole(norm.NFKC.String(word))) {
 	case "true", "t", "yes", "y", "1", "on", "active", "wahr", "ja", "vrai", "oui", "verdadero", "sí":
 		return true, nil
 	case "false", "f", "no", "n", "0", "off", "inactive", "falsch", "nein", "faux", "non", "falso":

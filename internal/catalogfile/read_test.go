@@ -93,6 +93,7 @@ func TestFilesAsPeopleSaveThemReadAsTheCleanOne(t *testing.T) {
 		"the header again":    {text: with("true\n", "true\nsku,name,description,price,stock,active\n")},
 		"flags":               {text: with("true", "Yes", "false", "FALSE")},
 		"flags as numbers":    {text: with("true", "1.0", "false", "0.0")},
+		"full-width flags":    {text: with("true", "１", "false", "０")},
 		"a full-width header": {text: with("sku", "ＳＫＵ", "stock", "ｓｔｏｃｋ")},
 		"a bare quote":        {text: with(`"27"" screen"`, `27" screen`)},
 		"formatted numbers":   {text: with("1234.50", "\"€1,234.500\"", "0.99", "0.99\u00a0EUR", ",5,", ",5.0,")},
@@ -163,7 +164,7 @@ func TestPricesAreExactOrRefused(t *testing.T) {
 		"1.234;KWD": "thousands or decimals", "1.000;USD": "thousands or decimals", "1,000;JPY": "thousands or decimals",
 		"0.125;USD": "never rounded", "19.5;JPY": "never rounded", "19.990000000000002;USD": "never rounded",
 		"-1;USD": "negative", "(1.00);USD": "negative", "€5;USD": "does not stand for its currency", "5k;USD": "does not stand for its currency",
-		"1e3;USD": "must be a price", "free;USD": "must be a price", "1.2.3;USD": "must be a number", "12 34;USD": "must be a number", ".;USD": "must be a number",
+		"9.9E-01;USD": "may have rounded", "1;ＥＵＲ": "|100 EUR", "1e3;USD": "must be a price", "free;USD": "must be a price", "1.2.3;USD": "must be a number", "12 34;USD": "must be a number", ".;USD": "must be a number",
 		"90071992547409.92;USD": "must be between", "99999999999999999999;USD": "out of range", "1;": "set the import's currency", "1;DOLLAR": "ISO 4217",
 	} {
 		if got := read(t, strings.NewReader("sku;name;price;currency\nA;a;"+row), catalogfile.Options{}); !strings.Contains(got, want) {

@@ -38,6 +38,7 @@ func TestASaleInForceIsThePrice(t *testing.T) {
 		"7.50,,2001-02-03":                            regular + "note: Sale price ended on 2001-02-03",
 		"7.50,,02/03/2001 23:59":                      regular + "note: Sale price ended on",
 		"7.50,3.2.2001,3.12.2999":                     onSale,
+		"7.50,,3 Feb 2001 23:59:59":                   regular,
 		"7.50,,Easter":                                `column "Date sale price ends": is "Easter", which does not show whether the sale is in force`,
 		"half,,":                                      `column "Sale price": must be a price`,
 	} {
@@ -99,6 +100,7 @@ func TestWooCommerceInOtherLanguages(t *testing.T) {
 		"Identyfikator,Rodzaj,SKU,Nazwa,Opublikowano,Opis,Stan magazynowy,Cena promocyjna,Cena,Kategorie,Nadrzędny",
 	} {
 		wantRead(t, header+rows, nil, want)
+		wantRead(t, header+strings.NewReplacer("variable", "course", "variation", "lesson").Replace(rows), nil, want)
 		wantRead(t, "My shop,May\n\n"+header+rows, nil, want)
 	}
 	wantRead(t, "ID,Type,UGS,Nom,Tarif régulier,Nom de l’attribut 1,Valeur(s) de l’attribut 1 \n1,simple,A,a,1,Taille,S", nil, `{"Taille":"S"}`)

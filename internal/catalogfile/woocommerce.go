@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/scratch"
 )
@@ -91,7 +93,7 @@ func showCommas(item string) string { return strings.ReplaceAll(item, "\x00", ",
 
 // wooUnlisted reports whether a product is a draft, private or pending, or is kept out of the shop's catalog.
 func (s *sheet) wooUnlisted(r record) bool {
-	published, visibility := whole(strings.TrimPrefix(s.word(r, "active"), "'")), strings.ToLower(s.word(r, "visibility"))
+	published, visibility := whole(strings.TrimPrefix(norm.NFKC.String(s.word(r, "active")), "'")), strings.ToLower(s.word(r, "visibility"))
 	return slices.Contains([]string{"-1", "0", "2"}, published) || visibility == "hidden" || visibility == "search"
 }
 

@@ -51,11 +51,15 @@ var (
 type sample []record
 
 func (s *sheet) sample() (first sample) {
-	for r, err := range s.records() {
-		if err != nil || len(first) == 20 { // Reading the rows meets the error again.
+	// Each line that may be the header takes a sample, so it is bounded in bytes too.
+	for c := s.cursor(s.body, false); len(first) < 20 && c.here.offset()-s.body.offset() < 64<<10; {
+		r, err := c.next()
+		if err != nil { // Reading the rows meets it again.
 			break
 		}
-		first = append(first, r)
+		if slices.ContainsFunc(r.cells, filled) {
+			first = append(first, r)
+		}
 	}
 	return first
 }
@@ -93,6 +97,8 @@ func (s *sheet) settleWoo() bool {
 	if !byTitles && (titled("price", "priceminor") || !s.has("price") && titled("type") && titled("sku") && titled("stock")) {
 		return false
 	}
+	// A shop's first products may all be of an extension's type.
+	byTitles = byTitles || s.has("type") && s.has("sku") && s.has("active") && s.has("price") && s.has("parent")
 	first := s.sample()
 	kind, visibility := first.find(len(s.header), wooType), first.find(len(s.header), wooVisibility)
 	afterID := first.mostly(kind-1, wooID) && (!s.has("sku") || s.columns["sku"] != kind-1)

@@ -61,7 +61,10 @@ func (s *sheet) wooSale(row *product.Row, r record) {
 // wholeDay, a date that has no time lasts until its end. 01/02/2024 will do if both of its readings agree.
 func isPast(text string, wholeDay bool, now time.Time) (bool, error) {
 	var past, future bool
-	for _, day := range []string{"2006-1-2", "2006/1/2", "2.1.2006", "2-1-2006", "2/1/2006", "1/2/2006", "2/1/06", "1/2/06"} {
+	for _, day := range []string{
+		"2006-1-2", "2006/1/2", "2.1.2006", "2-1-2006", "2/1/2006", "1/2/2006", "2/1/06", "1/2/06",
+		"2 Jan 2006", "2-Jan-2006", "2-Jan-06", "Jan 2, 2006", "2 January 2006", "January 2, 2006",
+	} {
 		for _, clock := range []string{"", " 15:04:05", " 15:04", " 3:04:05 PM", " 3:04 PM", "T15:04:05", "T15:04:05Z07:00"} {
 			at, err := time.Parse(day+clock, text)
 			if err != nil {
