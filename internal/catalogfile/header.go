@@ -40,7 +40,10 @@ type sheet struct {
 // headerLines is how far down a header is looked for.
 const headerLines = 50
 
-var lineEnd = regexp.MustCompile(`\r*\n|\r|$`)
+var (
+	lineEnd  = regexp.MustCompile(`\r*\n|\r|$`)
+	jsonLine = regexp.MustCompile(`(?m)^\{ *"\w+" *:`)
+)
 
 // readCSV finds the header: the first line that, split at one of the usual separators, has the columns of a layout.
 func (f *File) readCSV(head string) error {
@@ -70,6 +73,9 @@ func (f *File) readCSV(head string) error {
 				}
 			}
 		}
+	}
+	if at := jsonLine.FindStringIndex(head); at != nil {
+		return fileFault(1, fmt.Sprintf("seems to be NDJSON from line %d on; remove the text above that", 1+strings.Count(head[:at[0]], "\n")))
 	}
 	if title := mapped["sku"]; title != "" {
 		return fileFault(likeliest.line, fmt.Sprintf("has no header with the column %.200q, which map names for the SKU, and at least one more; its columns seem to be %.200q",

@@ -146,6 +146,7 @@ func TestWhatIsAmbiguousOrBrokenIsNamed(t *testing.T) {
 		{text: "s\x00k\x00u\x00", want: "UTF-16 with no byte order mark"},
 		{text: "\uFEFF \n", want: "is empty"},
 		{text: "[\n {\"sku\": \"A\"}]", want: "is a JSON array"},
+		{text: "# May\n\n{\"sku\":\"A\",\"stock\":1}", want: "seems to be NDJSON from line 3 on"},
 		{text: "{\"sku\":\"A\",\"name\":\"a\",\"price_minor\":1}\n{\"sku\":", want: `line 2, column "body": is not valid JSON`},
 		{text: `{"sku":"A","name":"a","price":1}`, want: `line 1, column "price": is not a known field (did you mean price_minor?)`},
 	} {
@@ -219,6 +220,9 @@ func TestAShopsExportThatWentThroughASpreadsheet(t *testing.T) {
 		if got := read(t, strings.NewReader(text), catalogfile.Options{Currency: "GBP"}); !strings.HasSuffix(got, want) {
 			t.Errorf("with the stock %s it gives %s", stock, got)
 		}
+	}
+	for published, active := range map[string]string{"'-1": "false", "−1": "false", "(1)": "false", "1-": "false", "０": "false", "1": "true", "": "true"} {
+		wantRead(t, header+"1,simple,,A,a,"+published+",1,1", nil, "|1|"+active+"|")
 	}
 }
 

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/scratch"
 )
@@ -93,8 +91,9 @@ func showCommas(item string) string { return strings.ReplaceAll(item, "\x00", ",
 
 // wooUnlisted reports whether a product is a draft, private or pending, or is kept out of the shop's catalog.
 func (s *sheet) wooUnlisted(r record) bool {
-	published, visibility := whole(strings.TrimPrefix(norm.NFKC.String(s.word(r, "active")), "'")), strings.ToLower(s.word(r, "visibility"))
-	return slices.Contains([]string{"-1", "0", "2"}, published) || visibility == "hidden" || visibility == "search"
+	published, notANumber := parseCount(s.word(r, "active"))
+	visibility := strings.ToLower(s.word(r, "visibility"))
+	return s.word(r, "active") != "" && notANumber == nil && slices.Contains([]int64{-1, 0, 2}, published) || visibility == "hidden" || visibility == "search"
 }
 
 // wooStock sets the stock and its policy, and reports whether the count is the parent's.

@@ -1,6 +1,7 @@
 package httpapi_test
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -100,6 +101,36 @@ func TestShopifysVariantsThatShareASKUAllComeIn(t *testing.T) {
 
 	c.Do(t, "PATCH", "/products/4", `{"category":"Bags"}`).Want(200, `"sku":"B1"`, `"stock":8`)
 	c.Do(t, "POST", importPath+"?currency=USD&split_skus", products).Want(200, counts(0, 0, 4, 0))
+}
+
+func TestAShopsExportIsSoldAndListedAsInTheShop(t *testing.T) {
+	_, c := shop(t)
+	c.Do(t, "POST", importPath+"?currency=USD", "ID,Type,SKU,Name,Visibility in catalog,In stock?,Stock,Backorders allowed?,Regular price,Categories\n"+
+		"1,simple,FREE,Air pump,visible,1,,0,1,Bikes\n2,simple,OWED,b,visible,backorder,0,1,1,Bikes\n"+
+		"3,simple,GONE,Oil pump,visible,0,,0,1,Bikes\n4,simple,HIDDEN,d,hidden,1,5,0,1,Bikes").Want(200, counts(4, 0, 0, 0))
+	for sku, status := range map[string]int{"FREE": 200, "OWED": 200, "GONE": 409} {
+		c.Do(t, "POST", "/stock-adjustments", `{"items":[{"sku":"`+sku+`","delta":-1}]}`).Want(status)
+	}
+	for path, want := range map[string]string{
+		"/categories/Bikes/products":               "FREE OWED GONE",
+		"/categories/Bikes/products?in_stock=true": "FREE OWED",
+		"/products?q=pump+air":                     "FREE",
+	} {
+		if got := skusIn(c.Get(t, path).Want(200).Body); got != want {
+			t.Errorf("%s lists %s, want %s", path, got, want)
+		}
+	}
+}
+
+func TestShopifysMostImagesAreStored(t *testing.T) {
+	_, c := shop(t)
+	file := "Handle,Title,Variant Price,Image Src\na,A,1,"
+	for n := range 250 {
+		file += fmt.Sprintf("\na,,,https://i.example/%s/%d.jpg", strings.Repeat("x", 200), n)
+	}
+	c.Do(t, "POST", importPath+"?currency=USD", file).Want(200, counts(1, 0, 0, 0))
+	c.Get(t, "/products/1").Want(200, `/0.jpg",`, `/249.jpg"]`)
+	c.Do(t, "POST", importPath, export(t, c, "csv")).Want(200, counts(0, 0, 1, 0))
 }
 
 func TestTheEndOfASaleIsImportedAndReported(t *testing.T) {

@@ -58,17 +58,21 @@ func TestACompareAtPriceIsSetKeptAndRemoved(t *testing.T) {
 	c.Do(t, "PATCH", "/products/1", `{"compare_at_minor":-1}`).Want(422, "between 0 and")
 }
 
+func skusIn(list string) string {
+	var skus []string
+	for _, match := range regexp.MustCompile(`"sku":"(\w+)"`).FindAllStringSubmatch(list, -1) {
+		skus = append(skus, match[1])
+	}
+	return strings.Join(skus, " ")
+}
+
 func TestListsFilterOnWhatCanBeBought(t *testing.T) {
 	_, c := shop(t)
 	c.Do(t, "POST", importPath, stocked).Want(200)
 	want := func(query, skus string) {
 		t.Helper()
 		for _, path := range []string{"/products?", "/products?q=e&", "/categories/c/products?"} {
-			var got []string
-			for _, sku := range regexp.MustCompile(`"sku":"(\w+)"`).FindAllStringSubmatch(c.Get(t, path+query).Want(200).Body, -1) {
-				got = append(got, sku[1])
-			}
-			if strings.Join(got, " ") != skus {
+			if got := skusIn(c.Get(t, path+query).Want(200).Body); got != skus {
 				t.Errorf("%s%s lists %v, want %s", path, query, got, skus)
 			}
 		}
