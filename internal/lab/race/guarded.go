@@ -142,11 +142,7 @@ func (m *member) beginSync(a *actor) (finish func()) {
 	r, peer := m.run, m.peer()
 	if !a.unwatched {
 		a.endForeground()
-		r.check(await(r.ctx, "the writer to unlock", func() bool {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			return !a.hasRWLock || m.cutOff.Load()
-		}))
+		r.check(await(r.ctx, "the writer to unlock", func() bool { return !r.holdsRWLock(a) || m.cutOff.Load() }))
 	}
 	closeOwn, closePeers := m.log.open(), func() {}
 	if m.reachesPeer() { // A member polls if a message leaves a gap.

@@ -116,10 +116,7 @@ func (in *instance) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Pr
 
 func (in *instance) watchRedis(ctx context.Context, cmds []redis.Cmder, send func() error) error {
 	r, a := in.run, in.actorOf(ctx)
-	r.mu.Lock()
-	unlocks := a.hasRWLock && cmds[0].Name() == "hdel"
-	r.mu.Unlock()
-	if unlocks {
+	if cmds[0].Name() == "hdel" && r.holdsRWLock(a) {
 		r.awaitForeground(a)
 	}
 	if in.cutOff.Load() {
@@ -142,6 +139,12 @@ func (in *instance) watchRedis(ctx context.Context, cmds []redis.Cmder, send fun
 		r.block(ctx, a, "by "+blockedBy)
 	}
 	return err
+}
+
+func (r *run) holdsRWLock(a *actor) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return a.hasRWLock
 }
 
 func (in *instance) failToSend(a *actor, cmds []redis.Cmder) error {
