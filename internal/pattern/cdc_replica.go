@@ -24,7 +24,7 @@ type cdcReplica struct {
 	db Database
 }
 
-// WithoutWait is for a relay that reads the replica's own log, whose every change the replica has already.
+// WithoutWait is for a relay that reads the replica's own WAL, whose every change the replica has already.
 func (c cdcReplica) WithoutWait() Strategy { return c.cdc }
 
 func (c cdcReplica) Invalidate(ctx context.Context, rows ...Row) error {

@@ -1,4 +1,4 @@
-// CDC with versions is the articles' last advice. The log fixes the lost
+// CDC with versions is the articles' last advice. The WAL fixes the lost
 // invalidation, and the tombstone the slow reader and the lagging replica.
 //
 // It leaves open the stale reads until the relay acts, the stale answer of a

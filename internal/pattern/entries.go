@@ -31,8 +31,7 @@ func newEntries(env Env) entries {
 // Close has nothing to stop.
 func (entries) Close() {}
 
-// name starts as guarded's keys do, so one purge serves both. It ends with the
-// format, which changes with the strategy, so no run reads what another left.
+// name ends with the format, which changes with the strategy, so no run reads what another left.
 func (e entries) name(key string) string {
 	return e.opts.Prefix + ":{" + key + "}:" + e.opts.Format
 }

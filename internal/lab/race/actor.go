@@ -123,6 +123,7 @@ func (r *run) reach(ctx context.Context, a *actor, p point) {
 	r.mu.Lock()
 	hold := a.holdAt == p
 	if hold {
+		a.within = "" // Each point is at the edge of a step.
 		r.record(a, Held, string(p))
 	}
 	r.mu.Unlock()

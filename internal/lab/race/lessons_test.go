@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/shelflife"
 	"example.com/shelflife/internal/lab/race"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/stack/stacktest"
@@ -57,7 +56,6 @@ func (tb table) testTokens(t *testing.T) {
 		{"paused-reader", "lease", "lease #1", "its lease #1 is gone"},
 		{"lease-reuse", "lease", "lease #2", "the key holds lease #2, not its lease #1"},
 		{"paused-reader", "versioned", "", "the cache has seen v2"},
-		{"expired-lock", "guarded", "ticket #1", "its ticket #1 is gone"},
 	} {
 		got := tb.cell(t, test.scenario, test.strategy)
 		if !slices.ContainsFunc(got.Steps, func(s race.Step) bool { return s.Cache.Token == test.token }) ||
@@ -100,18 +98,45 @@ func (tb table) testCosts(t *testing.T) {
 	if relayed.Write.Redis != 0 || relayed.Write.Postgres == 0 || !slices.Equal(relayed.Needs, []string{"Redis", "relay"}) {
 		t.Errorf("cdc costs %+v", relayed)
 	}
+	if guarded := cost("guarded"); guarded.Hit != (race.Trips{Redis: 1}) || guarded.Write.Postgres <= relayed.Write.Postgres {
+		t.Errorf("guarded costs %+v, and its write should poll on top of cdc's %+v", guarded, relayed.Write)
+	}
 }
 
-func (tb table) testStepNames(t *testing.T) {
-	var got []shelflife.Step
-	for _, step := range tb.cell(t, "paused-reader", "guarded").Steps {
-		if step.Protocol != "" {
-			got = append(got, step.Protocol)
+// testProtocol follows a write and the next read through guarded's steps, as the library names them.
+func (tb table) testProtocol(t *testing.T) {
+	const (
+		commit = "commit: commits v2, releases the write lock, sync: Sync, "
+		reread = ", acknowledges v2, lookup: passes over v1, mutex: takes the mutex, read_lock: takes the read lock, load: loads v2, answers v2, store: stores v2"
+	)
+	for scenario, want := range map[string]string{
+		"two-tables":    commit + "sync: publishes, sync: hears" + reread,
+		"split-redis":   commit + "sync: publishes, sync: waits one lease, poll: polls" + reread,
+		"failed-delete": "cut off, sync: Sync, sync: cannot publish, sync: waits one lease, poll: polls, acknowledges v2",
+		"raw-sql":       "commits v2, answers v1, 1 s, poll: polls, poll: polls, lookup: passes over v1",
+		"expired-lock":  "answers v1, store: stores v1, releases the read lock",
+	} {
+		result := tb.cell(t, scenario, "guarded")
+		var steps []string
+		for _, step := range result.Steps {
+			steps = append(steps, strings.TrimPrefix(string(step.Protocol)+": "+step.Label, ": "))
+			if acknowledges := step.Label == "acknowledges v2"; acknowledges && step.Log.Members[1].Known != step.Log.Changes {
+				t.Errorf("%s: B is not shown to know of the acknowledged write: %+v", scenario, step.Log)
+			}
+		}
+		if got := strings.Join(steps, ", "); !strings.Contains(got, want) {
+			t.Errorf("%s: the steps are\n%s\nand should include\n%s", scenario, got, want)
 		}
 	}
-	// The writer is blocked at the lock, and takes it once the reader has filled.
-	want := []shelflife.Step{shelflife.StepBegin, shelflife.StepLoad, shelflife.StepWriteLock, shelflife.StepFill, shelflife.StepWriteLock, shelflife.StepCommit, shelflife.StepInvalidate}
-	if len(got) < len(want) || !slices.Equal(got[:len(want)], want) {
-		t.Errorf("the steps are %v, and should start with %v", got, want)
+}
+
+// testRedisFailures checks the two races that no pattern which trusts Redis survives.
+func (tb table) testRedisFailures(t *testing.T) {
+	for _, scenario := range []string{"redis-rollback", "split-redis"} {
+		for _, strategy := range pattern.All() {
+			if result := tb.expectStale(t, scenario, strategy.Name, strategy.Classic()); result.StaleRead != strategy.Classic() {
+				t.Errorf("%s against %s:\n%s", scenario, strategy.Name, result.Transcript())
+			}
+		}
 	}
 }

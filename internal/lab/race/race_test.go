@@ -51,7 +51,8 @@ func TestLab(t *testing.T) {
 	t.Run("what the articles only tell is staged", measured.testWarnings)
 	t.Run("a run says what its readers got", measured.testOldReads)
 	t.Run("the cache's box shows tokens and refusals", measured.testTokens)
-	t.Run("guarded's steps have the names of its code", measured.testStepNames)
+	t.Run("guarded shows its log, its lease and its Sync", measured.testProtocol)
+	t.Run("a Redis that fails leaves every classic pattern stale", measured.testRedisFailures)
 	t.Run("T must exceed the lag plus the pause", measured.testDials)
 	t.Run("costs are counted on the wire", measured.testCosts)
 	t.Run("a name decides nothing", func(t *testing.T) {
@@ -127,9 +128,9 @@ func (tb table) testGuarded(t *testing.T) {
 			t.Errorf("%s:\n%s", scenario.Name, result.Transcript())
 		}
 	}
-	// Were the writer still waiting for its lock, the ticket would go untested.
-	if transcript := tb.cell(t, "evicted-tombstone", "guarded").Transcript(); !strings.Contains(transcript, "is not allowed to store v1") {
-		t.Errorf("the old row was never offered:\n%s", transcript)
+	// Were the writer still waiting for its lock, no old row would reach Redis after the write.
+	if transcript := tb.cell(t, "evicted-tombstone", "guarded").Transcript(); !strings.Contains(transcript, "stores v1 ($10.00), which the log has outdated already") {
+		t.Errorf("the old row was never stored:\n%s", transcript)
 	}
 }
 

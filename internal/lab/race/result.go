@@ -52,7 +52,7 @@ type Step struct {
 	// Label is the gist of Action.
 	Label string `json:"label"`
 	Kind  Kind   `json:"kind"`
-	// Protocol names the step of guarded's protocol, as its code, metrics and traces do.
+	// Protocol is the step that the library had reported, under guarded. Its metrics and traces use the same name.
 	Protocol shelflife.Step `json:"protocol,omitzero"`
 	// Refusal says why the cache refused what the actor tried to store.
 	Refusal string `json:"refusal,omitzero"`

@@ -149,11 +149,8 @@ func (r *run) recordObserved(a *actor, kind Kind, words string) {
 	if n := len(r.steps); n > 0 && r.steps[n-1].cachesStale() && !r.state.cachesStale() && a.role != writer {
 		r.healedBy = string(a.role)
 	}
-	step := Step{Move: r.move, Actor: a.name, Kind: kind, Refusal: a.refusal, State: r.state}
+	step := Step{Move: r.move, Actor: a.name, Kind: kind, Protocol: a.within, Refusal: a.refusal, State: r.state}
 	a.refusal = ""
-	if kind != Held {
-		step.Protocol = a.within
-	}
 	step.Action, step.Label = labelled(words)
 	if a.instance != nil {
 		step.Instance = a.instance.name

@@ -50,8 +50,8 @@ var claims = map[string]func(race.Result) bool{
 	`outlasted the marker`:            tells(`the marker expires`),
 	`\$15 from the primary`:           tells(`loads v2 from the primary`),
 	`\$10 from the replica`:           tells(`loads v1 from the replica`),
-	`passed over the entry`:           tells(`Reader . B .*outdated`),
-	`took one lease longer`:           tells(`Writer .* lease has run out`),
+	`passed over the entry`:           tells(`Reader . B passes over v1`),
+	`took one lease longer`:           tells(`Writer .* waits one lease`),
 }
 
 var lengthOfTime = regexp.MustCompile(`[\d.]+ m?s\b`)
