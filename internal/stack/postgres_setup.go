@@ -137,7 +137,7 @@ func launchPostgres(ctx context.Context, space *workspace, home *postgresHome, n
 	if err := home.writeFile(name+"/postgresql.conf", string(conf)); err != nil {
 		return nil, err
 	}
-	p := &Postgres{port: port, password: home.password, home: home}
+	p := &Postgres{port: port, password: home.password, home: home, dir: name}
 	p.process = process{
 		name:    "the Postgres " + name,
 		logFile: space.path("postgres-" + name + ".log"),

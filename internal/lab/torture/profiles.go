@@ -24,7 +24,7 @@ import (
 const (
 	profilesView = `CREATE OR REPLACE VIEW profiles AS
 		SELECT user_id AS id, u.edits + coalesce(a.edits, 0) + coalesce(o.edits, 0) AS version,
-			u.mark + coalesce(a.mark, 0) + coalesce(o.mark, 0) AS price, club
+			u.mark + coalesce(a.mark, 0) + coalesce(o.mark, 0) AS price, u.club
 		FROM users u LEFT JOIN addresses a USING (user_id)
 		LEFT JOIN (SELECT user_id, count(*) AS edits, sum(mark)::bigint AS mark FROM orders GROUP BY user_id) o USING (user_id);`
 	profilesSchema = `
@@ -39,8 +39,8 @@ const (
 var profileEdits = map[string]string{
 	"create": `INSERT INTO users (user_id, mark, club) VALUES ($1, $2, $3)`,
 	"move":   `UPDATE users SET mark = $2, club = $3, edits = edits + 1 WHERE user_id = $1`,
-	"order":  `INSERT INTO orders (user_id, mark, club) SELECT user_id, $2, $3 FROM users WHERE user_id = $1`,
-	"address": `INSERT INTO addresses (user_id, mark, club) SELECT user_id, $2, $3 FROM users WHERE user_id = $1
+	"order":  `INSERT INTO orders (user_id, mark, club) SELECT user_id, $2::bigint, $3::text FROM users WHERE user_id = $1`,
+	"address": `INSERT INTO addresses (user_id, mark, club) SELECT user_id, $2::bigint, $3::text FROM users WHERE user_id = $1
 		ON CONFLICT (user_id) DO UPDATE SET mark = $2, edits = addresses.edits + 1`,
 }
 
