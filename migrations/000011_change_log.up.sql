@@ -428,6 +428,7 @@ END $$;
 SELECT shelflife_watch('"products"', ARRAY['id']::text[]);
 SELECT shelflife_watch('"products"', tag => '{"keyspace":"sku_owner","key":["(text_key(sku::text))"],"watch":[]}');
 SELECT shelflife_watch('"products"', tag => '{"keyspace":"counts","key":[],"watch":["category","active"]}');
+SELECT shelflife_watch('"products"', tag => E'{"keyspace":"block_counts","key":["(id::bigint \\u003e\\u003e 13)"],"watch":["category","active"]}');
 SELECT shelflife_watch('"products"', tag => '{"keyspace":"order_by_id","key":["(CASE WHEN active::boolean THEN text_key(category::text) END)"],"watch":[]}');
 SELECT shelflife_watch('"products"', tag => '{"keyspace":"order_by_name","key":["(CASE WHEN active::boolean THEN text_key(category::text) END)"],"watch":["name"]}');
 SELECT shelflife_watch('"products"', tag => '{"keyspace":"order_by_price","key":["(CASE WHEN active::boolean THEN text_key(category::text) END)"],"watch":["price_minor"]}');

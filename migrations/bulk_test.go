@@ -142,6 +142,7 @@ func TestRowsThatArriveByLogicalReplication(t *testing.T) {
 		source.exec(sql)
 		db.await(`coalesce(string_agg(name, ' ' ORDER BY id), '') = '` + names + `' FROM products`)
 		db.want(`string_agg(name, ' ' ORDER BY id) = upper('` + names + `') FROM product_search`)
+		db.want(`string_agg(title, ' ' ORDER BY id) = '` + names + `' FROM product_search`)
 		db.wantNewVersions()
 	}
 
@@ -177,5 +178,5 @@ func TestUpgradeRepairsWhatReplicationLeftOut(t *testing.T) {
 	db.exec(create("plum") + insertAs(1, "fig"))
 	db.wantNewVersions()
 	db.want(`id = 3 AND version = 1 FROM products WHERE name = 'plum'`)
-	db.want(`string_agg(name, ' ' ORDER BY id) = 'FIG PEAR PLUM' FROM product_search`)
+	db.want(`string_agg(name || ' ' || title, ' ' ORDER BY id) = 'FIG fig PEAR pear PLUM plum' FROM product_search`)
 }

@@ -16,6 +16,8 @@ type Caches struct {
 	SKUs     *shelflife.Cache[string, int64]
 	Listings *shelflife.Cache[listingKey, listing]
 	Menu     *shelflife.Cache[struct{}, string]
+	// Blocks has the counts that the menu adds up, for each block of ids.
+	Blocks *shelflife.Cache[int64, []categoryCount]
 
 	hub   *shelflife.Hub
 	store *Store
@@ -27,8 +29,9 @@ const shelfSQL = `(CASE WHEN active::boolean THEN text_key(category::text) END)`
 // Without these tags, each sale would outdate every SKU, listing and count, as their queries
 // find rows by no plain column. A migration installs the triggers.
 var (
-	skuOwners = pg.Trigger{Table: "products", Keyspace: "sku_owner", Key: []string{"(text_key(sku::text))"}}
-	counts    = pg.Trigger{Table: "products", Keyspace: "counts", Watch: []string{"category", "active"}}
+	skuOwners   = pg.Trigger{Table: "products", Keyspace: "sku_owner", Key: []string{"(text_key(sku::text))"}}
+	counts      = pg.Trigger{Table: "products", Keyspace: "counts", Watch: []string{"category", "active"}}
+	blockCounts = pg.Trigger{Table: "products", Keyspace: "block_counts", Key: []string{blockSQL}, Watch: counts.Watch}
 	// orders has a tag for each field by which a category's products can be sorted.
 	orders = map[string]pg.Trigger{
 		"id":    {Table: "products", Keyspace: "order_by_id", Key: []string{shelfSQL}},
@@ -41,14 +44,18 @@ var (
 func Define(hub *shelflife.Hub, store *Store) *Caches {
 	skuTag := shelflife.DefineTag[string](hub, skuOwners.Keyspace)
 	countsTag := shelflife.DefineTag[struct{}](hub, counts.Keyspace)
+	blockTag := shelflife.DefineTag[int64](hub, blockCounts.Keyspace)
 	orderTags := map[string]*shelflife.Tag[string]{}
 	for field, trigger := range orders {
 		orderTags[field] = shelflife.DefineTag[string](hub, trigger.Keyspace)
 	}
 
 	rows, lists := store.db.DB, store.db.Lists
+	blocks := shelflife.Define(hub, "block", pg.One(lists, loadBlock), shelflife.Spec[int64, []categoryCount]{
+		KeyTags: func(block int64) []shelflife.Key { return []shelflife.Key{blockTag.Key(block)} },
+	})
 	return &Caches{
-		hub: hub, store: store,
+		hub: hub, store: store, Blocks: blocks,
 		Products: shelflife.Define(hub, "product", pg.Loader(rows, loadProducts), Spec()),
 		SKUs: shelflife.Define(hub, "sku", pg.Loader(rows, loadSKUOwners), shelflife.Spec[string, int64]{
 			KeyTags: func(sku string) []shelflife.Key { return []shelflife.Key{skuTag.Key(sku)} },
@@ -59,7 +66,7 @@ func Define(hub *shelflife.Hub, store *Store) *Caches {
 				return []shelflife.Key{orderTags[o.field()].Key(k.Category)}
 			},
 		}),
-		Menu: shelflife.Define(hub, "menu", pg.One(lists, loadMenu), shelflife.Spec[struct{}, string]{
+		Menu: shelflife.Define(hub, "menu", pg.One(lists, menuOfBlocks(blocks.GetMany)), shelflife.Spec[struct{}, string]{
 			KeyTags: func(all struct{}) []shelflife.Key { return []shelflife.Key{countsTag.Key(all)} },
 		}),
 	}

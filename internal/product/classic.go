@@ -3,6 +3,7 @@ package product
 import (
 	"context"
 	"strconv"
+	"unsafe"
 
 	"example.com/shelflife"
 	"example.com/shelflife/internal/pattern"
@@ -38,9 +39,10 @@ func (c classic) readMany(ctx context.Context, ids []int64) ([]Item, error) {
 	return items, nil
 }
 
+// itemOf shares the row's bytes, which nobody may modify. A copy on each hit would handicap these strategies against the default.
 func itemOf(r pattern.Result) Item {
 	return Item{
-		Value: Rendered{Version: r.Version, JSON: string(r.Data)}, Found: r.Found(),
+		Value: Rendered{Version: r.Version, JSON: unsafe.String(unsafe.SliceData(r.Data), len(r.Data))}, Found: r.Found(),
 		Tier: shelflife.Tier(r.Tier), Stored: r.Stored, Collapsed: r.Collapsed, Source: r.Source,
 	}
 }

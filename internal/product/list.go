@@ -77,10 +77,12 @@ func (s *Store) List(ctx context.Context, route pg.Route, q Query) (Page, pg.Sou
 	after, _ := order.parseCursor(q.Cursor)
 	limit := q.limit()
 
-	where := q.filters()
+	where := &conditions{sql: "true"}
 	if after != nil {
 		order.after(where, after)
 	}
+	past := where.sql
+	q.filter(where)
 	orderBy := order.sql()
 	if q.Category != nil {
 		orderBy = order.sqlWithin(categoryKey)
@@ -91,7 +93,7 @@ func (s *Store) List(ctx context.Context, route pg.Route, q Query) (Page, pg.Sou
 		for i, word := range words {
 			words[i] = where.param(word)
 		}
-		sql = searchSQL(words, where.sql, orderBy, limit+1)
+		sql = search{words: words, where: where.sql, orderBy: orderBy, n: limit + 1, order: order, past: past}.sql()
 	}
 	// The best plan depends on the values, so Postgres must not settle on a generic one,
 	// as it would for a prepared statement.
@@ -126,9 +128,8 @@ const (
 	inCategory = categoryKey + " = ANY (ARRAY[text_key(%s)])"
 )
 
-// filters gives each value its own type, as the owner of the table may have given a column one that cannot hold it.
-func (q Query) filters() *conditions {
-	where := &conditions{sql: "true"}
+// filter gives each value its own type, as the owner of the table may have given a column one that cannot hold it.
+func (q Query) filter(where *conditions) {
 	if q.SKU != nil {
 		where.and("id = (SELECT id FROM products"+firstWithSKU("%[1]s")+")", params{strings.TrimSpace(*q.SKU)})
 	}
@@ -147,7 +148,6 @@ func (q Query) filters() *conditions {
 	if q.MaxPrice != nil {
 		where.and("price_minor <= %s::bigint", params{*q.MaxPrice})
 	}
-	return where
 }
 
 // conditions is a WHERE clause whose values all travel as arguments.

@@ -24,7 +24,7 @@ func watchSQL() string {
 	end := strings.LastIndex(strings.TrimSuffix(frame, "\n"), "\n") + 1
 	own := func(sql string) string { return strings.TrimSuffix(strings.TrimPrefix(sql, frame[:end]), frame[end:]) }
 	calls := []string{own(pg.Watch("products(id)"))}
-	for _, trigger := range []pg.Trigger{skuOwners, counts, orders["id"], orders["name"], orders["price"]} {
+	for _, trigger := range []pg.Trigger{skuOwners, counts, blockCounts, orders["id"], orders["name"], orders["price"]} {
 		calls = append(calls, own(trigger.SQL()))
 	}
 	return frame[:end] + strings.Join(calls, "") + frame[end:]

@@ -108,6 +108,16 @@ func TestListsReadLittleOfACatalogWhoseOrdersGoTogether(t *testing.T) {
 			}
 		}
 
+		// The search table sorts these two, so few products are read beyond the walk.
+		if field := strings.TrimPrefix(sort, "-"); field == "name" || field == "id" {
+			for _, text := range []string{"amber", "white"} {
+				_, _, plan := c.explain(t, product.Query{Search: text, Sort: sort, Active: new(true)})
+				if read := plan.rowsRead("products"); read > walk+50 {
+					t.Errorf("q=%s&sort=%s read %d products", text, sort, read)
+				}
+			}
+		}
+
 		// Either way to the matches gives the page that a filter gives.
 		for text, same := range map[string]product.Query{
 			"white": {MinPrice: new(int64(7000))},
@@ -124,6 +134,35 @@ func TestListsReadLittleOfACatalogWhoseOrdersGoTogether(t *testing.T) {
 				want, wantNext, _ := c.explain(t, same)
 				if !slices.Equal(got, want) || next != wantNext {
 					t.Errorf("q=%s&sort=%s found %s, want %s", text, sort, strings.Join(got, " "), strings.Join(want, " "))
+				}
+				search.Cursor, same.Cursor = next, next
+			}
+		}
+	}
+}
+
+// The matches lie in the middle of each order, out of a walk's reach. Their names differ
+// in ways that the search ignores and the order does not.
+func TestSearchSortsItsMatchesAsAListDoes(t *testing.T) {
+	t.Parallel()
+	c := newCatalog(t)
+	c.exec(t, `
+		INSERT INTO products (sku, name, price_minor, currency, active)
+		SELECT i, CASE i / 600 WHEN 0 THEN 'a' WHEN 2 THEN 'z'
+			ELSE (ARRAY['Mug', 'mug', 'MUG  ', 'mug é', 'mug "', 'ｍｕｇ'])[1 + i % 6] || i % 7 END, i, 'USD', i % 40 = 0
+		FROM generate_series(0, 1799) AS i;
+		UPDATE products SET name = lower(name) WHERE id % 5 = 0;
+		UPDATE product_search SET title = NULL WHERE id % 11 = 0`)
+	for _, sort := range []string{"name", "-name", "id", "-id"} {
+		for _, active := range []*bool{nil, new(true), new(false)} {
+			search := product.Query{Search: "mug", Sort: sort, Active: active, Limit: new(int64(9))}
+			same := search
+			same.Search, same.MinPrice, same.MaxPrice = "", new(int64(600)), new(int64(1199))
+			for page := 0; page == 0 || page < 15 && search.Cursor != ""; page++ {
+				got, next := c.list(t, search)
+				want, wantNext := c.list(t, same)
+				if len(want) == 0 || !slices.Equal(ids(got), ids(want)) || next != wantNext {
+					t.Fatalf("page %d by %s has %v, want %v", page, sort, ids(got), ids(want))
 				}
 				search.Cursor, same.Cursor = next, next
 			}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 
 	"example.com/shelflife/pg"
@@ -56,23 +55,4 @@ func scanListed(row pgx.CollectableRow) (listed, error) {
 	var sortedBy string
 	err := row.Scan(&id, &sortedBy)
 	return listedAs(id, sortedBy), err
-}
-
-// menuSQL groups twice, so that text_key runs for each spelling and not for each product.
-const menuSQL = `
-	SELECT min(btrim(spelling)) COLLATE "und-x-icu" AS name, sum(products)::bigint
-	FROM (SELECT category::text COLLATE "C" AS spelling, count(*) AS products FROM products WHERE active::boolean GROUP BY 1) AS spellings
-	WHERE text_key(spelling) <> '' GROUP BY text_key(spelling) ORDER BY name`
-
-func loadMenu(ctx context.Context, q pg.Querier, _ struct{}) (string, error) {
-	type category struct {
-		Name     string `json:"name"`
-		Products int64  `json:"products"`
-	}
-	items, err := collect(ctx, q, pgx.RowToStructByPos[category], menuSQL)
-	if err != nil {
-		return "", fmt.Errorf("count the categories: %w", err)
-	}
-	menu, err := json.Marshal(map[string][]category{"items": items})
-	return string(menu), err
 }
