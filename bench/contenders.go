@@ -1,104 +1,65 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"example.com/shelflife"
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/pattern"
+	"example.com/shelflife/pg"
 )
 
 const ttl = 10 * time.Minute
 
-// A contender is one way to answer reads, by its name in --only. A lease may follow, as in guarded@1ms.
+// A contender is one way to answer reads.
 type contender string
 
 const (
-	limit         contender = "limit"
-	postgresAlone contender = "postgres"
+	limit         contender = "the limit"
+	postgresAlone contender = "Postgres alone"
 	cacheAside    contender = "cache-aside"
 	goZero        contender = "go-zero"
-	goRedisCache  contender = "go-redis-cache"
+	goRedisCache  contender = "go-redis/cache"
 	rueidisAside  contender = "rueidisaside"
-	guardedFar    contender = "guarded@0s"
 	guarded       contender = "guarded"
 )
 
-var everyone = []contender{limit, postgresAlone, cacheAside, goZero, goRedisCache, rueidisAside, guardedFar, guarded}
+// caching is everyone who has data to be right about. Each field of contenders ends with guarded.
+var caching = []contender{postgresAlone, cacheAside, goZero, goRedisCache, rueidisAside, guarded}
 
-func (c contender) check() error {
-	if _, err := time.ParseDuration(c.lease()); slices.Contains(everyone, c) || c.isGuarded() && err == nil {
-		return nil
+// open builds a contender other than guarded, for the life of the process. A miss is one
+// statement on a bare pool: of the replica if there is one, however far behind that is.
+func (c contender) open(ctx context.Context, catalog *app.Catalog, servers app.Servers) (pattern.Cache, error) {
+	url := cmp.Or(servers.DatabaseReplicaURL, servers.DatabaseURL)
+	if c == postgresAlone {
+		url = servers.DatabaseURL
 	}
-	return fmt.Errorf("there is no contender %q: choose from %q", c, everyone)
-}
-
-func (c contender) isGuarded() bool { return c == guarded || strings.HasPrefix(string(c), "guarded@") }
-
-// lease is empty for the server's default.
-func (c contender) lease() string {
-	_, lease, _ := strings.Cut(string(c), "@")
-	return lease
-}
-
-func (c contender) title() string {
+	pool, err := pgxpool.New(ctx, url+"&pool_max_conns=16")
+	if err != nil {
+		return nil, err
+	}
+	load := catalog.Store.Loader(func(ctx context.Context, read func(context.Context, pg.Querier) error) (pg.Source, error) {
+		return pg.Unverified, read(ctx, pool)
+	})
 	switch c {
 	case limit:
-		return "the limit"
+		row, err := one(load)(ctx, "1")
+		return plain{read: func(context.Context, string) (pattern.Row, error) { return row, nil }}, err
 	case postgresAlone:
-		return "Postgres alone"
-	case goRedisCache:
-		return "go-redis/cache"
-	case guardedFar:
-		return "guarded, no near cache"
-	default:
-		return strings.Replace(string(c), "@", ", lease ", 1)
-	}
-}
-
-// field returns who takes part: the baselines, and then the usual contenders or those that the flags choose.
-func (b *bench) field(usual []contender, baselines ...contender) []contender {
-	if len(b.Only) > 0 {
-		usual = b.Only
-	}
-	field := slices.Clone(baselines)
-	for _, c := range usual {
-		switch {
-		case c == guarded && len(b.Lease) > 0:
-			for _, lease := range b.Lease {
-				field = append(field, contender(fmt.Sprint("guarded@", lease)))
-			}
-		case !slices.Contains(field, c):
-			field = append(field, c)
-		}
-	}
-	return field
-}
-
-// open builds a contender other than guarded, for the life of the process. They
-// take their misses from the replica, if there is one, without asking how far behind it is.
-func (c contender) open(ctx context.Context, catalog *app.Catalog, redisURL string) (pattern.Cache, error) {
-	load := catalog.Store.Loader(catalog.DB.OnReplica)
-	switch c {
-	case limit:
-		rows, err := load(ctx, []string{"1"})
-		if err != nil {
-			return nil, err
-		}
-		return plain{read: func(context.Context, string) (pattern.Row, error) { return rows[0], nil }}, nil
-	case postgresAlone:
-		return plain{read: one(catalog.Store.Loader(catalog.DB.OnPrimary))}, nil
+		return plain{read: one(load)}, nil
 	case cacheAside:
 		return pattern.CacheAside(catalog.Redis, load, pattern.Options{Prefix: catalog.Prefix, TTL: ttl}), nil
 	case goZero:
-		return openGoZero(redisURL, catalog.Prefix, one(load))
+		return openGoZero(servers.RedisURL, catalog.Prefix, one(load))
 	case goRedisCache:
 		return openGoRedisCache(catalog.Redis, catalog.Prefix, one(load)), nil
 	case rueidisAside:
-		return openRueidisAside(redisURL, catalog.Prefix, one(load))
+		return openRueidisAside(servers.RedisURL, catalog.Prefix, one(load))
 	default:
 		return nil, fmt.Errorf("%s is not a peer", c)
 	}
@@ -122,10 +83,10 @@ type plain struct {
 	remove func(ctx context.Context, key string) error
 }
 
-// Read reports every answer as a hit, since the peers do not say.
+// Read reports every answer as a hit in memory, since the peers do not say.
 func (p plain) Read(ctx context.Context, key string) (pattern.Result, error) {
 	row, err := p.read(ctx, key)
-	return pattern.Result{Row: row, Tier: pattern.InRedis}, err
+	return pattern.Result{Row: row, Tier: pattern.Tier(shelflife.Near)}, err
 }
 
 func (p plain) ReadMany(ctx context.Context, keys []string) (results []pattern.Result, err error) {

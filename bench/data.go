@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -13,8 +12,6 @@ import (
 	"example.com/shelflife/migrations"
 )
 
-const catalogSize = 10_000
-
 // The price rises with the category, and the names sort by their first word. Both mislead a planner.
 const insertProducts = `
 	INSERT INTO products (sku, name, description, category, price_minor, currency, stock, attributes)
@@ -24,76 +21,41 @@ const insertProducts = `
 	       repeat(md5(n::text) || ' ', 10), 'aisle-' || n % 50, n % 50 * 2000 + n::bigint * 7919 % 2000, 'USD', 100, '{"color":"slate"}'
 	FROM generate_series(1, `
 
-// catalogOf returns a database of this many products, which is made when a part first needs it.
-func (b *bench) catalogOf(ctx context.Context, products int) (database string, err error) {
-	if b.catalogs[products] == "" {
-		b.catalogs[products] = fmt.Sprint("catalog_", products)
-		err = b.addCatalog(ctx, b.catalogs[products], products)
+// catalog returns a database of this many products, each about 600 bytes as JSON. It is made when
+// a part first needs it. The peers' is not watched, so that their writes pay for no log.
+func (b *bench) catalog(ctx context.Context, products int, watched bool) (database string, err error) {
+	if database = fmt.Sprint("catalog_", products); !watched {
+		database += "_unwatched"
 	}
-	return b.catalogs[products], err
-}
-
-// addCatalog gives a new database products of about 600 bytes as JSON.
-func (b *bench) addCatalog(ctx context.Context, database string, products int) error {
-	return b.fill(ctx, database, products, func(conn *pgx.Conn) ([]string, error) {
-		// Building the indexes afterwards is several times quicker than keeping them up.
-		return setAside(ctx, conn, plainIndexes)
-	})
-}
-
-// addBareCatalog is quick, but its products can only be read and written by id: they are in no other index.
-func (b *bench) addBareCatalog(ctx context.Context, database string, products int) error {
-	return b.fill(ctx, database, products, func(conn *pgx.Conn) ([]string, error) {
-		if _, err := setAside(ctx, conn, plainIndexes); err != nil {
-			return nil, err
-		}
-		return setAside(ctx, conn, triggers)
-	})
-}
-
-// Each gives pairs of statements: one that takes something away, and one that brings it back.
-const (
-	plainIndexes = `
-		SELECT 'DROP INDEX ' || indexrelid::regclass, pg_get_indexdef(indexrelid) FROM pg_index
-		WHERE indrelid IN ('products'::regclass, 'product_search'::regclass) AND NOT indisunique`
-	triggers = `
-		SELECT format('ALTER TABLE products DISABLE TRIGGER %I', tgname),
-		       format('ALTER TABLE products ENABLE %s TRIGGER %I', CASE tgenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END, tgname)
-		FROM pg_trigger WHERE tgrelid = 'products'::regclass AND NOT tgisinternal`
-)
-
-func setAside(ctx context.Context, conn *pgx.Conn, pairs string) (restore []string, err error) {
-	var remove []string
-	var away, back string
-	rows, _ := conn.Query(ctx, pairs)
-	_, err = pgx.ForEachRow(rows, []any{&away, &back}, func() error {
-		remove, restore = append(remove, away), append(restore, back)
-		return nil
-	})
-	return restore, errors.Join(err, execute(ctx, conn, remove...))
-}
-
-// fill runs prepare on the empty catalog, and the statements that it returns on the full one.
-func (b *bench) fill(ctx context.Context, database string, products int, prepare func(*pgx.Conn) ([]string, error)) error {
-	progress(fmt.Sprintf("adding %d products", products))
+	if b.databases[database] {
+		return database, nil
+	}
+	progress("filling " + database)
 	if err := b.stack.Primary.CreateDatabase(ctx, database); err != nil {
-		return err
+		return "", err
 	}
 	if err := migrations.Up(ctx, b.stack.Primary.URL(database)); err != nil {
-		return err
+		return "", err
 	}
-	err := b.stack.Primary.Session(ctx, database, func(conn *pgx.Conn) error {
-		restore, err := prepare(conn)
-		if err != nil {
+	err = b.stack.Primary.Session(ctx, database, func(conn *pgx.Conn) error {
+		// Building the indexes afterwards is several times quicker than keeping them up.
+		var drop, create []string
+		if err := conn.QueryRow(ctx, `
+			SELECT array_agg('DROP INDEX ' || indexrelid::regclass), array_agg(pg_get_indexdef(indexrelid)) FROM pg_index
+			WHERE indrelid IN ('products'::regclass, 'product_search'::regclass) AND NOT indisunique`).Scan(&drop, &create); err != nil {
 			return err
 		}
-		insert := []string{fmt.Sprint(insertProducts, products, ") AS n"), "SET maintenance_work_mem = '512MB'"}
-		return execute(ctx, conn, slices.Concat(insert, restore, []string{"VACUUM ANALYZE", "CHECKPOINT"})...)
+		fill := []string{fmt.Sprint(insertProducts, products, ") AS n"), "DELETE FROM shelflife_log", "SET maintenance_work_mem = '512MB'"}
+		if !watched {
+			fill = append(fill, "SELECT shelflife_unwatch('products')")
+		}
+		return execute(ctx, conn, slices.Concat(drop, fill, create, []string{"VACUUM ANALYZE", "CHECKPOINT"})...)
 	})
 	if err != nil {
-		return err
+		return "", err
 	}
-	return b.stack.CatchUp(ctx)
+	b.databases[database] = true
+	return database, b.stack.CatchUp(ctx)
 }
 
 func execute(ctx context.Context, conn *pgx.Conn, statements ...string) error {

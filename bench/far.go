@@ -14,23 +14,16 @@ import (
 	"example.com/shelflife/internal/testkit/rig"
 )
 
-// far measures misses, writes and warm reads again, with the servers across a network.
+// far measures warm reads again, with the servers across a network.
 func (b *bench) far(ctx context.Context) error {
-	return b.across(ctx, b.Latency, func() error {
-		if err := b.cold(ctx); err != nil {
+	for _, latency := range []time.Duration{time.Millisecond, 5 * time.Millisecond} {
+		if err := b.across(ctx, latency, func() error {
+			return b.compareReads(ctx, fmt.Sprint("Warm reads ", latency, " from the servers"), []contender{limit, goRedisCache, rueidisAside, guarded})
+		}); err != nil {
 			return err
 		}
-		field := b.field([]contender{guarded}, cacheAside)
-		turns, err := b.measureWrites(ctx, field, 1, catalogSize)
-		if err != nil {
-			return err
-		}
-		b.table("Writes", "", "One client, p50", "Over cache-aside")
-		for i, c := range field {
-			row(c.title(), ms(turns[i].p50), over(turns[i].p50, turns[0].p50))
-		}
-		return b.compareReads(ctx, b.field([]contender{goRedisCache, rueidisAside, guarded}, limit), []string{"zipf"})
-	})
+	}
+	return nil
 }
 
 // across runs use with a proxy in front of each server, whose round trip is as near to latency as it can be set.
@@ -38,7 +31,7 @@ func (b *bench) across(ctx context.Context, latency time.Duration, use func() er
 	// A proxy's short waits each hold a thread, which must not be taken from the load.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 8))
 	b.proxies = map[string]*rig.Proxy{}
-	defer func() { b.proxies, b.latency = nil, 0 }()
+	defer func() { b.proxies = nil }()
 	for addr, url := range map[string]string{
 		b.stack.Primary.Addr():          b.stack.Primary.URL(stack.Database),
 		b.stack.Replica.Addr():          b.stack.Replica.URL(stack.Database),
@@ -53,18 +46,18 @@ func (b *bench) across(ctx context.Context, latency time.Duration, use func() er
 	}
 
 	// The first try shows what the proxy and the server add of their own, and the second takes that off.
-	delay := latency
+	delay, measured := latency, time.Duration(0)
 	for range 2 {
 		for _, proxy := range b.proxies {
 			proxy.Delay(rig.Requests, delay, 0) // One wait overshoots less than two halves would.
 		}
 		var err error
-		if b.latency, err = b.ping(ctx); err != nil {
+		if measured, err = b.ping(ctx); err != nil {
 			return err
 		}
-		delay = max(0, delay-(b.latency-latency))
+		delay = max(0, delay-(measured-latency))
 	}
-	progress(fmt.Sprintf("asked for a round trip of %s; an idle PING takes %s", latency, ms(b.latency)))
+	progress(fmt.Sprintf("asked for a round trip of %s; an idle PING takes %s", latency, ms(measured)))
 	return use()
 }
 

@@ -15,123 +15,67 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"example.com/shelflife/migrations"
 )
 
 const feedColumns = "sku,name,description,category,price_minor,currency,stock"
 
-// imports compares an import with COPY of the same file, and then shows what one costs the instance
-// and its customers as the file grows.
+// imports compares an import with COPY of the same file into the same table, and then shows what one costs customers.
 func (b *bench) imports(ctx context.Context) error {
-	if err := b.importAgainstCopy(ctx); err != nil {
+	const onSale = 100 // Each catalog starts with about this many products.
+	feed, feedErr := b.writeFeed(b.Rows, 0)
+	repriced, repricedErr := b.writeFeed(b.Rows, 1)
+	database, err := b.catalog(ctx, onSale+1, true)
+	if err = errors.Join(err, feedErr, repricedErr); err != nil {
 		return err
 	}
-	b.table("An import beside sales, with the relay on", "New rows", "Took", "Peak resident memory", "A sale before, p50 and p99", "During", "Purges")
-	for _, rows := range b.Sizes {
-		if err := b.importBesideSales(ctx, rows); err != nil {
-			return err
-		}
+	copied, err := b.copyFeed(ctx, database, feed)
+	if err != nil {
+		return err
 	}
-	return nil
-}
 
-// importAgainstCopy gives each turn an empty catalog. COPY has the servers to itself, while the import also
-// checks the file, invalidates each row and is followed by the relay.
-func (b *bench) importAgainstCopy(ctx context.Context) error {
-	feed, err := b.writeFeed(b.Rows, 0)
-	if err != nil {
-		return err
-	}
-	repriced, err := b.writeFeed(b.Rows, 1)
-	if err != nil {
-		return err
-	}
-	var repeats, changes []turn
-	turns, err := b.interleave(2, func(i int) (first turn, err error) {
-		err = b.withEmptyCatalog(ctx, func(database string) error {
-			if i == 0 {
-				first.p50, err = b.copyFeed(ctx, database, feed)
+	return b.with(ctx, []setup{{contender: guarded, products: onSale + 2}, {contender: guarded, products: onSale}}, func(instances []instance) error {
+		table(fmt.Sprintf("A file of %d rows", b.Rows), "", "Took", "÷ COPY")
+		row("COPY", seconds(copied), "")
+		for _, step := range []struct {
+			title, feed, outcome string
+			target               float64
+		}{
+			{"An import", feed, "created", 1.67}, {"The same file again", feed, "unchanged", 0.34}, {"With every price changed", repriced, "updated", 1.48},
+		} {
+			took, err := importFeed(ctx, instances[0], step.feed, fmt.Sprintf(`"%s":%d,`, step.outcome, b.Rows))
+			if err != nil {
 				return err
 			}
-			return b.withRelay(ctx, database, func(in instance) error {
-				run := func(feed, outcome string) (t turn) {
-					if err == nil {
-						t.p50, err = importFeed(ctx, in, feed, fmt.Sprintf(`"%s":%d,`, outcome, b.Rows))
-					}
-					return t
-				}
-				first = run(feed, "created")
-				repeats = append(repeats, run(feed, "unchanged"))
-				changes = append(changes, run(repriced, "updated"))
-				return err
-			})
-		})
-		return first, err
-	})
-	if err != nil {
-		return err
-	}
-	took := func(t turn) time.Duration { return t.p50 }
-	copied, again, changed := turns[0].p50, median(repeats, took), median(changes, took)
-	b.table(fmt.Sprintf("%d new rows", b.Rows), "", "Took", "÷ COPY")
-	row("COPY", seconds(copied), ratio(copied, copied))
-	row("Import", seconds(turns[1].p50), ratio(turns[1].p50, copied))
-	row("The same file again", seconds(again), ratio(again, copied))
-	row("With every price changed", seconds(changed), ratio(changed, copied))
-	return nil
-}
+			row(step.title, seconds(took), decimal(ratio(took, copied)))
+			b.atMost(step.target, ratio(took, copied), step.title+" ÷ COPY")
+		}
 
-func (b *bench) importBesideSales(ctx context.Context, rows int) error {
-	feed, err := b.writeFeed(rows, 0)
-	if err != nil {
-		return err
-	}
-	const onSale = 100
-	return b.withEmptyCatalog(ctx, func(database string) error {
-		err := b.stack.Primary.Session(ctx, database, func(conn *pgx.Conn) error { return execute(ctx, conn, fmt.Sprint(insertProducts, onSale, ") AS n")) })
+		in := instances[1]
+		var imported atomic.Bool
+		sales := probe(load{clients: 1, length: b.spell() / 2, request: func(c *conn, _ int) error {
+			if err := c.restock(1 + c.random.IntN(onSale)); err != nil || !imported.Load() {
+				return err
+			}
+			return errDone
+		}})
+		before, err := sales.on(ctx, in)
 		if err != nil {
 			return err
 		}
-		return b.withRelay(ctx, database, func(in instance) error {
-			var imported atomic.Bool
-			var peak float64
-			repeat := func(length, pace time.Duration, request func(*conn) error) load {
-				return load{clients: 1, length: length, pace: pace, request: func(c *conn, _ int) error {
-					if err := request(c); err != nil || !imported.Load() {
-						return err
-					}
-					return errDone
-				}}
-			}
-			sell := func(c *conn) error {
-				_, err := c.do("POST", productPath(1+c.random.IntN(onSale))+"/stock-adjustments", `{"delta":1}`)
-				return err
-			}
-			watch := func(*conn) error {
-				resident, err := in.Metric(ctx, "process_resident_memory_bytes")
-				peak = max(peak, resident)
-				return err
-			}
-			before, salesErr := repeat(b.Turn, 20*time.Millisecond, sell).on(ctx, in)
-			purgesBefore, err := in.Metric(ctx, "shelflife_relay_purges_total")
-			if err = errors.Join(err, salesErr); err != nil {
-				return err
-			}
-			var during turn
-			var took time.Duration
-			err = together(repeat(time.Hour, 20*time.Millisecond, sell).job(ctx, &during, in), repeat(time.Hour, 100*time.Millisecond, watch).job(ctx, nil, in),
-				func() (err error) {
-					defer imported.Store(true)
-					took, err = importFeed(ctx, in, feed, fmt.Sprintf(`"created":%d,`, rows))
-					return err
-				})
-			purges, metricErr := in.Metric(ctx, "shelflife_relay_purges_total")
-			if err = errors.Join(err, metricErr); err == nil {
-				row(fmt.Sprint(rows), seconds(took), megabytes(peak), ms(before.p50)+", "+ms(before.p99), ms(during.p50)+", "+ms(during.p99), fmt.Sprint(purges-purgesBefore))
-			}
+		sales.length = time.Hour
+		var during turn
+		peak, err := peakMemory(ctx, in, sales.job(ctx, &during, in), func() error {
+			defer imported.Store(true)
+			_, err := importFeed(ctx, in, feed, fmt.Sprintf(`"created":%d,`, b.Rows))
 			return err
 		})
+		if err != nil {
+			return err
+		}
+		table("An import beside 50 sales a second", "Peak memory", "A sale before, p50", "During", "During, p99")
+		row(megabytes(peak), ms(before.p50), ms(during.p50), ms(during.p99))
+		b.atMost(1.8, ratio(during.p50, before.p50), "A sale during an import ÷ before it")
+		return nil
 	})
 }
 
@@ -149,40 +93,6 @@ func (b *bench) writeFeed(rows, markup int) (path string, err error) {
 		fmt.Fprintf(text, "FEED-%d,%s %s %.8s,%s,aisle-%d,%d,USD,100\n", n, materials[n%5], things[n%7], noise, strings.Repeat(noise, 10), n%50, n*7919%100_000+markup)
 	}
 	return file.Name(), errors.Join(text.Flush(), file.Close())
-}
-
-func (b *bench) withEmptyCatalog(ctx context.Context, use func(database string) error) error {
-	database := fmt.Sprint("import_", time.Now().UnixNano())
-	if err := b.stack.Primary.CreateDatabase(ctx, database); err != nil {
-		return err
-	}
-	if err := migrations.Up(ctx, b.stack.Primary.URL(database)); err != nil {
-		return err
-	}
-	if err := errors.Join(b.stack.CatchUp(ctx), use(database)); err != nil {
-		return err
-	}
-	// Else its vacuum would fall into the next turn.
-	return b.stack.Primary.Session(ctx, "postgres", func(conn *pgx.Conn) error {
-		return execute(ctx, conn, `SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = '`+database+`'`, "DROP DATABASE "+database)
-	})
-}
-
-// withRelay runs use on an instance whose relay has made its first purge.
-func (b *bench) withRelay(ctx context.Context, database string, use func(instance) error) error {
-	return b.with(ctx, []setup{{contender: guarded, database: database, env: []string{"SLOW_REQUEST=0"}}}, func(instances []instance) error {
-		in := instances[0]
-		_, err := load{clients: 1, length: time.Minute, pace: 20 * time.Millisecond, request: func(*conn, int) error {
-			if purges, err := in.Metric(ctx, "shelflife_relay_purges_total"); err != nil || purges == 0 {
-				return err
-			}
-			return errDone
-		}}.on(ctx, in)
-		if err != nil {
-			return err
-		}
-		return use(in)
-	})
 }
 
 func (b *bench) copyFeed(ctx context.Context, database, feed string) (took time.Duration, err error) {
@@ -223,5 +133,3 @@ func importFeed(ctx context.Context, in instance, feed, want string) (time.Durat
 	}
 	return time.Since(start), err
 }
-
-func seconds(d time.Duration) string { return fmt.Sprintf("%.1f s", d.Seconds()) }

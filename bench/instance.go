@@ -13,17 +13,17 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"slices"
+	"strings"
+	"syscall"
 	"time"
 
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/pattern"
-	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit/rig"
 )
 
 // serveCmd is one instance of the service. It is the server's own assembly, and for any contender
-// but guarded only the cache is another. It runs until its standard input closes.
+// but guarded only the cache is another. It runs until SIGTERM, or until its standard input closes.
 type serveCmd struct {
 	app.Config `embed:""`
 
@@ -32,11 +32,11 @@ type serveCmd struct {
 
 func (c *serveCmd) Run(ctx context.Context) error {
 	c.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	right := c.Contender.isGuarded()
+	right := c.Contender == guarded
 	if !right {
 		c.OpenCache = func(catalog *app.Catalog) (pattern.Cache, error) {
 			right = true
-			return c.Contender.open(ctx, catalog, c.RedisURL)
+			return c.Contender.open(ctx, catalog, c.Servers)
 		}
 	}
 	served, err := app.Start(ctx, c.Config)
@@ -51,9 +51,14 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		return err
 	}
 	go func() { _ = http.Serve(profiler, nil) }() // If it fails, so does the first request.
-	fmt.Printf("profiles at http://%s\nlistening on %s\n", profiler.Addr(), served.URL)
-	_, err = io.Copy(io.Discard, os.Stdin)
-	return err
+	fmt.Printf("profiles at http://%s/debug/pprof\nlistening on %s\n", profiler.Addr(), served.URL)
+
+	ctx, stop := context.WithCancel(ctx)
+	go func() {
+		defer stop()
+		_, _ = io.Copy(io.Discard, os.Stdin)
+	}()
+	return served.Wait(ctx)
 }
 
 // An instance is a running process of the service.
@@ -62,22 +67,13 @@ type instance struct {
 	process *rig.Process
 }
 
-var profilesAt = regexp.MustCompile(`profiles at (\S+)`)
-
-func (in instance) profiler() string {
-	return profilesAt.FindStringSubmatch(in.process.Log.String())[1]
-}
-
 // A setup is a contender and the servers that it uses.
 type setup struct {
 	contender contender
-	database  string // default: the catalog of catalogSize products
+	products  int // default: the small catalog
 	noReplica bool
-	env       []string
-	server    string // a build of cmd/server, to run in place of a contender
+	counted   bool // Postgres counts its statements on the primary.
 }
-
-func (s setup) prefix() string { return fmt.Sprint(s.contender, s.database, s.noReplica) }
 
 func setups(field []contender) (all []setup) {
 	for _, c := range field {
@@ -86,24 +82,32 @@ func setups(field []contender) (all []setup) {
 	return all
 }
 
+var (
+	profilesAt = regexp.MustCompile(`profiles at \S+`)
+	warning    = regexp.MustCompile(`.*level=(WARN|ERROR).*`)
+)
+
 func (b *bench) start(ctx context.Context, s setup) (instance, error) {
-	cmd := exec.Command(s.server, "serve")
-	database := cmp.Or(s.database, stack.Database)
-	env := []string{"LISTEN_ADDR=127.0.0.1:0", "DATABASE_URL=" + b.reach(b.stack.Primary.URL(database)), "REDIS_URL=" + b.reach(b.stack.Redis.URL())}
+	database, err := b.catalog(ctx, cmp.Or(s.products, b.small), s.contender == guarded)
+	if err != nil {
+		return instance{}, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return instance{}, err
+	}
+	primary := b.reach(b.stack.Primary.URL(database))
+	if s.counted {
+		primary += countStatements
+	}
+	cmd := exec.Command(self, "serve", string(s.contender))
+	cmd.Env = []string{
+		"LISTEN_ADDR=127.0.0.1:0", "DRAIN_DELAY=0s", "DATABASE_URL=" + primary, "REDIS_URL=" + b.reach(b.stack.Redis.URL()),
+		fmt.Sprintf("CACHE_PREFIX=%s:%s:%t", strings.ReplaceAll(string(s.contender), " ", "-"), database, s.noReplica),
+	}
 	if !s.noReplica {
-		env = append(env, "DATABASE_REPLICA_URL="+b.reach(b.stack.Replica.URL(database)))
+		cmd.Env = append(cmd.Env, "DATABASE_REPLICA_URL="+b.reach(b.stack.Replica.URL(database)))
 	}
-	if s.server == "" {
-		self, err := os.Executable()
-		if err != nil {
-			return instance{}, err
-		}
-		cmd, env = exec.Command(self, "serve", string(s.contender)), append(env, "CACHE_PREFIX="+s.prefix())
-	}
-	if lease := s.contender.lease(); lease != "" {
-		env = append(env, "NEAR_CACHE_TTL="+lease)
-	}
-	cmd.Env = slices.Concat(env, s.env)
 	process, err := rig.Start(cmd)
 	if err != nil {
 		return instance{}, err
@@ -115,14 +119,22 @@ func (b *bench) start(ctx context.Context, s setup) (instance, error) {
 		process.Kill()
 		return instance{}, err
 	}
-	in := instance{rig.NewClient(url, ""), process}
-	if b.Profiles && s.server == "" {
-		progress(fmt.Sprintf("%s: %s/debug/pprof", s.contender, in.profiler()))
+	if b.Profiles {
+		progress(fmt.Sprint(s.contender, " has ", profilesAt.FindString(process.Log.String())))
 	}
-	return in, nil
+	return instance{rig.NewClient(url, ""), process}, nil
 }
 
-var warning = regexp.MustCompile(`.*(level=|"level":")(WARN|ERROR).*`)
+// stop lets the instance give up its lease. A killed one would slow the next part's writes until it was evicted.
+func (in instance) stop() {
+	if in.process.Signal(syscall.SIGTERM) == nil {
+		select {
+		case <-in.process.Exited():
+		case <-time.After(3 * time.Second):
+		}
+	}
+	in.process.Kill()
+}
 
 // with runs use on an instance of each setup, starting from an empty Redis.
 func (b *bench) with(ctx context.Context, setups []setup, use func([]instance) error) error {
@@ -136,16 +148,36 @@ func (b *bench) with(ctx context.Context, setups []setup, use func([]instance) e
 			return err
 		}
 		defer func() {
-			in.process.Kill()
 			if first := warning.FindString(in.process.Log.String()); first != "" {
-				progress(fmt.Sprintf("%s warned: %.300s", cmp.Or(string(s.contender), "the server"), first))
+				progress(fmt.Sprintf("%s warned: %.300s", s.contender, first))
 			}
+			in.stop()
 		}()
 		instances[i] = in
+	}
+	if err := b.stack.CatchUp(ctx); err != nil {
+		return err
 	}
 	return use(instances)
 }
 
 func (b *bench) flushRedis(ctx context.Context) error {
 	return b.stack.Redis.Nodes()[0].Client().FlushAll(ctx).Err()
+}
+
+const residentMemory = "process_resident_memory_bytes"
+
+// peakMemory runs jobs together, and returns the instance's greatest resident size meanwhile.
+func peakMemory(ctx context.Context, in instance, jobs ...func() error) (peak float64, err error) {
+	done := make(chan error, 1)
+	go func() { done <- together(jobs...) }()
+	for {
+		resident, failed := in.Metric(ctx, residentMemory)
+		peak, err = max(peak, resident), cmp.Or(err, failed)
+		select {
+		case failed := <-done:
+			return peak, cmp.Or(failed, err)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
 }

@@ -25,10 +25,10 @@ type conn struct {
 	random *rand.Rand
 }
 
-// do takes any status but 200 for an error.
+// do takes any status but a success for an error.
 func (c *conn) do(method, path, body string) (rig.Response, error) {
 	answer, err := c.Do(method, path, body)
-	if err == nil && answer.Status != http.StatusOK {
+	if err == nil && answer.Status >= http.StatusMultipleChoices {
 		err = fmt.Errorf("%s %.100s: %d %s", method, path, answer.Status, answer.Body)
 	}
 	return answer, err
@@ -50,7 +50,12 @@ func batchPath(first int) string {
 	return "/products?ids=" + strings.Join(ids, ",")
 }
 
-const batchSize = 100
+const batchSize, connections = 100, 64
+
+func (c *conn) restock(id int) error {
+	_, err := c.do("POST", productPath(id)+"/stock-adjustments", `{"delta":1}`)
+	return err
+}
 
 func (c *conn) newPrice() string { return fmt.Sprintf(`{"price_minor":%d}`, c.random.IntN(100_000)) }
 
@@ -68,7 +73,6 @@ func (c *conn) judgedRead(judge *rig.Judge, id int) error {
 	return err
 }
 
-// judgedWrite holds later reads even to a deferred write, as the benchmark's servers are healthy.
 func (c *conn) judgedWrite(judge *rig.Judge, id int) error {
 	answer, err := c.reprice(id)
 	judge.Acknowledge(id, answer.Version())
@@ -88,6 +92,21 @@ type load struct {
 	limit   int           // on each client's requests; zero leaves the end to length
 	pace    time.Duration // between the starts of one client's requests; zero is at once
 	request func(c *conn, n int) error
+}
+
+// gets is a load of GETs.
+func gets(clients int, length time.Duration, path func(*rand.Rand) string) load {
+	return load{clients: clients, length: length, request: func(c *conn, _ int) error { return c.get(path(c.random)) }}
+}
+
+func always[T int | string](value T) func(*rand.Rand) T { return func(*rand.Rand) T { return value } }
+
+func between(first, last int) func(*rand.Rand) int {
+	return func(random *rand.Rand) int { return first + random.IntN(last-first+1) }
+}
+
+func pathOf(pick func(*rand.Rand) int) func(*rand.Rand) string {
+	return func(random *rand.Rand) string { return productPath(pick(random)) }
 }
 
 // errDone, from a request, ends its client early.
@@ -138,10 +157,13 @@ func (l load) on(ctx context.Context, instances ...instance) (turn, error) {
 	if err := group.Wait(); err != nil {
 		return turn{}, err
 	}
-	elapsed := time.Since(start)
-	all := slices.Concat(latencies...)
-	slices.Sort(all)
-	return turn{float64(len(all)) / elapsed.Seconds(), all[len(all)/2], all[len(all)*99/100]}, nil
+	return turnOf(time.Since(start), slices.Concat(latencies...)), nil
+}
+
+func turnOf(elapsed time.Duration, latencies []time.Duration) turn {
+	slices.Sort(latencies)
+	n := len(latencies)
+	return turn{float64(n) / elapsed.Seconds(), latencies[n/2], latencies[n*99/100]}
 }
 
 // together runs loads, or anything else, side by side.
@@ -193,4 +215,25 @@ func median[T float64 | time.Duration](turns []turn, figure func(turn) T) T {
 	}
 	slices.Sort(values)
 	return values[len(values)/2]
+}
+
+// repeat is a load of one client that is not HTTP.
+func repeat(length, pace time.Duration, do func(n int) error) (turn, error) {
+	var latencies []time.Duration
+	start := time.Now()
+	for n := 0; n == 0 || time.Since(start) < length; n++ {
+		sent := time.Now()
+		if err := do(n); err != nil {
+			return turn{}, err
+		}
+		latencies = append(latencies, time.Since(sent))
+		time.Sleep(pace - time.Since(sent))
+	}
+	return turnOf(time.Since(start), latencies), nil
+}
+
+// probe makes a load a light one, for timing what a bystander gets.
+func probe(l load) load {
+	l.pace = 20 * time.Millisecond
+	return l
 }

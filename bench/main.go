@@ -1,5 +1,5 @@
 // Command bench compares the guarded cache with its peers, for speed and for
-// staleness, on private servers. It prints the tables of docs/performance.md.
+// staleness, on private servers. It prints the figures of docs/performance.md.
 //
 // Each contender runs in a process of its own, behind the service's own HTTP
 // stack. They take turns in short rounds, and each figure is the median round,
@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -23,21 +24,28 @@ import (
 	"example.com/shelflife/internal/testkit/rig"
 )
 
+type part struct {
+	name    string
+	measure func(*bench, context.Context) error
+}
+
+var parts = []part{
+	{"reads", (*bench).reads}, {"far", (*bench).far}, {"mixed", (*bench).mixed}, {"stale", (*bench).stale},
+	{"cold", (*bench).cold}, {"writes", (*bench).writes}, {"herd", (*bench).herd}, {"polls", (*bench).polls},
+	{"get", (*bench).get}, {"watch", (*bench).watch}, {"fleet", (*bench).fleet},
+	{"pages", (*bench).pages}, {"overload", (*bench).overload}, {"import", (*bench).imports}, {"scale", (*bench).scale},
+}
+
 type runCmd struct {
-	Parts  []string      `arg:"" optional:"" enum:"${parts},kafka" default:"${parts}" help:"What to measure: ${enum}. Default: all but kafka, which needs Java."`
+	Parts  []string      `arg:"" optional:"" enum:"${parts}" default:"${parts}" help:"What to measure: ${enum}. Default: all."`
 	Rounds int           `default:"7" help:"Turns for each contender."`
-	Turn   time.Duration `default:"1s" help:"The length of a turn."`
+	Turn   time.Duration `default:"200ms" help:"The length of a turn."`
 
-	Only    []contender     `placeholder:"NAME" help:"Run these beside a part's baseline: postgres, cache-aside, go-zero, go-redis-cache, rueidisaside, guarded, or guarded@LEASE."`
-	Lease   []time.Duration `placeholder:"DURATION" help:"Run guarded with each of these leases, in place of the server's default."`
-	Work    []string        `enum:"hot,zipf,uniform" default:"hot,zipf,uniform" help:"The workloads of reads."`
-	Latency time.Duration   `default:"1ms" help:"The round trip to each server in far."`
-	Load    []string        `enum:"${loads}" default:"${loads}" help:"The loads of overload: ${enum}."`
-	Rows    int             `default:"50000" help:"The size of the file that import compares with COPY."`
-	Sizes   []int           `default:"50000,250000" help:"The sizes of the files that import runs beside sales."`
+	Products int `default:"1000000" help:"The largest catalog. The others are a tenth and a hundredth of it."`
+	Rows     int `default:"20000" help:"The size of the file in import."`
+	Hubs     int `default:"100" help:"The largest fleet."`
 
-	Chart    string `placeholder:"FILE" help:"Draw reads and stale as an SVG."`
-	Profiles bool   `help:"Print where each instance serves pprof."`
+	Profiles bool `help:"Print where each instance serves pprof."`
 }
 
 func main() {
@@ -48,37 +56,30 @@ func main() {
 		Run   runCmd   `cmd:"" default:"withargs" help:"Run the benchmarks."`
 		Serve serveCmd `cmd:"" hidden:""`
 	}
-	parsed := kong.Parse(&cli, kong.Name("bench"), kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{
-		"parts": "reads,mixed,stale,cold,writes,far,replica,storefront,overload,indexes,import,scale,memory",
-		"loads": "cold,batches,locked,lists,growth,stalled,crowd,purge,drain",
-	})
+	var names []string
+	for _, p := range parts {
+		names = append(names, p.name)
+	}
+	parsed := kong.Parse(&cli, kong.Name("bench"), kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{"parts": strings.Join(names, ",")})
 	parsed.FatalIfErrorf(parsed.Run())
 }
 
 // A bench is one run's servers and settings.
 type bench struct {
 	*runCmd
-	stack    *stack.Stack
-	dir      string
-	catalogs map[int]string // databases, by their number of products
-	chart    chart
+	stack *stack.Stack
+	dir   string
 
-	// While the servers are across a network: the proxies by their server's address, and the measured round trip.
+	small, medium int // the sizes of the catalogs below Products
+	databases     map[string]bool
+	// While the servers are across a network, proxies has one for each server's address.
 	proxies map[string]*rig.Proxy
-	latency time.Duration
+	targets [][]string
 }
 
 func (c *runCmd) Run(ctx context.Context) (err error) {
-	if c.Rounds < 1 || c.Rounds > 1000 || c.Turn <= 0 || c.Latency <= 0 {
-		return errors.New("--rounds must be from 1 to 1000, and --turn and --latency positive")
-	}
-	for _, name := range c.Only {
-		if err := name.check(); err != nil {
-			return err
-		}
-	}
-	if c.Chart != "" && (len(c.Only)+len(c.Lease) > 0 || !slices.Contains(c.Parts, "reads") || !slices.Contains(c.Parts, "stale")) {
-		return errors.New("--chart needs the parts reads and stale, with every contender")
+	if c.Rounds < 1 || c.Rounds > 100 || c.Turn <= 0 || c.Products < 20_000 || c.Rows < 1 || c.Hubs < 1 {
+		return errors.New("--rounds must be from 1 to 100, --products at least 20000, and --turn, --rows and --hubs positive")
 	}
 	dir, err := os.MkdirTemp("", "shelflife-bench-")
 	if err != nil {
@@ -86,35 +87,31 @@ func (c *runCmd) Run(ctx context.Context) (err error) {
 	}
 	defer os.RemoveAll(dir)
 
-	// With a folder, commits are flushed to disk. With unbounded slots, the
-	// relay's is temporary, and no contender inherits another's backlog.
+	// With a folder, commits are flushed to disk. Statements are counted only on connections that ask for it.
 	servers, err := stack.Start(ctx, stack.Options{Dir: dir, PostgresSettings: map[string]string{
-		"max_slot_wal_keep_size": "-1", "shared_buffers": "512MB",
+		"shared_buffers": "512MB", "max_wal_size": "4GB", "max_connections": fmt.Sprint(500 + 4*c.Hubs),
+		"shared_preload_libraries": "pg_stat_statements", "pg_stat_statements.track": "none",
 	}})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, servers.Close()) }()
 
-	b := &bench{runCmd: c, stack: servers, dir: dir, catalogs: map[int]string{catalogSize: stack.Database}}
-	if err := b.addCatalog(ctx, stack.Database, catalogSize); err != nil {
-		return err
-	}
-	parts := map[string]func(context.Context) error{
-		"reads": b.reads, "mixed": b.mixed, "stale": b.stale, "cold": b.cold, "writes": b.writes,
-		"far": b.far, "replica": b.replica, "storefront": b.storefront,
-		"overload": b.overload, "indexes": b.indexes, "import": b.imports, "scale": b.scale, "memory": b.memory, "kafka": b.kafka,
-	}
-	for _, part := range c.Parts {
-		progress("measuring " + part)
-		if err := parts[part](ctx); err != nil {
-			return fmt.Errorf("%s: %w", part, err)
+	b := &bench{runCmd: c, stack: servers, dir: dir, small: c.Products / 100, medium: c.Products / 10, databases: map[string]bool{}}
+	for _, p := range parts {
+		if slices.Contains(c.Parts, p.name) && ctx.Err() == nil {
+			progress("measuring " + p.name)
+			if failed := p.measure(b, ctx); failed != nil {
+				progress(fmt.Sprintf("%s failed: %v", p.name, failed))
+				err = errors.Join(err, fmt.Errorf("%s: %w", p.name, failed))
+			}
 		}
 	}
-	if c.Chart == "" {
-		return nil
-	}
-	return b.chart.save(c.Chart)
+	b.printTargets()
+	return errors.Join(err, ctx.Err())
 }
+
+// spell is how long a load lasts that is not taken in turns.
+func (b *bench) spell() time.Duration { return 2 * time.Duration(b.Rounds) * b.Turn }
 
 func progress(message string) { fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), message) }

@@ -5,7 +5,7 @@ import (
 	"database/sql"
 	"encoding/binary"
 	"encoding/json"
-	"time"
+	"unsafe"
 
 	rediscache "github.com/go-redis/cache/v9"
 	"github.com/redis/go-redis/v9"
@@ -50,10 +50,9 @@ func openGoZero(url, prefix string, load readOne) (plain, error) {
 	}, nil
 }
 
-// openGoRedisCache has a local tier with the one-minute life that the library's
-// example gives it, and room for the whole catalog.
+// openGoRedisCache has a local tier with room for the whole catalog.
 func openGoRedisCache(client redis.UniversalClient, prefix string, load readOne) plain {
-	tiers := rediscache.New(&rediscache.Options{Redis: client, LocalCache: rediscache.NewTinyLFU(2*catalogSize, time.Minute)})
+	tiers := rediscache.New(&rediscache.Options{Redis: client, LocalCache: rediscache.NewTinyLFU(100_000, ttl)})
 	return plain{
 		read: func(ctx context.Context, key string) (pattern.Row, error) {
 			var value stored
@@ -70,11 +69,7 @@ func openGoRedisCache(client redis.UniversalClient, prefix string, load readOne)
 // openRueidisAside has Redis push invalidations to a local tier, at the library's defaults. It stores
 // strings, so the version goes in front of the response.
 func openRueidisAside(url, prefix string, load readOne) (plain, error) {
-	options, err := rueidis.ParseURL(url)
-	if err != nil {
-		return plain{}, err
-	}
-	client, err := rueidisaside.NewClient(rueidisaside.ClientOption{ClientOption: options})
+	client, err := dialRueidisAside(url)
 	if err != nil {
 		return plain{}, err
 	}
@@ -87,9 +82,17 @@ func openRueidisAside(url, prefix string, load readOne) (plain, error) {
 			if err != nil {
 				return pattern.Row{}, err
 			}
-			value := []byte(text)
+			value := unsafe.Slice(unsafe.StringData(text), len(text)) // Guarded pays for no copy either.
 			return pattern.Row{Key: key, Version: int64(binary.BigEndian.Uint64(value)), Data: value[8:]}, nil
 		},
 		remove: func(ctx context.Context, key string) error { return client.Del(ctx, prefix+key) },
 	}, nil
+}
+
+func dialRueidisAside(url string) (rueidisaside.CacheAsideClient, error) {
+	options, err := rueidis.ParseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	return rueidisaside.NewClient(rueidisaside.ClientOption{ClientOption: options})
 }
