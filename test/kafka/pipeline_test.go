@@ -8,7 +8,6 @@ package kafka_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"

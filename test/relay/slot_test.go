@@ -19,7 +19,8 @@ import (
 func TestATakeoverPurgesAndTheLastRelayLeavesNoSlot(t *testing.T) {
 	t.Parallel()
 	l := listenToProducts(t)
-	holder, standby := l.instance, l.start(relay.Standby)
+	holder := l.instance
+	standby := l.start(relay.Standby)
 	if n := standby.relay.Status().Purges[relay.Unhealthy]; n != 0 {
 		t.Errorf("starting beside a healthy relay brought %d purges", n)
 	}
