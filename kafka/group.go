@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,11 +107,11 @@ func (b failover) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.Gr
 }
 
 func (failover) Balance(group *kgo.ConsumerBalancer, partitions map[string]int32) kgo.IntoSyncAssignment {
-	var claims []int
+	var holds []bool
 	group.EachMember(func(_ *kmsg.JoinGroupResponseMember, metadata *kmsg.ConsumerMemberMetadata) {
-		claims = append(claims, cmp.Compare(len(metadata.UserData), 0))
+		holds = append(holds, len(metadata.UserData) > 0)
 	})
-	holder, metadata := group.MemberAt(max(slices.Index(claims, 1), 0))
+	holder, metadata := group.MemberAt(max(slices.Index(holds, true), 0))
 	plan := group.NewPlan()
 	for _, topic := range metadata.Topics {
 		for number := range partitions[topic] {

@@ -8,8 +8,8 @@
 //
 // Every instance joins one consumer group, in which one member gets all the partitions and the
 // others stand by. It commits an offset only after the event has reached the cache.
-// Invalidations commute and can be repeated, so order and
-// duplicates do no harm. Whatever it cannot read, or finds missing, is a purge.
+// Invalidations commute and can be repeated, so order and duplicates do no harm.
+// Whatever it cannot read, or finds missing, is a purge.
 package kafka
 
 import (

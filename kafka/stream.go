@@ -44,7 +44,7 @@ type stream struct {
 
 // Stream waits for the group's decision, and relays while this instance has the partitions.
 func (f *feed) Stream(ctx context.Context, deliver func(context.Context, relay.Batch) error) error {
-	m, err := f.bid(ctx)
+	m, err := f.awaitAssignment(ctx)
 	if err == nil {
 		err = f.hold(ctx, m, deliver)
 	}
@@ -54,7 +54,7 @@ func (f *feed) Stream(ctx context.Context, deliver func(context.Context, relay.B
 	return explain(err)
 }
 
-func (f *feed) bid(ctx context.Context) (*member, error) {
+func (f *feed) awaitAssignment(ctx context.Context) (*member, error) {
 	m := f.member.Load()
 	if m == nil {
 		asking, cancel := context.WithTimeout(ctx, requestTimeout)

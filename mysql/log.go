@@ -99,7 +99,9 @@ func appendIn(ctx context.Context, tx *sql.Tx, changed []changes.Dependency) err
 		for i, dependency := range some {
 			rows[i] = fmt.Sprintf("(%d, %d, utc_timestamp())", txn, dependency)
 		}
-		if _, err := tx.ExecContext(ctx, `INSERT INTO shelflife_log VALUES `+strings.Join(rows, ", ")); err != nil {
+		// A restore may have set the clock back and left later rows, which must not fail a write.
+		insert := `INSERT INTO shelflife_log VALUES ` + strings.Join(rows, ", ") + ` ON DUPLICATE KEY UPDATE written = utc_timestamp()`
+		if _, err := tx.ExecContext(ctx, insert); err != nil {
 			return fmt.Errorf("mysql: append to the log: %w", err)
 		}
 	}
@@ -114,9 +116,10 @@ func (l *Log) Purge(ctx context.Context) error {
 // Prune implements changes.Log.
 func (l *Log) Prune(ctx context.Context, keep time.Duration) error {
 	var last uint64
-	err := l.db.QueryRowContext(ctx, `SELECT greatest(
+	err := l.db.QueryRowContext(ctx, `SELECT least(clock - 1, greatest(
 		coalesce((SELECT max(txn) FROM shelflife_log WHERE written <= utc_timestamp() - INTERVAL ? SECOND), 0),
-		coalesce((SELECT txn FROM shelflife_log ORDER BY txn DESC LIMIT 1 OFFSET ?), 0))`, int64(keep.Seconds()), maxRows).Scan(&last)
+		coalesce((SELECT txn FROM shelflife_log ORDER BY txn DESC LIMIT 1 OFFSET ?), 0)))
+		FROM shelflife_clock`, int64(keep.Seconds()), maxRows).Scan(&last)
 	if err != nil || last == 0 {
 		return err
 	}

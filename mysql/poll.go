@@ -88,7 +88,7 @@ func (l *Log) read(ctx context.Context, era, since uint64) (poll changes.Poll, e
 
 	if poll.Since < poll.Snapshot.Next {
 		poll.Changes, err = query(ctx, tx, func(rows *sql.Rows, c *changes.Change) error { return rows.Scan(&c.Transaction, &c.Dependency) },
-			fmt.Sprintf(`SELECT txn, dependency FROM shelflife_log WHERE txn >= %d ORDER BY txn LIMIT %d`, poll.Since, maxRows+1))
+			fmt.Sprintf(`SELECT txn, dependency FROM shelflife_log WHERE txn >= %d AND txn < %d ORDER BY txn LIMIT %d`, poll.Since, poll.Snapshot.Next, maxRows+1))
 		if err != nil {
 			return poll, err
 		} else if len(poll.Changes) > maxRows {

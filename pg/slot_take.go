@@ -74,7 +74,7 @@ func (f *slotFeed) connectForReplication(ctx context.Context) (*pgconn.PgConn, e
 
 // A pooler refuses settings that come with the connection, and makes up the process id, hence this query.
 // wal_sender_timeout is how long a frozen holder keeps the slot, and idle_session_timeout how long a frozen
-// bidder keeps the lock. The formats give a key's columns one spelling, whatever the server's defaults.
+// instance keeps the lock. The formats give a key's columns one spelling, whatever the server's defaults.
 const slotSessionSQL = `
 	SET wal_sender_timeout = '5s'; SET idle_session_timeout = '40s'; SET lock_timeout = %d; SET statement_timeout = 0;
 	SET client_encoding = 'UTF8'; SET DateStyle = 'ISO'; SET TimeZone = 'UTC'; SET bytea_output = 'hex';

@@ -189,6 +189,22 @@ func TestMySQLPollsGiveEachChangeOnce(t *testing.T) {
 	}
 }
 
+func TestMySQLRowsAheadOfARestoredClockHideNoChange(t *testing.T) {
+	t.Parallel()
+	m := newMaria(t)
+	log := m.log()
+	for range 5 {
+		m.OK(log.Append(t.Context(), []changes.Dependency{7}))
+	}
+	m.exec(`UPDATE shelflife_clock SET clock = 2`)
+	m.OK(log.Prune(t.Context(), 0))
+	before := m.poll(log, changes.Poll{})
+	m.OK(log.Append(t.Context(), []changes.Dependency{7}))
+	if got := m.poll(log, before); got.Since != 2 || !slices.Equal(got.Changes, []changes.Change{{Transaction: 2, Dependency: 7}}) {
+		t.Errorf("the poll gave %v since %d", got.Changes, got.Since)
+	}
+}
+
 func TestMySQLMembers(t *testing.T) {
 	t.Parallel()
 	m := newMaria(t)
