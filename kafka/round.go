@@ -46,7 +46,7 @@ func (s *stream) deliverRecords(ctx context.Context, fetches kgo.Fetches) error 
 		if e.Err != nil {
 			e.Err = fmt.Errorf("%s at offset %d: %w", p, record.Offset, e.Err)
 		}
-		if s.origin != nil {
+		if s.origin != nil && !s.heartbeatForbidden.Load() { // Without heartbeats, the delay is that of the newest event.
 			e.at = s.heartbeats.hear(&e)
 		}
 		r.through = max(r.through, e.at)
