@@ -37,11 +37,15 @@ DO $$ BEGIN
         lease_ns bigint NOT NULL,
         mark     text   NOT NULL DEFAULT ''
     );
-    -- The tables, views, functions and enums that cached values rest on, and what to log when one is altered.
+    -- What cached values rest on, and what to log when it is altered. A row is for a table, a view, a function,
+    -- an enum or a role. With the object 0, it is for whatever has one name in one schema, now or later.
     CREATE UNLOGGED TABLE shelflife_schema (
-        object      oid      PRIMARY KEY,
+        object      oid,
+        in_schema   name,
+        name        name,
         wholes      bigint[] NOT NULL,
-        fingerprint bigint
+        fingerprint bigint,
+        PRIMARY KEY (object, in_schema, name)
     );
 END $$;
 
@@ -53,36 +57,56 @@ $$;
 
 -- Hashes the catalog rows behind each object. Any change to a row gives it a new xmin, even one that is undone
 -- before the next poll. The catalogs are read directly, since helpers such as pg_partition_tree wait for table locks.
-CREATE OR REPLACE FUNCTION shelflife_fingerprints() RETURNS TABLE (object oid, wholes bigint[], recorded bigint, actual bigint)
-LANGUAGE sql STABLE AS $$
-    SELECT s.object, s.wholes, s.fingerprint, f.actual
+-- The stamp also differs after a change that was logged and then undone, such as a table created and dropped.
+CREATE OR REPLACE FUNCTION shelflife_fingerprints()
+RETURNS TABLE (object oid, in_schema name, name name, wholes bigint[], recorded bigint, actual bigint, stamp bigint) LANGUAGE sql STABLE AS $$
+    SELECT s.object, s.in_schema, s.name, s.wholes, s.fingerprint, f.actual, f.actual + hashtext(s.xmin::text)
     FROM shelflife_schema s, LATERAL (
         SELECT coalesce(sum(hashtext(part)), 0) FROM (
-            SELECT concat_ws(' ', xmin, relfilenode, relnamespace::regnamespace) FROM pg_class WHERE oid = s.object
-            UNION ALL SELECT xmin::text FROM pg_attribute WHERE attrelid = s.object AND attnum > 0
-            UNION ALL SELECT concat_ws(' ', t.xmin, (SELECT p.xmin FROM pg_proc p WHERE p.oid = tgfoid)) FROM pg_trigger t
-                      WHERE tgrelid = s.object AND tgname >= 'shelflife' AND tgname < 'shelfliff'
-            UNION ALL SELECT xmin::text FROM pg_index WHERE indrelid = s.object AND indisunique -- Plans leave out joins by these.
-            UNION ALL SELECT xmin::text FROM pg_inherits WHERE inhparent = s.object
-            UNION ALL SELECT xmin::text FROM pg_rewrite WHERE ev_class = s.object
-            UNION ALL SELECT xmin::text FROM pg_policy WHERE polrelid = s.object
-            UNION ALL SELECT xmin::text FROM pg_proc WHERE oid = s.object
-            UNION ALL SELECT xmin::text FROM pg_enum WHERE enumtypid = s.object
+            SELECT * FROM (
+                SELECT concat_ws(' ', xmin, relfilenode, relnamespace::regnamespace) FROM pg_class WHERE oid = s.object
+                UNION ALL SELECT xmin::text FROM pg_attribute WHERE attrelid = s.object AND attnum > 0
+                UNION ALL SELECT concat_ws(' ', t.xmin, (SELECT p.xmin FROM pg_proc p WHERE p.oid = tgfoid)) FROM pg_trigger t
+                          WHERE tgrelid = s.object AND tgname >= 'shelflife' AND tgname < 'shelfliff'
+                UNION ALL SELECT xmin::text FROM pg_index WHERE indrelid = s.object AND indisunique -- Plans leave out joins by these.
+                UNION ALL SELECT xmin::text FROM pg_inherits WHERE inhparent = s.object
+                UNION ALL SELECT xmin::text FROM pg_rewrite WHERE ev_class = s.object
+                UNION ALL SELECT xmin::text FROM pg_policy WHERE polrelid = s.object
+                UNION ALL SELECT xmin::text FROM pg_proc WHERE oid = s.object
+                UNION ALL SELECT xmin::text FROM pg_enum WHERE enumtypid = s.object
+                UNION ALL SELECT xmin::text FROM pg_auth_members WHERE member = s.object
+                -- Only a superuser may read a role's xmin. Every statement has a role, so new operators and casts count here too.
+                UNION ALL SELECT concat_ws(' ', rolname, rolsuper, rolinherit, rolbypassrls,
+                              oid = (SELECT datdba FROM pg_database WHERE datname = current_database()),
+                              (SELECT max(oid) FROM pg_operator), (SELECT max(oid) FROM pg_cast)) FROM pg_roles WHERE oid = s.object
+            ) AS of_object WHERE s.object <> 0
+            UNION ALL -- Each table and view has a type of its name.
+            SELECT concat_ws(' ', named.oid, n.xmin) FROM pg_namespace n, LATERAL (
+                SELECT oid FROM pg_type WHERE typname = s.name AND typnamespace = n.oid
+                UNION ALL SELECT oid FROM pg_proc WHERE proname = s.name AND pronamespace = n.oid) AS named
+            WHERE s.object = 0 AND nspname = s.in_schema
         ) AS parts (part)
     ) AS f (actual)
 $$;
 
--- Has polls fingerprint these objects from now on, and returns the sum of all fingerprints.
-CREATE OR REPLACE FUNCTION shelflife_track(objects oid[], their_wholes bigint[]) RETURNS bigint LANGUAGE plpgsql SET jit = off AS $$
+-- Has polls fingerprint these objects from now on, and returns the sum of all stamps.
+CREATE OR REPLACE FUNCTION shelflife_track(objects oid[], their_wholes bigint[], schemas name[] DEFAULT '{}', names name[] DEFAULT '{}')
+RETURNS bigint LANGUAGE plpgsql SET jit = off AS $$
 BEGIN
-    INSERT INTO shelflife_schema AS s (object, wholes)
-    SELECT given.object, array_agg(DISTINCT whole) FROM unnest(objects, their_wholes) AS given (object, whole)
-    WHERE NOT EXISTS (SELECT FROM shelflife_schema known WHERE known.object = given.object AND whole = ANY (known.wholes))
-    GROUP BY 1 ORDER BY 1
-    ON CONFLICT (object) DO UPDATE SET wholes = s.wholes || excluded.wholes;
+    INSERT INTO shelflife_schema AS s (object, in_schema, name, wholes)
+    SELECT object, in_schema, name, array_agg(DISTINCT whole)
+    FROM (SELECT o, w, coalesce(i, ''), coalesce(n, '') FROM unnest(objects, their_wholes, schemas, names) AS u (o, w, i, n)) AS given (object, whole, in_schema, name)
+    WHERE NOT EXISTS (
+        SELECT FROM shelflife_schema known
+        WHERE (known.object, known.in_schema, known.name) = (given.object, given.in_schema, given.name) AND whole = ANY (known.wholes))
+    GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
+    ON CONFLICT (object, in_schema, name) DO UPDATE SET wholes = s.wholes || excluded.wholes;
 
-    UPDATE shelflife_schema s SET fingerprint = f.actual FROM shelflife_fingerprints() f WHERE s.fingerprint IS NULL AND f.object = s.object;
-    RETURN (SELECT coalesce(sum(actual), 0) FROM shelflife_fingerprints());
+    IF FOUND THEN
+        UPDATE shelflife_schema s SET fingerprint = f.actual FROM shelflife_fingerprints() f
+        WHERE s.fingerprint IS NULL AND (f.object, f.in_schema, f.name) = (s.object, s.in_schema, s.name);
+    END IF;
+    RETURN (SELECT coalesce(sum(stamp), 0) FROM shelflife_fingerprints());
 END $$;
 
 -- Tracks every watched table, with its partitions and children.
@@ -103,9 +127,9 @@ CREATE OR REPLACE FUNCTION shelflife_log_schema_changes() RETURNS void LANGUAGE 
 BEGIN
     WITH altered AS (
         UPDATE shelflife_schema s SET fingerprint = f.actual FROM shelflife_fingerprints() f
-        WHERE f.object = s.object AND f.actual <> s.fingerprint RETURNING s.wholes)
+        WHERE (f.object, f.in_schema, f.name) = (s.object, s.in_schema, s.name) AND f.actual <> s.fingerprint RETURNING s.wholes)
     INSERT INTO shelflife_log (dependencies) SELECT wholes FROM altered;
-    DELETE FROM shelflife_schema WHERE fingerprint = 0; -- dropped
+    DELETE FROM shelflife_schema WHERE fingerprint = 0 AND object <> 0; -- dropped
     PERFORM shelflife_track_watched();
 END $$;
 
@@ -156,7 +180,7 @@ BEGIN
             WHERE e.nonce = known_era LIMIT most
         ) AS limited
     ) AS l,
-    (SELECT coalesce(sum(f.actual) FILTER (WHERE nth = 1), 0)::bigint, array_agg(whole) FILTER (WHERE f.actual <> f.recorded)
+    (SELECT coalesce(sum(f.stamp) FILTER (WHERE nth = 1), 0)::bigint, array_agg(whole) FILTER (WHERE f.actual <> f.recorded)
      FROM shelflife_fingerprints() f, unnest(f.wholes) WITH ORDINALITY AS w (whole, nth)) AS s,
     (SELECT array_agg(name), array_agg(lease_ns), array_agg(mark) FROM shelflife_members) AS m
     WHERE e.server = (SELECT here FROM shelflife_server() AS here);

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -19,6 +20,8 @@ const (
 	mostAnalyses = 4096
 	// retryUncached is when a statement that is not cached gets another look. Its cause may be something that no poll fingerprints.
 	retryUncached = 10 * time.Second
+	// analysisTries allows for other statements, whose first analysis also changes the schema's fingerprint.
+	analysisTries = 8
 
 	identitySQL = `current_user::text, current_schemas(false)::text`
 )
@@ -26,13 +29,30 @@ const (
 // identity is what gives a statement's names and policies their meaning.
 type identity struct{ role, searchPath string }
 
-// An analysis holds for the era and the schema of one view of the log.
+// An analysis holds for one era and one schema.
 type analysis struct {
 	*statement.Analysis
 	identity
+	schema uint64
+	// clock is that of the view for which it was made, whose schema may be an earlier one.
+	clock  uint64
 	madeAt time.Time
-	// primaryOnly says that the schema has moved on since that view. A replica may not have the one that was analysed.
-	primaryOnly bool
+	// refuted says that a connection has shown another identity.
+	refuted atomic.Bool
+}
+
+func (a *analysis) serves(view cache.View) bool {
+	return a != nil && !a.refuted.Load() && (a.schema == view.Schema || view.Clock() <= a.clock) &&
+		(a.Uncached == "" || time.Since(a.madeAt) < retryUncached)
+}
+
+// mark names the schema in the statement's text, so that each connection prepares it anew after a change.
+// Postgres itself would keep a prepared statement on a table whose name another has taken, or under a role's former rights.
+func (a *analysis) mark(sql string) string {
+	if a.Uncached != "" {
+		return sql // It may be the name of a prepared statement.
+	}
+	return fmt.Sprintf("%s\n/* schema %x */", sql, a.schema)
 }
 
 // analyses remembers each statement's analysis.
@@ -52,7 +72,7 @@ func (db *DB) analyse(ctx context.Context, view cache.View, sql string) (*analys
 	all.mu.RLock()
 	a := all.made[key]
 	all.mu.RUnlock()
-	if a != nil && (a.Uncached == "" || time.Since(a.madeAt) < retryUncached) {
+	if a.serves(view) {
 		return a, nil
 	}
 
@@ -61,7 +81,7 @@ func (db *DB) analyse(ctx context.Context, view cache.View, sql string) (*analys
 		defer cancel()
 		var a *analysis
 		err := db.onPrimary.AcquireFunc(ctx, func(conn *pgxpool.Conn) (err error) {
-			a, err = analyseAndTrack(ctx, conn.Conn(), key)
+			a, err = analyseAndTrack(ctx, conn.Conn(), view, sql)
 			return err
 		})
 		if err != nil {
@@ -72,10 +92,10 @@ func (db *DB) analyse(ctx context.Context, view cache.View, sql string) (*analys
 		}
 		all.mu.Lock()
 		defer all.mu.Unlock()
-		if all.made == nil || len(all.made) == mostAnalyses {
+		if all.made == nil || len(all.made) >= mostAnalyses {
 			all.made = map[analysisKey]*analysis{}
 		}
-		all.made[key] = a
+		all.made[key], all.made[analysisKey{view.Era, a.schema, sql}] = a, a
 		return a, nil
 	})
 	select {
@@ -89,29 +109,36 @@ func (db *DB) analyse(ctx context.Context, view cache.View, sql string) (*analys
 
 // analyseAndTrack has polls fingerprint what the statement rests on. An object could be altered between
 // its analysis and its first fingerprint, so it repeats both until the schema is the same before and after.
-func analyseAndTrack(ctx context.Context, conn *pgx.Conn, key analysisKey) (*analysis, error) {
-	a, before := &analysis{madeAt: time.Now()}, key.schema
-	for range 4 {
-		var err error
-		if a.Analysis, err = statement.Analyse(ctx, conn, key.sql); err != nil {
+func analyseAndTrack(ctx context.Context, conn *pgx.Conn, view cache.View, sql string) (a *analysis, err error) {
+	a = &analysis{schema: view.Schema, clock: view.Clock(), madeAt: time.Now()}
+	for range analysisTries {
+		if a.Analysis, err = statement.Analyse(ctx, conn, sql); err != nil {
 			return nil, err
 		}
-		objects, wholes := make([]int64, len(a.Objects)), make([]int64, len(a.Objects))
-		for i, object := range a.Objects {
-			objects[i], wholes[i] = int64(object.OID), int64(object.Whole)
+		before := a.schema
+		if err := a.track(ctx, conn); err != nil || a.schema == before {
+			return a, err
 		}
-		var after int64
-		err = readCommitted(ctx, conn, func(batch *pgx.Batch) {
-			batch.Queue(`SELECT shelflife_track($1::bigint[]::oid[], $2::bigint[]), `+identitySQL, objects, wholes).
-				QueryRow(func(row pgx.Row) error { return row.Scan(&after, &a.role, &a.searchPath) })
-		})
-		if err != nil || uint64(after) == before {
-			return a, explainLog(err)
-		}
-		a.primaryOnly, before = true, uint64(after)
 	}
 	a.Uncached = "the schema kept changing while the statement was analysed"
 	return a, nil
+}
+
+// track also notes the schema and the identity as they are now.
+func (a *analysis) track(ctx context.Context, conn *pgx.Conn) error {
+	var oids, wholes []int64
+	var schemas, names []string
+	for _, o := range a.Objects {
+		oids, wholes = append(oids, int64(o.OID)), append(wholes, int64(o.Whole))
+		schemas, names = append(schemas, o.Schema), append(names, o.Name)
+	}
+	var schema int64
+	err := readCommitted(ctx, conn, func(batch *pgx.Batch) {
+		batch.Queue(`SELECT shelflife_track($1::bigint[]::oid[], $2::bigint[], $3::text[]::name[], $4::text[]::name[]), `+identitySQL, oids, wholes, schemas, names).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&schema, &a.role, &a.searchPath) })
+	})
+	a.schema = uint64(schema)
+	return explainLog(err)
 }
 
 // with returns what the statement depends on when it runs with these arguments.

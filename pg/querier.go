@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -36,21 +37,23 @@ type querier struct {
 
 // Exec is like pgx's.
 func (q querier) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
-	p, release, err := q.open(ctx, batchOf(sql, args))
+	batch := batchOf(sql, args)
+	p, release, err := q.open(ctx, batch)
 	if err != nil {
 		return pgconn.CommandTag{}, err
 	}
-	tag, err := p.Exec(ctx, sql, args...)
+	tag, err := p.Exec(ctx, batch.QueuedQueries[0].SQL, args...)
 	return tag, release(err)
 }
 
 // Query is like pgx's.
 func (q querier) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	p, release, err := q.open(ctx, batchOf(sql, args))
+	batch := batchOf(sql, args)
+	p, release, err := q.open(ctx, batch)
 	if err != nil {
 		return failedBatch{err}.Query()
 	}
-	rows, err := p.Query(ctx, sql, args...)
+	rows, err := p.Query(ctx, batch.QueuedQueries[0].SQL, args...)
 	if err != nil {
 		rows.Close()
 		return rows, release(err)
@@ -66,6 +69,7 @@ func (q querier) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row 
 
 // SendBatch is like pgx's.
 func (q querier) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
+	batch = &pgx.Batch{QueuedQueries: slices.Clone(batch.QueuedQueries)}
 	p, release, err := q.open(ctx, batch)
 	if err != nil {
 		return failedBatch{err}
@@ -142,12 +146,12 @@ func (s *session) acquire(ctx context.Context) (_ *pgxpool.Conn, leave func(), e
 	return conn, leave, err
 }
 
-// report tells the cache what each statement depends on.
+// report tells the cache what each statement depends on, and replaces it in the batch by a marked copy.
 func (q querier) report(ctx context.Context, batch *pgx.Batch) (analyses []*analysis, err error) {
 	if q.scope.Load == nil || q.scope.Server == cache.Unverified {
 		return nil, nil
 	}
-	for _, queued := range batch.QueuedQueries {
+	for i, queued := range batch.QueuedQueries {
 		sql, args, err := asSent(ctx, queued.SQL, queued.Arguments)
 		if err != nil {
 			return nil, err
@@ -156,10 +160,12 @@ func (q querier) report(ctx context.Context, batch *pgx.Batch) (analyses []*anal
 		if err != nil {
 			return nil, fmt.Errorf("pg: find what a statement depends on: %w", err)
 		}
-		if q.source == Replica && (a.primaryOnly || a.Uncached != "") {
+		// If the schema has moved on since the last poll, the replica may not have the one that was analysed.
+		if q.source == Replica && (a.schema != q.scope.Began.Schema || a.Uncached != "") {
 			return nil, q.blame(errUsePrimary)
 		}
 		q.scope.Ran(a.with(sql, args))
+		batch.QueuedQueries[i] = &pgx.QueuedQuery{SQL: a.mark(queued.SQL), Arguments: queued.Arguments, Fn: queued.Fn}
 		analyses = append(analyses, a)
 	}
 	return analyses, nil
@@ -188,13 +194,8 @@ func asSent(ctx context.Context, sql string, args []any) (string, []any, error) 
 // own, under READ COMMITTED, because a snapshot is taken before the position is evaluated.
 func (q querier) queueCheck(batch *pgx.Batch, analyses []*analysis) {
 	var who identity
-	differs := func() bool {
-		for _, a := range analyses {
-			if a.searchPath != who.searchPath || a.RoleBound && a.role != who.role {
-				return true
-			}
-		}
-		return false
+	differs := func(a *analysis) bool {
+		return a.searchPath != who.searchPath || a.RoleBound && a.role != who.role
 	}
 	switch q.source {
 	case Replica:
@@ -203,7 +204,7 @@ func (q querier) queueCheck(batch *pgx.Batch, analyses []*analysis) {
 			if err := row.Scan(&at.System, &at.Timeline, &at.LSN, &who.role, &who.searchPath); err != nil {
 				return err
 			}
-			if differs() {
+			if slices.ContainsFunc(analyses, differs) {
 				return ReplicaFailed
 			}
 			q.mu.Lock()
@@ -214,12 +215,20 @@ func (q querier) queueCheck(batch *pgx.Batch, analyses []*analysis) {
 	case Primary:
 		batch.Queue(`SELECT shelflife_current_era(), ` + identitySQL).QueryRow(func(row pgx.Row) error {
 			var era int64
-			err := row.Scan(&era, &who.role, &who.searchPath)
+			if err := row.Scan(&era, &who.role, &who.searchPath); err != nil || q.scope.Load == nil {
+				return explainLog(err)
+			}
 			// The value is still right for the reads that wait for it, but its version or its analysis does not fit.
-			if err == nil && q.scope.Load != nil && (uint64(era) != q.scope.Began.Era || differs()) {
+			if uint64(era) != q.scope.Began.Era {
 				q.scope.Missed()
 			}
-			return explainLog(err)
+			for _, a := range analyses {
+				if differs(a) {
+					a.refuted.Store(true)
+					q.scope.Missed()
+				}
+			}
+			return nil
 		})
 	default:
 	}

@@ -21,6 +21,7 @@ type reach struct {
 	names     set // every name
 	stored    set // those in views, policies and functions
 	called    set // those before a parenthesis
+	resolved  set // those of the relations, functions and types that were found
 	typeNames set
 	types     []reachedType
 }
@@ -48,7 +49,7 @@ var (
 )
 
 func (s *session) reach(ctx context.Context, sql string, relations []relation, types []uint32) (*reach, error) {
-	r := &reach{names: set{}, stored: set{}, called: set{}, typeNames: set{}}
+	r := &reach{names: set{}, stored: set{}, called: set{}, resolved: set{}, typeNames: set{}}
 	if s.conn.PgConn().ParameterStatus("client_encoding") != "UTF8" {
 		r.looseText = "client_encoding is not UTF8"
 	}
@@ -58,7 +59,7 @@ func (s *session) reach(ctx context.Context, sql string, relations []relation, t
 	}
 	r.note(r.read(sql, direct, false))
 	for _, rel := range relations {
-		types = append(types, rel.RowType)
+		types, r.resolved[rel.Name] = append(types, rel.RowType), true
 		for _, definition := range rel.Definitions {
 			if why := r.read(definition, direct, true); why != "" {
 				r.note(why + ", in the view or a policy of " + rel.Name)
@@ -80,6 +81,9 @@ func (s *session) reach(ctx context.Context, sql string, relations []relation, t
 	for _, t := range r.types {
 		if t.Object >= firstUserOID {
 			r.objects = append(r.objects, t.Object)
+		}
+		if t.OID >= firstUserOID && r.typeNames[t.Name] {
+			r.resolved[t.Name] = true
 		}
 	}
 	return r, r.findCollations(ctx, s)
@@ -173,6 +177,7 @@ func (r *reach) findFunctions(ctx context.Context, s *session, c calls) error {
 		}
 		c, more = newCalls(), false
 		for _, f := range functions {
+			r.resolved[f.Name] = true
 			if direct {
 				r.note(f.volatile())
 			}
@@ -202,7 +207,8 @@ func (f function) volatile() string {
 }
 
 type reachedType struct {
-	OID uint32
+	OID  uint32
+	Name string
 	// Object is what defines an enum's labels or a row's fields, and is 0 for other types.
 	Object uint32
 	// Loose is set if it, or a field of it, has a collation under which different texts are equal.
@@ -222,7 +228,7 @@ WITH RECURSIVE found (oid) AS (
         VALUES (typelem), (typbasetype)
         UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0
         UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)) AS parts (part))
-SELECT t.oid, CASE typtype WHEN 'e' THEN t.oid ELSE typrelid END,
+SELECT t.oid, typname::text, CASE typtype WHEN 'e' THEN t.oid ELSE typrelid END,
     EXISTS (SELECT FROM pg_collation WHERE NOT collisdeterministic AND oid = ANY (typcollation || ARRAY(SELECT attcollation FROM pg_attribute WHERE attrelid = typrelid))),
     typcategory IN ('D', 'R') OR EXISTS (SELECT FROM pg_type e WHERE e.oid = t.typelem AND e.typcategory IN ('D', 'R'))
 FROM found JOIN pg_type t USING (oid)

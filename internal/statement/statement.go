@@ -36,9 +36,11 @@ type Analysis struct {
 	timeParams []int // the arguments that Postgres reads as dates or times
 }
 
-// An Object is a relation, a function or a type whose alteration changes the result or the analysis.
+// An Object is a relation, a function, a type or a role whose alteration changes the result or the analysis.
+// Without an OID, it is whatever has this Name in this Schema, now or later.
 type Object struct {
-	OID uint32
+	OID          uint32
+	Schema, Name string
 	// Whole is the table's, for a watched table or its child.
 	Whole changes.Dependency
 }
@@ -103,7 +105,7 @@ func analyse(ctx context.Context, s *session, sql string) (*Analysis, error) {
 		a.addObject(o, 0)
 	}
 	a.reportUnwatched()
-	return a, nil
+	return a, a.addSurroundings(ctx, s, r, p.locked)
 }
 
 // serverFailed tells a lost connection, a lack of resources, a timeout or a deadlock from a fault of the statement.

@@ -23,6 +23,7 @@ func openInstance(w *testkit.World, client redis.UniversalClient, opts shelflife
 	w.Helper()
 	db, err := pg.New(w.Context(), openPool(w, w.PrimaryURL), pg.Options{})
 	w.OK(err)
+	w.Cleanup(db.Close)
 	opts.Prefix, opts.Log = w.ID, db
 	hub, err := shelflife.New(client, opts)
 	w.OK(err)
@@ -51,14 +52,18 @@ const (
 type reader struct {
 	*testkit.World
 	sql   string
-	hub   *shelflife.Hub
+	close func()
 	cache *shelflife.Cache[int, string]
 }
 
 func newReader(w *testkit.World, sql string) reader {
 	w.Helper()
 	hub, db := openInstance(w, w.DialRedis(), shelflife.Options{NearTTL: shelflife.Off})
-	return reader{w, sql, hub, shelflife.Define(hub, "answer", pg.One(db, func(ctx context.Context, q pg.Querier, key int) (string, error) {
+	stop := func() {
+		hub.Close()
+		db.Close()
+	}
+	return reader{w, sql, stop, shelflife.Define(hub, "answer", pg.One(db, func(ctx context.Context, q pg.Querier, key int) (string, error) {
 		return answer(ctx, q, sql, key)
 	}))}
 }
@@ -87,32 +92,27 @@ func (r reader) warm(when string) (value string) {
 	return value
 }
 
-// shows checks that a commit reaches an instance that has the old answer, which then caches the new one.
+// shows checks that a commit reaches an instance that has the old answer in memory, and one that starts
+// later and finds it in Redis. The new answer must then be cached.
 func shows(w *testkit.World, sql string, commit func()) {
 	w.Helper()
-	r := newReader(w, sql)
-	before := r.warm("before the commit")
-	commit()
-	if after, _ := r.read("after the commit"); after == before {
-		w.Fatal("the commit did not change the answer")
-	}
-	r.warm("after the commit")
-}
-
-// showsLater commits while no instance runs, and checks one that starts later and finds the old answer in Redis.
-func showsLater(w *testkit.World, sql string, commit func()) {
-	w.Helper()
 	first := newReader(w, sql)
+	defer first.close()
+	var before string
 	stacktest.Eventually(w.T, "an entry in Redis", func() bool {
-		first.warm("before the commit")
+		before = first.warm("before the commit")
 		second := newReader(w, sql)
-		defer second.hub.Close()
+		defer second.close()
 		_, cached := second.read("on a second instance")
 		return cached
 	})
-	first.hub.Close()
 	commit()
-	newReader(w, sql).warm("on an instance that started later")
+	later := newReader(w, sql)
+	defer later.close()
+	if after, _ := later.read("on an instance that started later"); after == before {
+		w.Fatal("the commit did not change the answer")
+	}
+	first.warm("after the commit")
 }
 
 func newBookshop(t *testing.T) *testkit.World {
@@ -153,12 +153,10 @@ func TestAnyCommitShows(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for _, check := range []func(*testkit.World, string, func()){shows, showsLater} {
-				w := newBookshop(t)
-				exec := func(sql string) { w.Exec(strings.ReplaceAll(sql, "{role}", w.ID)) }
-				exec(c.setup)
-				check(w, c.query, func() { exec(c.commit) })
-			}
+			w := newBookshop(t)
+			exec := func(sql string) { w.Exec(strings.ReplaceAll(sql, "{role}", w.ID)) }
+			exec(c.setup)
+			shows(w, c.query, func() { exec(c.commit) })
 		})
 	}
 }

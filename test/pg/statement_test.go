@@ -272,14 +272,23 @@ func TestObjectsAreAllThatCanBeAltered(t *testing.T) {
 	a := d.analyse(`SELECT fold('A'), 'calm'::mood::text, title FROM shelf, low`)
 	var got []string
 	for _, o := range a.Objects {
-		name := testkit.Query[string](d.World, `SELECT max((pg_identify_object(catalog, $1, 0)).identity) FROM unnest('{pg_class,pg_proc,pg_type}'::regclass[]) catalog`, o.OID)
+		if o.OID == 0 {
+			got = append(got, o.Schema+"/"+o.Name)
+			continue
+		}
+		name := testkit.Query[string](d.World, `SELECT max((pg_identify_object(catalog, $1, 0)).identity) FROM unnest('{pg_class,pg_proc,pg_type,pg_authid}'::regclass[]) catalog`, o.OID)
 		got = append(got, strings.TrimPrefix(name, "public."))
 		if isPart := slices.Contains([]string{"public.parts", "public.low", "public.high"}, name); isPart != (o.Whole == changes.Table("public.parts")) {
 			t.Errorf("%s has the wrong Whole", name)
 		}
 	}
-	slices.Sort(got)
-	if want := []string{"books", "fold(pg_catalog.text)", "high", "inner_fold(pg_catalog.text)", "low", "mood", "parts", "shelf"}; !slices.Equal(got, want) {
+	role := testkit.Query[string](d.World, `SELECT current_user::text`)
+	want := []string{"books", "fold(pg_catalog.text)", "high", "inner_fold(pg_catalog.text)", "low", "mood", "parts", "shelf", role}
+	for _, name := range []string{"books", "fold", "inner_fold", "low", "lower", "mood", "shelf"} {
+		want = append(want, role+"/"+name, "public/"+name)
+	}
+	slices.Sort(want)
+	if slices.Sort(got); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	if feeds := a.Tables[0].Feeds; !slices.Equal(feeds, []changes.Dependency{changes.Keyspace("shelf")}) {
