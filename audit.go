@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/cache"
+	"example.com/shelflife/internal/wait"
 )
 
 // Scan passes the keys that have an entry in Redis to visit, a page at a time.
@@ -44,7 +45,9 @@ func (c *Cache[K, V]) Audit(ctx context.Context, keys []K) (stale []K, err error
 	if stale, err = c.differing(ctx, keys); err != nil || stale == nil {
 		return nil, err
 	}
-	time.Sleep(DefaultNearTTL)
+	if !wait.For(ctx, DefaultNearTTL) {
+		return nil, ctx.Err()
+	}
 	return c.differing(ctx, stale)
 }
 

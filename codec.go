@@ -60,6 +60,13 @@ func (c *Cache[K, V]) encode(value V) (data []byte, err error) {
 	return data, nil
 }
 
+// reportUnencodable speaks once for a cache, since the error may name another element for each value.
+func (c *Cache[K, V]) reportUnencodable(err error) {
+	c.ledger.unencodable.Do(func() {
+		c.ledger.complain(c.hub.log, c.name, "its values stay in memory, and are not shared through Redis: "+err.Error())
+	})
+}
+
 func (c *Cache[K, V]) decode(data []byte) (value V, err error) {
 	if c.spec.Codec == nil {
 		return c.shape.Decode(data)

@@ -81,7 +81,8 @@ func (c *Cache[K, V]) setDependencies(e *entry[K, V], own Key, r reads, index in
 	}
 	c.ledger.note(statements, tags)
 
-	for _, used := range slices.Concat(r.Entries[cache.AllKeys], r.Entries[index]) {
+	entries := slices.Concat(r.Entries[cache.AllKeys], r.Entries[index])
+	for _, used := range entries {
 		all = append(all, used.Dependencies...)
 		e.Uncached = e.Uncached || used.Uncached
 		e.Expires = min(e.Expires, used.Expires)
@@ -89,7 +90,11 @@ func (c *Cache[K, V]) setDependencies(e *entry[K, V], own Key, r reads, index in
 
 	// A value that does not exist has no ValueTags, so no write could name it.
 	unreachable := !e.Found && c.spec.ValueTags != nil && tags == nil && statements == nil
-	e.Uncached = e.Uncached || r.Incomplete || unreachable
+	bypassed := r.Querier && !r.Incomplete && len(tags)+len(statements)+len(entries) == 0
+	if bypassed && e.Found {
+		c.ledger.complain(c.hub.log, c.name, "its values are not cached: the loader ran no statement on the Querier that it was given")
+	}
+	e.Uncached = e.Uncached || r.Incomplete || unreachable || bypassed
 	slices.Sort(all)
 	e.Dependencies = slices.Clone(slices.Compact(all))
 	return nil

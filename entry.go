@@ -2,7 +2,6 @@ package shelflife
 
 import (
 	"context"
-	"fmt"
 	"hash/maphash"
 	"math"
 	"sync/atomic"
@@ -153,7 +152,7 @@ func (c *Cache[K, V]) recordOf(e *entry[K, V]) (record cache.Record, ok bool) {
 	}
 	var err error
 	if record.Data, err = c.encode(e.value); err != nil {
-		c.ledger.complain(c.hub.log, c.name, fmt.Sprintf("its values stay in memory, and are not shared through Redis: %v", err))
+		c.reportUnencodable(err)
 	}
 	c.unshared.Store(err != nil)
 	return record, err == nil

@@ -1,7 +1,9 @@
 package shelflife
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime/debug"
@@ -114,7 +116,7 @@ func (c *Cache[K, V]) callLoader(ctx context.Context, m *miss[K], self *caller, 
 	own, end := h.trace(borrowed, StepLoad, c.subject(m))
 	defer end()
 	borrowed.from.Store(nil)
-	own, cancel := context.WithTimeout(own, h.opts.LoadTimeout)
+	own, cancel := context.WithTimeoutCause(own, h.opts.LoadTimeout, errLoadTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
 
@@ -127,7 +129,33 @@ func (c *Cache[K, V]) callLoader(ctx context.Context, m *miss[K], self *caller, 
 	c.ledger.loads.Add(1)
 	load.FirstKey, load.Keys = &given[0], len(given)
 	values, err = c.loader(cache.Scope{Load: load, Key: cache.AllKeys}.Into(reader{within: self}.into(own)), given)
-	return values, found, err
+	switch {
+	case err == nil:
+		return values, found, nil
+	case h.life.Err() != nil:
+		return nil, found, ErrClosed
+	default:
+		return nil, found, cmp.Or(ctx.Err(), withCause(own, err))
+	}
+}
+
+var (
+	errLoadTimeout = errors.New("shelflife: the load took longer than Options.LoadTimeout")
+	errLoadStuck   = errors.New("shelflife: a load has outlived Options.LoadTimeout: its loader must pass on its context, and not read its own key")
+)
+
+// boundWait frees the callers of a loader that ignores its context. They may have to wait for two rebuilds.
+func (c *Cache[K, V]) boundWait(ctx context.Context) (context.Context, context.CancelFunc) {
+	o := &c.hub.opts
+	return context.WithTimeoutCause(ctx, max(2*(o.RebuildWait+o.LockWait+o.LoadTimeout), o.LoadTimeout), errLoadStuck)
+}
+
+// withCause names the limit of ours that has ended ctx, if one has.
+func withCause(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); err != nil && (errors.Is(cause, errLoadTimeout) || errors.Is(cause, errLoadStuck)) {
+		return fmt.Errorf("%w: %w", cause, err)
+	}
+	return err
 }
 
 // borrowedValues shows a caller's values to Options.Trace, which finds the parent span there, and then hides them.

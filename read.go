@@ -114,7 +114,9 @@ func (c *Cache[K, V]) lockToRebuild(ctx context.Context, m *miss[K], appeared fu
 // shareRebuild lets the concurrent misses of this instance share one rebuild. They share
 // only one that starts after they arrived: a running one may be older than a write that they must see.
 func (c *Cache[K, V]) shareRebuild(ctx context.Context, m *miss[K]) ([]answer[K, V], error) {
-	answers, shared, err := c.flights.Do(ctx, c.spell(m.keys[0]), func(ctx context.Context) ([]answer[K, V], error) {
+	waiting, cancel := c.boundWait(ctx)
+	defer cancel()
+	answers, shared, err := c.flights.Do(waiting, c.spell(m.keys[0]), func(ctx context.Context) ([]answer[K, V], error) {
 		if e := c.recall(m.keys[0], time.Now().UnixNano()); e != nil && !m.refreshing {
 			return []answer[K, V]{{entry: e, tier: Miss, collapsed: true}}, nil
 		}
@@ -129,7 +131,7 @@ func (c *Cache[K, V]) shareRebuild(ctx context.Context, m *miss[K]) ([]answer[K,
 		answers = slices.Clone(answers)
 		answers[0].stored, answers[0].collapsed = false, true
 	}
-	return answers, err
+	return answers, withCause(waiting, err)
 }
 
 // ReadMany is GetMany with an Item for each key, in order.

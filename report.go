@@ -89,6 +89,8 @@ type ledger struct {
 	reads *stats.Counter // striped, so that hits on several cores do not contend
 	loads atomic.Uint64
 
+	unencodable sync.Once
+
 	mu         sync.Mutex
 	statements map[string]lastRun
 	problems   []string

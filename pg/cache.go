@@ -1,6 +1,7 @@
 package pg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,19 +92,21 @@ func (Tx) Commit(context.Context) error {
 func Write(ctx context.Context, hub *shelflife.Hub, pool Pool, work func(Tx) error, lock ...shelflife.Key) error {
 	return hub.Write(ctx, func(ctx context.Context, touch shelflife.Touch) error {
 		return pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
-			return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
-				var touched []changes.Dependency
-				if err := work(Tx{tx, hub, touch, &touched}); err != nil {
-					return err
-				}
-				if err := touch(); err != nil || touched == nil {
-					return err
-				}
+			tx, err := conn.Begin(ctx)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = tx.Rollback(ctx) }() // If it fails, pgx closes the connection.
+			var touched []changes.Dependency
+			if err := cmp.Or(work(Tx{tx, hub, touch, &touched}), touch()); err != nil {
+				return err
+			}
+			if touched != nil {
 				if _, err := tx.Exec(ctx, appendSQL, signed(touched)); err != nil {
 					return fmt.Errorf("pg: add the touched keys to the log: %w", explainLog(err))
 				}
-				return nil
-			})
+			}
+			return commitOutcome(tx.Commit(ctx))
 		})
 	}, lock...)
 }

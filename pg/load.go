@@ -13,6 +13,7 @@ func (db *DB) load(ctx context.Context, read func(context.Context, *session) err
 	if !inLoad { // The loader was called directly.
 		return db.runSession(ctx, &session{source: Primary}, read)
 	}
+	scope.GaveQuerier()
 	s := &session{source: Replica, scope: scope}
 	var err error
 	switch {

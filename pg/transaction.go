@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
@@ -51,9 +52,14 @@ func (t *Transaction) commit(ctx context.Context) error {
 
 	t.Queue(flushCommitSQL) // It also fails in an aborted transaction, whose COMMIT would not.
 	t.Queue("COMMIT")
-	err := t.flush(lasting)
+	return commitOutcome(t.flush(lasting))
+}
+
+// commitOutcome adds ErrOutcomeUnknown to the error of a commit that may have happened.
+func commitOutcome(err error) error {
 	pgErr, answered := errors.AsType[*pgconn.PgError](err)
-	if err == nil || pgconn.SafeToRetry(err) || answered && pgErr.SeverityUnlocalized == "ERROR" {
+	refused := answered && pgErr.SeverityUnlocalized == "ERROR" || errors.Is(err, pgx.ErrTxCommitRollback) || errors.Is(err, pgx.ErrTxClosed)
+	if err == nil || pgconn.SafeToRetry(err) || refused {
 		return err
 	}
 	return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)

@@ -3,15 +3,17 @@ package shelflifetest
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync"
 
 	"example.com/shelflife"
 )
 
 const (
-	laggingLoader = "the loader is behind the write. Read the primary, outside any older transaction, or use pg.DB.Fresh"
-	untouched     = "the write does not touch this key, nor a tag of its value"
-	lateCommit    = "the cache was told before the commit. Commit inside Hub.Write"
-	cachedLoader  = "the loader keeps or shares results of its own"
+	laggingLoader = "the loader is behind the write. Read the primary, outside any older transaction, or use pg.One"
+	unreported    = "the write changes nothing that the value depends on. See that the loader reads only through its Querier, " +
+		"that a pg.Trigger has the right Key and Watch, or that the write touches the key"
+	lateCommit = "the cache was told before the commit. Commit inside Hub.Write"
 )
 
 func (r *run[K, V]) loadAfterWrite(ctx context.Context) error {
@@ -53,59 +55,37 @@ func (r *run[K, V]) cachedElsewhere(ctx context.Context) error {
 			break
 		}
 		if tries == 10 {
-			return errors.New("the value is never cached: Redis is failing, or its version is below the one that the write names")
+			return fmt.Errorf("the value is never cached:\n%v", r.reader.hub.Report())
 		}
 	}
 	if err := r.write(ctx); err != nil {
 		return err
 	}
-	return r.readLast(ctx, untouched)
+	return r.readLast(ctx, unreported)
 }
 
 func (r *run[K, V]) readBeforeAcknowledgement(ctx context.Context) error {
-	var readErr error
-	r.writer.afterInvalidation.Store(new(func() { _, readErr = r.reader.cache.Read(ctx, r.Key) }))
-	if err := errors.Join(r.write(ctx), readErr); err != nil {
+	// If this read fails it caches nothing, and the last one reports the failure.
+	r.writer.beforeSync = func() { _, _ = r.reader.cache.Read(ctx, r.Key) }
+	if err := r.write(ctx); err != nil {
 		return err
 	}
 	return r.readLast(ctx, lateCommit)
 }
 
-func (r *run[K, V]) pausedReader(ctx context.Context) error {
-	if err := r.whileALoadIsHeld(ctx, func() error {
-		return errors.Join(r.write(ctx), r.writer.hub.Purge(ctx))
-	}); err != nil {
-		return err
-	}
-	return r.readLast(ctx, cachedLoader)
-}
-
-func (r *run[K, V]) olderLoad(ctx context.Context) error {
-	if err := r.whileALoadIsHeld(ctx, func() error {
-		if err := r.write(ctx); err != nil {
-			return err
-		}
-		items, err := r.reader.cache.ReadMany(ctx, []K{r.Key})
-		if err != nil {
-			return err
-		}
-		return r.judge(items[0].Value, items[0].Found, cachedLoader)
-	}); err != nil {
-		return err
-	}
-	return r.readLast(ctx, untouched)
-}
-
-// whileALoadIsHeld runs meanwhile after a reader has loaded the value, and before it stores it.
-func (r *run[K, V]) whileALoadIsHeld(ctx context.Context, meanwhile func() error) error {
-	result := make(chan error, 1)
-	r.reader.afterLoad.Store(new(func() { result <- meanwhile() }))
+// overlappingLoad writes after a reader has loaded the value, and before it stores it.
+func (r *run[K, V]) overlappingLoad(ctx context.Context) error {
+	written := make(chan error, 1)
+	r.reader.afterLoad = sync.OnceFunc(func() { written <- r.write(ctx) })
 	if _, err := r.reader.cache.Read(ctx, r.Key); err != nil {
 		return err
 	}
 	select {
-	case err := <-result:
-		return err
+	case err := <-written:
+		if err != nil {
+			return err
+		}
+		return r.readLast(ctx, unreported)
 	default:
 		return errors.New("the cache did not call the loader that Open was given")
 	}

@@ -1,6 +1,6 @@
-// Package shelflifetest forces the classic races on your own loader and write,
-// on your own servers. It finds a write that forgets a key or a tag, one that
-// commits after the cache was told, and a loader that reads a lagging replica.
+// Package shelflifetest checks, on your own servers, the parts of a cache that you declare rather
+// than let package pg find. It finds a tag or a pg.Trigger that misses a write, a write that forgets
+// to touch a key or tells the cache before its commit, and a loader that reads a lagging replica.
 package shelflifetest
 
 import (
@@ -13,14 +13,17 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife"
+	"example.com/shelflife/changes"
 )
 
-// A Write is one of your service's writes, made to leave a trace of n in the value under test.
+// A Write is one of your service's writes, made to leave a trace of n in the value under test. It need not Sync.
 type Write = func(ctx context.Context, n int) error
 
 // Subject is one cached value, and one write that changes it. Check each write that can.
 type Subject[K comparable, V any] struct {
-	// Redis is used under a prefix of the check's own, which is purged afterwards.
+	// Log is as in shelflife.Options.
+	Log changes.Log
+	// Redis may be nil. It is used under a prefix of the check's own, whose keys expire.
 	Redis redis.UniversalClient
 	Key   K
 	Load  shelflife.Loader[K, V]
@@ -44,8 +47,8 @@ const patience = time.Minute
 //		t.Fatal(err)
 //	}
 func Check[K comparable, V any](ctx context.Context, subject Subject[K, V]) error {
-	if subject.Load == nil || subject.Open == nil || subject.Shows == nil {
-		return errors.New("shelflifetest: Load, Open and Shows are required")
+	if subject.Log == nil || subject.Load == nil || subject.Open == nil || subject.Shows == nil {
+		return errors.New("shelflifetest: Subject.Log, Load, Open and Shows are required")
 	}
 	r := &run[K, V]{Subject: subject}
 	// In this order, the first to fail names the cause of those after it.
@@ -56,8 +59,7 @@ func Check[K comparable, V any](ctx context.Context, subject Subject[K, V]) erro
 		{"a load after a write", r.loadAfterWrite},
 		{"a cached value on another instance", r.cachedElsewhere},
 		{"a read between the invalidation and the acknowledgement", r.readBeforeAcknowledgement},
-		{"a reader that pauses across a write and an eviction", r.pausedReader},
-		{"a read that meets an older load", r.olderLoad},
+		{"a load that overlaps a write", r.overlappingLoad},
 	} {
 		if err := r.onNewInstances(ctx, race.run); err != nil {
 			return fmt.Errorf("shelflifetest: %s: %w", race.name, err)
@@ -72,19 +74,52 @@ type run[K comparable, V any] struct {
 	written        int
 }
 
+// An instance is the caller's service, with two places at which a race can step in.
+type instance[K comparable, V any] struct {
+	hub   *shelflife.Hub
+	cache *shelflife.Cache[K, V]
+	write Write
+
+	afterLoad, beforeSync func()
+}
+
+func (r *run[K, V]) open(prefix string) (in *instance[K, V], err error) {
+	in = &instance[K, V]{afterLoad: func() {}, beforeSync: func() {}}
+	in.hub, err = shelflife.New(r.Redis, shelflife.Options{
+		Prefix: prefix, Log: r.Log, RedisTimeout: patience, LoadTimeout: patience, TTL: 2 * patience, ShortTTL: 2 * patience,
+		// Each read asks the log, so a stale one cannot be blamed on a lease.
+		NearTTL: shelflife.Off,
+		// No promise may rest on a lock, so the races run straight through them.
+		LockWait: time.Millisecond, RebuildWait: time.Millisecond,
+		Trace: func(ctx context.Context, step shelflife.Step) (context.Context, func()) {
+			if step == shelflife.StepSync {
+				in.beforeSync()
+			}
+			return ctx, func() {}
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	in.cache, in.write = r.Open(in.hub, func(ctx context.Context, keys []K) (map[K]V, error) {
+		defer in.afterLoad()
+		return r.Load(ctx, keys)
+	})
+	return in, nil
+}
+
 func (r *run[K, V]) onNewInstances(ctx context.Context, race func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	prefix := "shelflifetest:" + rand.Text()
-	if r.writer, err = open(r.Subject, prefix); err != nil {
+	if r.writer, err = r.open(prefix); err != nil {
 		return err
 	}
 	defer r.writer.hub.Close()
-	if r.reader, err = open(r.Subject, prefix); err != nil {
+	if r.reader, err = r.open(prefix); err != nil {
 		return err
 	}
 	defer r.reader.hub.Close()
-	defer func() { err = errors.Join(err, r.writer.hub.Purge(ctx)) }()
 
 	if err := r.write(ctx); err != nil {
 		return err

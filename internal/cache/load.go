@@ -48,6 +48,8 @@ type Findings struct {
 	Entries    map[int][]*Entry // of other caches
 	// Incomplete says that something was read whose dependencies are unknown.
 	Incomplete bool
+	// Querier says that the loader was given one that reports its statements.
+	Querier bool
 }
 
 // A Statement is one run of an SQL statement.
@@ -112,6 +114,9 @@ func (s Scope) change(do func(*Findings)) {
 	defer s.mu.Unlock()
 	do(&s.found)
 }
+
+// GaveQuerier reports that the loader is to find its own dependencies.
+func (s Scope) GaveQuerier() { s.change(func(f *Findings) { f.Querier = s.Server != Unverified }) }
 
 // Ran reports a statement, before it is sent.
 func (s Scope) Ran(statement Statement) {

@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 )
 
 // Group runs one call at a time for each key. The zero value is ready to use.
@@ -32,19 +33,23 @@ type call[T any] struct {
 	done  chan struct{}
 	value T
 	err   error
+
+	callers atomic.Int64 // who still wait for it
 }
 
 // Do returns the result of a call of fn that began after Do did. It reports
 // shared if that call was another caller's.
 //
 // The end of ctx frees this caller but does not stop fn, which others may be
-// waiting for, so fn must bound its own time. A panic in fn becomes an error.
+// waiting for, so fn must bound its own time. A call whose callers have all
+// left before its turn is not made. A panic in fn becomes an error.
 func (g *Group[T]) Do(ctx context.Context, key string, fn func(context.Context) (T, error)) (value T, shared bool, err error) {
 	c, shared := g.board(key, func() (T, error) { return fn(context.WithoutCancel(ctx)) })
 	select {
 	case <-c.done:
 		return c.value, shared, c.err
 	case <-ctx.Done():
+		c.callers.Add(-1)
 		return value, shared, ctx.Err()
 	}
 }
@@ -54,9 +59,11 @@ func (g *Group[T]) board(key string, run func() (T, error)) (c *call[T], shared 
 	defer g.mu.Unlock()
 	c, running := g.next[key]
 	if c != nil {
+		c.callers.Add(1)
 		return c, true
 	}
 	c = &call[T]{run: run, done: make(chan struct{})}
+	c.callers.Add(1)
 	if running {
 		g.next[key] = c
 		return c, false
@@ -78,11 +85,11 @@ func (g *Group[T]) takeNext(key string) *call[T] {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	c := g.next[key]
-	if c == nil {
+	if c == nil || c.callers.Load() == 0 {
 		delete(g.next, key)
-	} else {
-		g.next[key] = nil
+		return nil
 	}
+	g.next[key] = nil
 	return c
 }
 
