@@ -2,11 +2,10 @@ package pattern
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 
+	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/relay"
 )
 
@@ -35,26 +34,13 @@ func (r relayed) Invalidate(ctx context.Context, changed ...relay.Change) error 
 // Purge deletes every key that a pattern keeps under prefix.
 func Purge(ctx context.Context, client redis.UniversalClient, prefix string) error {
 	// The brace keeps the prefix "shop" from matching another application's "shop:sessions".
-	match := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(prefix) + ":{*"
-	if cluster, ok := client.(*redis.ClusterClient); ok {
-		return cluster.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error { return unlinkAll(ctx, master, match) })
-	}
-	return unlinkAll(ctx, client, match)
-}
-
-func unlinkAll(ctx context.Context, server redis.Cmdable, match string) error {
-	for cursor := uint64(0); ; {
-		names, next, err := server.Scan(ctx, cursor, match, 1000).Result()
-		if err != nil {
-			return fmt.Errorf("scan Redis: %w", err)
+	start := prefix + ":{"
+	return cache.Scan(ctx, client, start, "", func(rests []string) error {
+		pipe := client.Pipeline()
+		for _, rest := range rests { // One command each, as a Cluster refuses keys from several slots in one.
+			pipe.Unlink(ctx, start+rest)
 		}
-		pipe := server.Pipeline()
-		for _, name := range names { // One command each, as a Cluster refuses keys from several slots in one.
-			pipe.Unlink(ctx, name)
-		}
-		if _, err := pipe.Exec(ctx); err != nil || next == 0 {
-			return err
-		}
-		cursor = next
-	}
+		_, err := pipe.Exec(ctx)
+		return err
+	})
 }

@@ -27,9 +27,9 @@ func tells(words string) func(race.Result) bool {
 	}
 }
 
-// claims are what the path's words assert of the run beside them. They are written apart from the
+// meanings are what the path's words say of the run beside them. They are written apart from the
 // page's own tests of a run, so that a text under the wrong test is caught.
-var claims = map[string]func(race.Result) bool{
+var meanings = map[string]func(race.Result) bool{
 	`until (the|its) TTL|Only the TTL|too early|had already run|was spent|It succeeds|v1 looks new|says: No$|nothing protected`: stale,
 	`says nothing of a write|nothing checks|can always be lost|Nothing in Redis says|B never asks|“set or delete\?” again`:      stale,
 
@@ -89,7 +89,7 @@ func testTextFollowsTheRun(b browser, runs []race.Result) {
 			}
 		}
 	}
-	for words := range claims {
+	for words := range meanings {
 		if !used[words] {
 			b.t.Errorf("the path never says %q", words)
 		}
@@ -127,7 +127,7 @@ func contradictions(shown view, run race.Result, used map[string]bool) (faults [
 	for i, text := range []string{shown.Finding, shown.Setup, "says: " + answer} {
 		text = strings.Join(strings.Fields(text), " ")
 		var checked bool
-		for words, holds := range claims {
+		for words, holds := range meanings {
 			if said := regexp.MustCompile(words).FindString(text); said != "" {
 				used[words], checked = true, true
 				if !holds(run) {
@@ -136,7 +136,7 @@ func contradictions(shown view, run race.Result, used map[string]bool) (faults [
 			}
 		}
 		if i == 0 && !checked {
-			faults = append(faults, "the explanation is missing, or makes no claim that this test knows")
+			faults = append(faults, "the explanation is missing, or says nothing that this test knows")
 		}
 		for _, said := range lengthOfTime.FindAllString(text, -1) {
 			if d, _ := time.ParseDuration(strings.ReplaceAll(said, " ", "")); !slices.Contains(allowed, d.Milliseconds()) {

@@ -17,8 +17,8 @@ const liveSource = {
   table() {
     return this.call("api/table");
   },
-  // offer returns the settings that the source can run in place of these, and a remark if they differ.
-  offer(scenario, dials) {
+  // playable returns the settings that the source can run in place of these, and a remark if they differ.
+  playable(scenario, dials) {
     return { dials };
   },
   run(scenario, strategy, dials) {
@@ -33,7 +33,7 @@ const recordedSource = {
   async table() {
     return recording;
   },
-  offer(scenario, wanted) {
+  playable(scenario, wanted) {
     const nearest = (dial, ms) => recording.notches[dial].reduce((best, notch) => (Math.abs(notch - ms) < Math.abs(best - ms) ? notch : best), scenario.dials[dial]);
     const dials = Object.fromEntries(Object.entries(wanted).filter(([dial]) => scenario?.dials?.[dial]).map(([dial, ms]) => [dial, nearest(dial, ms)]));
     const differs = Object.entries(dials).some(([dial, ms]) => ms !== Number(wanted[dial]));

@@ -7,7 +7,7 @@ const longestPlay = 20000;
 // Stage plays one race, against one strategy or two.
 class Stage {
   #catalog;
-  // The race that is on stage: its bill, with its settings and its results.
+  // The race that is on stage, with its settings and its results.
   #shown = null;
   #dials;
   #panels = [];
@@ -33,16 +33,16 @@ class Stage {
     });
   }
 
-  // open puts a race on stage. The bill has its scenario, strategies, dials and step, onStep({ step, isLast, dials, results })
+  // open puts a race on stage. A race has its scenario, strategies, dials and step, onStep({ step, isLast, dials, results })
   // and perhaps onOpen(). With suspense, nothing gives away the end until reveal is called.
-  open(bill) {
-    const scenario = named(this.#catalog.scenarios, bill.scenario);
-    const { dials, remark } = source.offer(scenario, bill.dials);
+  open(race) {
+    const scenario = named(this.#catalog.scenarios, race.scenario);
+    const { dials, remark } = source.playable(scenario, race.dials);
     this.#pause();
     this.#shown = null;
-    this.#dials = new Dials(this.#catalog, scenario, bill.strategies, dials, (turned) => this.#load(bill, turned, Infinity));
-    byId("stage").classList.toggle("suspense", Boolean(bill.suspense));
-    this.#load(bill, dials, bill.step, remark);
+    this.#dials = new Dials(this.#catalog, scenario, race.strategies, dials, (turned) => this.#load(race, turned, Infinity));
+    byId("stage").classList.toggle("suspense", Boolean(race.suspense));
+    this.#load(race, dials, race.step, remark);
   }
 
   close() {
@@ -77,18 +77,18 @@ class Stage {
     byId("play").textContent = "Play";
   }
 
-  async #load(bill, dials, step, remark = "") {
+  async #load(race, dials, step, remark = "") {
     const load = ++this.#loads;
     const settings = this.#dials.settings;
     this.#pause();
     byId("stage").ariaBusy = true;
     notify("Running…");
-    const [results, error] = await Promise.all(bill.strategies.map((strategy) => source.run(bill.scenario, strategy, dials)))
+    const [results, error] = await Promise.all(race.strategies.map((strategy) => source.run(race.scenario, strategy, dials)))
       .then((results) => [results], (error) => [null, error]);
     if (load !== this.#loads) return;
 
     const isFirst = !this.#shown;
-    if (results) this.#shown = { ...bill, settings, results };
+    if (results) this.#shown = { ...race, settings, results };
     // After a failure, the last run stays with its own settings. With none, the dials stay, to choose others.
     byId("stage").classList.toggle("empty", !this.#shown);
     Object.assign(byId("stage"), { hidden: false, ariaBusy: false });
@@ -96,13 +96,13 @@ class Stage {
       if (this.#shown) this.#dials.settings = this.#shown.settings;
       complain(error.message, !error.isFinal && (() => {
         this.#dials.settings = settings;
-        this.#load(bill, dials, step, remark);
+        this.#load(race, dials, step, remark);
       }));
       return;
     }
     notify(remark, "remark");
     this.#present(step);
-    if (isFirst) bill.onOpen?.();
+    if (isFirst) race.onOpen?.();
   }
 
   #present(step) {
