@@ -12,7 +12,7 @@ import (
 	"example.com/shelflife"
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/pattern"
-	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 	"example.com/shelflife/pg"
 )
 
@@ -31,7 +31,7 @@ func withCatalog(ctx context.Context, servers app.Servers, use func(*app.Catalog
 }
 
 // withHub is withCatalog, with the caches. They load from the primary, and hold no lease.
-func withHub(ctx context.Context, servers app.Servers, use func(*app.Catalog, *shelflife.Hub, *product.Caches) error) error {
+func withHub(ctx context.Context, servers app.Servers, use func(*app.Catalog, *shelflife.Hub, *productsql.Caches) error) error {
 	return withCatalog(ctx, servers, func(catalog *app.Catalog) error {
 		hub, caches, err := catalog.OpenHub(shelflife.Options{NearTTL: shelflife.Off, RedisTimeout: max(servers.RedisTimeout, patience)})
 		if err != nil {
@@ -47,7 +47,7 @@ type purgeCmd struct {
 }
 
 func (c *purgeCmd) Run(ctx context.Context) error {
-	return withHub(ctx, c.Servers, func(catalog *app.Catalog, hub *shelflife.Hub, _ *product.Caches) error {
+	return withHub(ctx, c.Servers, func(catalog *app.Catalog, hub *shelflife.Hub, _ *productsql.Caches) error {
 		if err := hub.Purge(ctx); err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ type auditCmd struct {
 }
 
 func (c *auditCmd) Run(ctx context.Context) error {
-	return withHub(ctx, c.Servers, func(catalog *app.Catalog, hub *shelflife.Hub, caches *product.Caches) error {
+	return withHub(ctx, c.Servers, func(catalog *app.Catalog, hub *shelflife.Hub, caches *productsql.Caches) error {
 		if catalog.Strategy != app.Guarded {
 			return fmt.Errorf("audit reads the entries of the guarded strategy, and this catalog last ran %s", catalog.Strategy)
 		}

@@ -19,6 +19,8 @@ import (
 	"example.com/shelflife/internal/app"
 	"example.com/shelflife/internal/catalogfile"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/importer"
+	"example.com/shelflife/internal/product/productsql"
 )
 
 type importCmd struct {
@@ -59,13 +61,13 @@ func (c *importCmd) Run(ctx context.Context) error {
 	for _, note := range file.Notes {
 		fmt.Println("note on", note)
 	}
-	return app.WithService(ctx, config, func(service *product.Service) error {
+	return app.WithService(ctx, config, func(service *product.Service, store *productsql.Store) error {
 		bar, checked := newBar(file.Lines(), "checking"), false
 		say := func(line string) {
 			_ = bar.Clear() // A bar that cannot be drawn is no reason to stop.
 			fmt.Println(line)
 		}
-		counts, err := service.Import(ctx, file, product.ImportOptions{
+		counts, err := importer.Run(ctx, service, store, file, importer.Options{
 			DryRun: c.DryRun, SkipInvalid: c.SkipInvalid, Overwrite: c.Overwrite,
 			OnNote:   func(note product.LineError) { say("note on " + note.Error()) },
 			OnSkip:   func(reason product.LineError) { say("skipped " + reason.Error()) },

@@ -7,6 +7,7 @@ import (
 
 	"example.com/shelflife"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 )
 
 // Guarded is the default strategy: package shelflife, as any service would use it.
@@ -39,7 +40,7 @@ func (a *App) openStrategy(ctx context.Context) (*product.Service, error) {
 }
 
 // OpenHub returns a hub on the catalog's log and prefix, with the catalog's caches on it. Close it before the catalog.
-func (c *Catalog) OpenHub(opts shelflife.Options) (*shelflife.Hub, *product.Caches, error) {
+func (c *Catalog) OpenHub(opts shelflife.Options) (*shelflife.Hub, *productsql.Caches, error) {
 	if opts.Prefix = c.Prefix; opts.Log == nil {
 		opts.Log = c.DB.DB
 	}
@@ -47,5 +48,5 @@ func (c *Catalog) OpenHub(opts shelflife.Options) (*shelflife.Hub, *product.Cach
 	if err != nil {
 		return nil, nil, fmt.Errorf("start the cache: %w", err)
 	}
-	return hub, product.Define(hub, c.Store), nil
+	return hub, productsql.Define(hub, c.Store), nil
 }

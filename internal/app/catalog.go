@@ -10,7 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife/internal/postgres"
-	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 	"example.com/shelflife/internal/redisconn"
 	"example.com/shelflife/pg"
 )
@@ -19,7 +19,7 @@ import (
 type Catalog struct {
 	DB    *postgres.DB
 	Redis redis.UniversalClient
-	Store *product.Store
+	Store *productsql.Store
 
 	// Prefix starts its Redis keys.
 	Prefix string
@@ -46,7 +46,7 @@ func OpenCatalog(ctx context.Context, servers Servers, onFallback func(pg.Reason
 		return nil, errors.Join(fmt.Errorf("check DATABASE_URL and DATABASE_REPLICA_URL: %w", err), client.Close())
 	}
 
-	c := &Catalog{DB: db, Redis: client, Store: product.NewStore(db)}
+	c := &Catalog{DB: db, Redis: client, Store: productsql.NewStore(db)}
 	var id string
 	var hasLog bool
 	err = db.Primary.QueryRow(ctx, `SELECT id, strategy, generation, to_regclass('shelflife_log') IS NOT NULL FROM catalog`).

@@ -9,6 +9,7 @@ import (
 	"example.com/shelflife/internal/metrics"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 )
 
 // CheckStrategy reports a name that is not a strategy, or not an allowed one.
@@ -55,7 +56,7 @@ func (a *App) openClassic(ctx context.Context) (*product.Service, error) {
 		Redis:     a.catalog.Redis,
 		DB:        a.catalog.DB,
 		Loader:    a.catalog.Store.Loader,
-		FromEvent: product.FromEvent,
+		FromEvent: productsql.FromEvent,
 		Options: pattern.Options{
 			Prefix:       a.catalog.Prefix,
 			Format:       fmt.Sprintf("%d.%d", product.Format, a.catalog.Generation),

@@ -7,11 +7,12 @@ import (
 
 	"example.com/shelflife/internal/metrics"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 )
 
 // WithService lends a command the service as an instance has it, so that its writes keep the same promise.
 // It changes neither the schema nor the strategy, which is the one last run.
-func WithService(ctx context.Context, config Config, use func(*product.Service) error) error {
+func WithService(ctx context.Context, config Config, use func(*product.Service, *productsql.Store) error) error {
 	if err := config.Settings.Check(); err != nil {
 		return err
 	}
@@ -29,5 +30,5 @@ func WithService(ctx context.Context, config Config, use func(*product.Service) 
 	if err != nil {
 		return err
 	}
-	return use(service)
+	return use(service, a.catalog.Store)
 }

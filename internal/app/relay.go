@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/pattern"
-	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 	"example.com/shelflife/relay"
 )
 
@@ -28,7 +28,7 @@ func (a *App) startRelay(ctx context.Context, sink pattern.Sink) error {
 	if waiting, ok := sink.(interface{ WithoutWait() pattern.Strategy }); ok && a.config.Source() == FromReplica {
 		sink = waiting.WithoutWait().(pattern.Sink)
 	}
-	table := product.ChangeTable()
+	table := productsql.ChangeTable()
 	_, table.WholeRow = sink.(interface{ WantsRows() })
 
 	ctx, cancel := context.WithTimeout(ctx, relayHeadStart)

@@ -19,6 +19,7 @@ const drainTimeout = 20 * time.Second
 func (a *App) serve(listener net.Listener, service *product.Service) {
 	api := httpapi.New(a.operated(httpapi.Options{
 		Service:      service,
+		Store:        a.catalog.Store,
 		Token:        a.config.APIToken,
 		MaxWaiting:   a.config.MaxWaiting,
 		StaleIfError: a.config.StaleIfError,

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 	"example.com/shelflife/kafka"
 	"example.com/shelflife/pg"
 	"example.com/shelflife/relay"
@@ -50,7 +50,7 @@ func (c Changes) Source() string {
 
 // changeSource contacts no server.
 func (c Config) changeSource() (relay.Source, error) {
-	slot := product.ChangeSource(c.DirectURL())
+	slot := productsql.ChangeSource(c.DirectURL())
 	switch c.Source() {
 	case FromSlot:
 		return slot, nil

@@ -6,13 +6,13 @@ import (
 	"sync"
 	"time"
 
-	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 )
 
 const sweepInterval = 10 * time.Minute
 
 // sweepIdempotencyKeys frees the space of expired keys, now and from then on, until stop is called.
-func sweepIdempotencyKeys(ctx context.Context, store *product.Store, log *slog.Logger) (stop func()) {
+func sweepIdempotencyKeys(ctx context.Context, store *productsql.Store, log *slog.Logger) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var sweeper sync.WaitGroup
 	sweeper.Go(func() {

@@ -11,7 +11,7 @@ func (s *server) getCategories(w http.ResponseWriter, r *http.Request) error {
 	if err := noParameters(r); err != nil {
 		return err
 	}
-	return s.cached(r, func(ctx context.Context, from reader) error {
+	return s.cached(r, func(ctx context.Context, from product.Reader) error {
 		menu, err := from.Categories(ctx)
 		if err != nil {
 			return err
@@ -25,7 +25,7 @@ func (s *server) getCategoryPage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.cached(r, func(ctx context.Context, from reader) error {
+	return s.cached(r, func(ctx context.Context, from product.Reader) error {
 		return s.budget.respondWithPage(w, r, s.budget.shelves, q.Limit, func() (body, error) {
 			page, err := from.CategoryPage(ctx, q)
 			if err != nil {

@@ -10,25 +10,16 @@ import (
 	"example.com/shelflife/internal/product"
 )
 
-// reader is the service, or its unverified side.
-type reader interface {
-	Get(ctx context.Context, id int64) (product.Item, error)
-	GetBySKU(ctx context.Context, sku string) (product.Item, error)
-	GetMany(ctx context.Context, ids []int64) ([]product.Item, error)
-	Categories(ctx context.Context) (shelflife.Item[string], error)
-	CategoryPage(ctx context.Context, q product.CategoryQuery) (shelflife.Item[product.Page], error)
-}
-
 // cached runs a read on the service. Without the primary, the cache gives unverified answers to
 // those who accept them. What the cache does not hold, such as a deep page, is then read from the replica.
-func (s *server) cached(r *http.Request, read func(ctx context.Context, from reader) error) error {
+func (s *server) cached(r *http.Request, read func(ctx context.Context, from product.Reader) error) error {
 	ctx := r.Context()
 	if limit := staleIfError(r, s.StaleIfError); limit > 0 {
 		ctx = shelflife.WithStaleIfError(ctx, limit)
 	}
 	err := read(ctx, s.Service)
 	if s.acceptsStale(r, err) {
-		return s.admit(func() error { return read(ctx, s.Service.Unverified()) })
+		return s.admit(func() error { return read(ctx, s.Store.Unverified()) })
 	}
 	return err
 }
@@ -46,7 +37,7 @@ func (s *server) getProduct(w http.ResponseWriter, r *http.Request) error {
 	if err := noParameters(r); err != nil {
 		return err
 	}
-	return s.cached(r, func(ctx context.Context, from reader) error {
+	return s.cached(r, func(ctx context.Context, from product.Reader) error {
 		item, err := from.Get(ctx, id)
 		if err != nil {
 			return unfound(w, item, err)
@@ -59,7 +50,7 @@ func (s *server) getBySKU(w http.ResponseWriter, r *http.Request) error {
 	if err := noParameters(r); err != nil {
 		return err
 	}
-	return s.cached(r, func(ctx context.Context, from reader) error {
+	return s.cached(r, func(ctx context.Context, from product.Reader) error {
 		item, err := from.GetBySKU(ctx, pathText(r, "sku"))
 		if err != nil {
 			return unfound(w, item, err)
@@ -101,12 +92,12 @@ func (s *server) getProducts(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if ids != nil {
-		return s.cached(r, func(ctx context.Context, from reader) error { return s.sendBatch(ctx, w, r, from, ids) })
+		return s.cached(r, func(ctx context.Context, from product.Reader) error { return s.sendBatch(ctx, w, r, from, ids) })
 	}
 	return s.sendPage(w, r, query)
 }
 
-func (s *server) sendBatch(ctx context.Context, w http.ResponseWriter, r *http.Request, from reader, ids []int64) error {
+func (s *server) sendBatch(ctx context.Context, w http.ResponseWriter, r *http.Request, from product.Reader, ids []int64) error {
 	sizes := s.budget.batches.sizes
 	expect := func() (known, unseen int64) {
 		for _, id := range ids {
@@ -150,7 +141,7 @@ func (s *server) sendPage(w http.ResponseWriter, r *http.Request, query product.
 		// Only the load is admitted, so that a slow client holds no place that a write needs.
 		err := s.admit(func() (err error) {
 			if page, err = s.Service.List(r.Context(), query); s.acceptsStale(r, err) {
-				page, err = s.Service.Unverified().List(r.Context(), query)
+				page, err = s.Store.Unverified().List(r.Context(), query)
 			}
 			return err
 		})

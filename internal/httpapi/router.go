@@ -13,14 +13,17 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 )
 
 // defaultMaxWaiting is the value of Options.MaxWaiting when it is zero.
 const defaultMaxWaiting = 2048
 
-// Options configures the handler. Only Service and Polled are required.
+// Options configures the handler. Only Service, Store and Polled are required.
 type Options struct {
 	Service *product.Service
+	// Store serves imports, exports and unverified reads.
+	Store *productsql.Store
 
 	// Token is the bearer token that writes need. Without one, anyone may write but a web page
 	// of another origin, so the server must listen on loopback only.

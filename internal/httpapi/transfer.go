@@ -13,6 +13,7 @@ import (
 
 	"example.com/shelflife/internal/catalogfile"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/importer"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 
 // importReport is the answer to an import.
 type importReport struct {
-	product.Imported
+	importer.Counts
 
 	Format        string              `json:"format"`
 	DryRun        bool                `json:"dry_run"`
@@ -64,10 +65,10 @@ func (s *server) importProducts(w http.ResponseWriter, r *http.Request) error {
 		report.Changes = []product.Planned{}
 		opts.OnChange = func(change product.Planned) { report.Changes = appendSome(report.Changes, change) }
 	}
-	report.Imported, err = s.Service.Import(r.Context(), file, opts)
+	report.Counts, err = importer.Run(r.Context(), s.Service, s.Store, file, opts)
 	if stopped, ok := errors.AsType[*product.Error](err); ok && !opts.DryRun {
 		told := *stopped
-		told.Message = fmt.Sprintf("the import stopped part way (%s), and running it again does the rest: %s", report.Imported, stopped.Message)
+		told.Message = fmt.Sprintf("the import stopped part way (%s), and running it again does the rest: %s", report.Counts, stopped.Message)
 		return &told
 	} else if err != nil {
 		return err
@@ -87,7 +88,7 @@ func appendSome[T product.LineError | product.Planned](list []T, item T) []T {
 	return append(list, item)
 }
 
-func parseImport(rawQuery string) (reading catalogfile.Options, opts product.ImportOptions, err error) {
+func parseImport(rawQuery string) (reading catalogfile.Options, opts importer.Options, err error) {
 	var faults product.FieldErrors
 	flag := func(name, value string) bool { return parseFlag(name, cmp.Or(value, "true"), &faults) }
 	eachParameter(rawQuery, &faults, func(name, value string) {
@@ -176,7 +177,7 @@ func (s *server) exportProducts(w http.ResponseWriter, r *http.Request) error {
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // When it passed, net/http would cancel the request.
 	file := catalogfile.NewWriter(out, format)
-	err := s.Service.Export(r.Context(), file.Write)
+	err := s.Store.Export(r.Context(), file.Write)
 	if err == nil {
 		err = file.Flush()
 	}

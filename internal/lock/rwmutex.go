@@ -22,7 +22,7 @@ var (
 type RWMutex struct {
 	client  redis.UniversalClient
 	opts    Options
-	writers turnstile
+	writers Turnstile[string, struct{}]
 }
 
 // NewRWMutex returns an RWMutex that keeps its locks in client.
@@ -38,11 +38,12 @@ func (rw *RWMutex) RLock(ctx context.Context, name string) (Unlock, error) {
 // Lock takes the named lock for writing, waiting for it until ctx ends.
 // Writers of one process queue in memory, so only one of them polls Redis.
 func (rw *RWMutex) Lock(ctx context.Context, name string) (Unlock, error) {
-	leave, err := rw.writers.enter(ctx, name)
-	if err != nil {
-		return nil, err
+	gate := rw.writers.Join(name)
+	if !gate.Enter(ctx) {
+		rw.writers.Leave(gate)
+		return nil, busy(ctx)
 	}
-	return rw.acquire(ctx, name, "write", leave)
+	return rw.acquire(ctx, name, "write", func() { gate.Exit(); rw.writers.Leave(gate) })
 }
 
 // acquire calls leave once the caller is out of the line, whether by failing or by unlocking.

@@ -11,10 +11,10 @@ import (
 // Categories returns the menu as JSON: each category that has active products, with their number.
 func (s *Service) Categories(ctx context.Context) (shelflife.Item[string], error) {
 	if s.caches == nil {
-		return s.fresh().Categories(ctx)
+		return s.store.Fresh().Categories(ctx)
 	}
 	menu, err := s.caches.Menu.Read(ctx, struct{}{})
-	return menu, explain(err)
+	return menu, Explain(err)
 }
 
 // CategoryQuery selects a page of one category's active products. Its fields are those of Query.
@@ -25,7 +25,8 @@ type CategoryQuery struct {
 	InStock      *bool // is left to the database, since a sale would outdate a listing that knew of it
 }
 
-func (q CategoryQuery) query() Query {
+// Query is the list that gives the same page.
+func (q CategoryQuery) Query() Query {
 	return Query{Category: &q.Category, Active: new(true), InStock: q.InStock, Sort: q.Sort, Cursor: q.Cursor, Limit: q.Limit}
 }
 
@@ -35,10 +36,10 @@ func (q CategoryQuery) Faults() FieldErrors {
 	if q.key() == "" {
 		faults.Add("category", "must not be empty; /products?category= lists the products that have none")
 	}
-	if o, ok := parseOrder(q.Sort); !ok || o.key == byUpdatedAt { // Each sale would reorder that.
-		faults.Add("sort", fmt.Sprintf("must be id, name or price, with - in front to reverse, not %q", excerpt(q.Sort)))
+	if o, ok := ParseOrder(q.Sort); !ok || o.Field == ByUpdatedAt { // Each sale would reorder that.
+		faults.Add("sort", fmt.Sprintf("must be id, name or price, with - in front to reverse, not %q", Excerpt(q.Sort)))
 	}
-	for _, fault := range q.query().Faults() {
+	for _, fault := range q.Query().Faults() {
 		faults.Add(fault.Field, fault.Message)
 	}
 	return faults
@@ -56,22 +57,22 @@ func (s *Service) CategoryPage(ctx context.Context, q CategoryQuery) (shelflife.
 			return page, err
 		}
 	}
-	return s.List(ctx, q.query())
+	return s.List(ctx, q.Query())
 }
 
 // cachedPage finds nothing if no listing has the page, or the products are not as the listing says.
 func (s *Service) cachedPage(ctx context.Context, q CategoryQuery) (none shelflife.Item[Page], err error) {
-	o, _ := parseOrder(q.Sort)
-	after, _ := o.parseCursor(q.Cursor)
+	o, _ := ParseOrder(q.Sort)
+	after, _ := o.ParseCursor(q.Cursor)
 	category := q.key()
 	for _, depth := range [...]int{shallowListing, deepListing} {
-		whole, err := s.caches.Listings.Read(ctx, listingKey{category, o.name, depth})
+		whole, err := s.caches.Listings.Read(ctx, ListingKey{category, o.Sort, depth})
 		if err != nil {
-			return none, explain(err)
+			return none, Explain(err)
 		}
 		complete := whole.Value.len() < depth
 		rest, placed := whole.Value.after(o, after)
-		if limit := q.query().limit(); placed && (complete || rest.len() > limit) {
+		if limit := q.Query().Size(); placed && (complete || rest.len() > limit) {
 			return s.fill(ctx, category, o, answer(rest, whole), limit)
 		}
 		if complete {
@@ -82,7 +83,7 @@ func (s *Service) cachedPage(ctx context.Context, q CategoryQuery) (none shelfli
 }
 
 // fill makes a page of the first products of a listing.
-func (s *Service) fill(ctx context.Context, category string, o order, from shelflife.Item[listing], limit int) (none shelflife.Item[Page], err error) {
+func (s *Service) fill(ctx context.Context, category string, o Order, from shelflife.Item[Listing], limit int) (none shelflife.Item[Page], err error) {
 	ids := make([]int64, min(limit, from.Value.len()))
 	for i := range ids {
 		ids[i] = from.Value.id(i)
@@ -102,7 +103,7 @@ func (s *Service) fill(ctx context.Context, category string, o order, from shelf
 		page.Items[i] = item.Value.JSON
 	}
 	if from.Value.len() > limit {
-		page.NextCursor, err = o.cursorAt(Product{ID: p.ID, Fields: Fields{Name: p.Name, PriceMinor: p.PriceMinor}})
+		page.NextCursor, err = o.CursorAt(Product{ID: p.ID, Fields: Fields{Name: p.Name, PriceMinor: p.PriceMinor}})
 	}
 	filled := answer(page, Costliest(append(items, answer(Rendered{}, from))...))
 	filled.Found = true

@@ -2,17 +2,15 @@ package product
 
 import (
 	"context"
-	"strconv"
 	"unsafe"
 
 	"example.com/shelflife"
 	"example.com/shelflife/internal/pattern"
-	"example.com/shelflife/pg"
 )
 
 // NewService returns the catalog on a classic strategy. That has no tags, so reads
 // by SKU and of categories go to the database. Caches.Service is the default.
-func NewService(store *Store, c pattern.Cache) *Service {
+func NewService(store Store, c pattern.Cache) *Service {
 	return &Service{store: store, products: classic{c}}
 }
 
@@ -48,47 +46,21 @@ func itemOf(r pattern.Result) Item {
 }
 
 // write locks only a product that is named by its id, and hands the strategy the rows that were written.
-func (c classic) write(ctx context.Context, lock []ref, commit commit) error {
+func (c classic) write(ctx context.Context, lock []Ref, commit Commit) error {
 	key := ""
-	if len(lock) == 1 && lock[0].sku == "" {
-		key = Key(lock[0].id)
+	if len(lock) == 1 && lock[0].SKU == "" {
+		key = Key(lock[0].ID)
 	}
 	return c.Write(ctx, key, func(ctx context.Context) ([]pattern.Row, error) {
 		wrote, err := commit(ctx)
 		rows := make([]pattern.Row, len(wrote))
 		for i, p := range wrote {
 			rows[i] = pattern.Row{Key: Key(p.ID), Version: pattern.Absent}
-			if p.exists() {
+			if p.Exists() {
 				rows[i].Version = p.Version
 				rows[i].Data, _ = p.Encode() // A product that JSON cannot hold fails its write.
 			}
 		}
 		return rows, err
 	})
-}
-
-// Loader returns a loader for a classic strategy. It reads all its keys in one query, on the
-// server that route picks, and gives one row for each key, in order.
-func (s *Store) Loader(route pg.Route) pattern.Loader {
-	return func(ctx context.Context, keys []string) ([]pattern.Row, error) {
-		ids := make([]int64, len(keys))
-		for i, key := range keys {
-			ids[i], _ = strconv.ParseInt(key, 10, 64) // a key that is no id finds nothing
-		}
-		products, source, err := load(ctx, route, loadProducts, ids)
-		if err != nil {
-			return nil, err
-		}
-		if s.OnLoad != nil {
-			s.OnLoad(source)
-		}
-		rows := make([]pattern.Row, len(keys))
-		for i, key := range keys {
-			rows[i] = pattern.Row{Key: key, Version: pattern.Absent, Source: string(source)}
-			if p, ok := products[ids[i]]; ok {
-				rows[i].Version, rows[i].Data = p.Version, []byte(p.JSON)
-			}
-		}
-		return rows, nil
-	}
 }

@@ -23,8 +23,8 @@ func FuzzMadeUpCursor(f *testing.F) {
 		for _, text := range []string{content, base64.RawURLEncoding.EncodeToString([]byte(content))} {
 			accepted := 0
 			for _, sort := range sorts {
-				o, _ := parseOrder(sort)
-				switch c, err := o.parseCursor(text); {
+				o, _ := ParseOrder(sort)
+				switch c, err := o.ParseCursor(text); {
 				case err != nil && (len(err.Error()) > 500 || !utf8.ValidString(err.Error())):
 					t.Errorf("%q is refused with %q", text, err)
 				case err != nil, text == "":
@@ -52,20 +52,20 @@ func FuzzCursorOfAProduct(f *testing.F) {
 		updated := time.UnixMicro(min(max(micros, first.UnixMicro()), last.UnixMicro())).UTC()
 		p := Product{ID: id, Fields: Fields{Name: name, PriceMinor: price}, UpdatedAt: updated}
 		for _, sort := range sorts {
-			o, _ := parseOrder(sort)
-			text, err := o.cursorAt(p)
+			o, _ := ParseOrder(sort)
+			text, err := o.CursorAt(p)
 			if err != nil || strings.ContainsAny(text, "+/=&%\"\\") {
 				t.Fatalf("by %s the cursor is %q, %v", sort, text, err)
 			}
-			c, err := o.parseCursor(text)
+			c, err := o.ParseCursor(text)
 			if err != nil {
 				t.Fatalf("by %s the cursor %s", sort, err)
 			}
 			runes := []rune(name)
 			kept := map[string]bool{
-				byID: true, byName: c.Name == string(runes[:min(len(runes), sortedName)]), byPrice: c.Price == price, byUpdatedAt: c.UpdatedAt.Equal(updated),
+				ByID: true, ByName: c.Name == string(runes[:min(len(runes), sortedName)]), ByPrice: c.Price == price, ByUpdatedAt: c.UpdatedAt.Equal(updated),
 			}
-			if c.ID != id || !kept[o.key] {
+			if c.ID != id || !kept[o.Field] {
 				t.Errorf("by %s, %+v came back as %+v", sort, p, c)
 			}
 		}

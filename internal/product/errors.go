@@ -4,6 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"example.com/shelflife"
+	"example.com/shelflife/pg"
 )
 
 // Code is the kind of an Error.
@@ -32,17 +38,17 @@ type Error struct {
 	Available                 *int64     // the stock, in a Conflict over one product's
 	Short                     []Shortage // in a Conflict over a basket's
 
-	cause error // for logs, never for clients
+	Cause error // for logs, never for clients
 }
 
 func (e *Error) Error() string {
-	if e.cause != nil {
-		return e.Message + ": " + e.cause.Error()
+	if e.Cause != nil {
+		return e.Message + ": " + e.Cause.Error()
 	}
 	return e.Message
 }
 
-func (e *Error) Unwrap() error { return e.cause }
+func (e *Error) Unwrap() error { return e.Cause }
 
 // CodeOf returns the Code of the Error in err's chain, or 0 if there is none.
 func CodeOf(err error) Code {
@@ -66,7 +72,7 @@ const maxFieldErrors = 50
 
 // Add records a fault of field, unless it has one already: later ones follow from the first.
 func (f *FieldErrors) Add(field, message string) {
-	field = excerpt(field)
+	field = Excerpt(field)
 	for _, known := range *f {
 		if known.Field == field {
 			return
@@ -89,8 +95,8 @@ func (f *FieldErrors) Err(code Code) error {
 	return &Error{Code: code, Message: strings.Join(faults, "; "), Fields: *f}
 }
 
-// excerpt makes a client's text short and valid enough to quote back.
-func excerpt(text string) string {
+// Excerpt makes a client's text short and valid enough to quote back.
+func Excerpt(text string) string {
 	const most = 80
 	if short := fmt.Sprintf("%.*s", most, text); short != text {
 		text = short + "…"
@@ -98,21 +104,36 @@ func excerpt(text string) string {
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
-func notFound(r ref) error {
+// NotFound is the refusal for a product that does not exist.
+func (r Ref) NotFound() error {
 	return &Error{Code: NotFound, Message: "there is no " + r.String()}
 }
 
 func unconfirmed(cause error) error {
-	return &Error{Code: Unconfirmed, cause: cause, Message: "the write is committed, but the database then stopped answering, " +
+	return &Error{Code: Unconfirmed, Cause: cause, Message: "the write is committed, but the database then stopped answering, " +
 		"so reads may not show it yet; send it again only with the same Idempotency-Key or If-Match"}
 }
 
-// unfit reports that the owner of the database has changed it past what the catalog can work with.
-func unfit(what string, cause error) error {
-	return &Error{Code: Unavailable, Message: "the database no longer fits the catalog: " + what, cause: cause}
+// Unfit reports that the owner of the database has changed it past what the catalog can work with.
+func Unfit(what string, cause error) error {
+	return &Error{Code: Unavailable, Message: "the database no longer fits the catalog: " + what, Cause: cause}
 }
 
-// overruled reports a write that the owner of the database has turned into something else.
-func overruled(what string) error {
-	return &Error{Code: Conflict, Message: "a trigger, rule or policy in the database " + what + ", so nothing was changed"}
+// Explain turns the failures that a client can wait out into an Error.
+func Explain(err error) error {
+	pgErr, refused := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case err == nil || CodeOf(err) != 0:
+		return err
+	case errors.Is(err, shelflife.ErrOverloaded), errors.Is(err, pg.ErrBusy):
+		return &Error{Code: Overloaded, Message: "too many requests are waiting for the database", Cause: err}
+	case errors.Is(err, shelflife.ErrNoLease), pg.Unavailable(err):
+		return &Error{Code: Unavailable, Message: tooSlow, Cause: err}
+	case refused && pgerrcode.IsSyntaxErrororAccessRuleViolation(pgErr.Code): // These name a table, column or right, and no data.
+		return Unfit(pgErr.Message, err)
+	case refused:
+		return Unfit(fmt.Sprintf("it answers with the error %s, and the log has more", pgErr.Code), err)
+	default:
+		return err
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"example.com/shelflife"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/migrations"
@@ -27,8 +28,8 @@ type instance struct {
 	*product.Service
 
 	hub    *shelflife.Hub
-	caches *product.Caches
-	store  *product.Store
+	caches *productsql.Caches
+	store  *productsql.Store
 	db     *postgres.DB
 
 	loads, locksMissed atomic.Int64
@@ -60,7 +61,7 @@ func (c *catalog) open(opts shelflife.Options) *instance {
 	db, err := postgres.Open(c.Context(), servers)
 	c.OK(err)
 	c.Cleanup(db.Close)
-	in := &instance{db: db, store: product.NewStore(db)}
+	in := &instance{db: db, store: productsql.NewStore(db)}
 
 	opts.Prefix, opts.Log, opts.NearTTL, opts.Logger = c.ID, db.DB, shelflife.MaxLease, slog.New(slog.NewTextHandler(c.Output(), nil))
 	opts.ShortTTL, opts.RedisTimeout, opts.RebuildWait = time.Minute, time.Minute, time.Minute
@@ -74,7 +75,7 @@ func (c *catalog) open(opts shelflife.Options) *instance {
 	in.hub, err = shelflife.New(c.DialRedis(), opts)
 	c.OK(err)
 	c.Cleanup(in.hub.Close)
-	in.caches = product.Define(in.hub, in.store)
+	in.caches = productsql.Define(in.hub, in.store)
 	in.Service = in.caches.Service()
 	return in
 }

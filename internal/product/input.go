@@ -126,7 +126,7 @@ func (in *Input) clean() {
 	if in.Currency != nil {
 		in.Currency = new(strings.ToUpper(strings.TrimSpace(*in.Currency)))
 		if !IsCurrency(*in.Currency) {
-			faults.Add("currency", fmt.Sprintf("must be an ISO 4217 code such as USD, not %q", excerpt(*in.Currency)))
+			faults.Add("currency", fmt.Sprintf("must be an ISO 4217 code such as USD, not %q", Excerpt(*in.Currency)))
 		}
 	}
 	if in.CompareAtMinor != nil {

@@ -27,12 +27,13 @@ func Decode(data []byte) (Product, error) {
 func (p Product) Encode() ([]byte, error) {
 	data, err := json.Marshal(p, verbatim())
 	if err != nil {
-		return nil, unfit(fmt.Sprintf("product %d has a value that JSON cannot hold", p.ID), err)
+		return nil, Unfit(fmt.Sprintf("product %d has a value that JSON cannot hold", p.ID), err)
 	}
 	return data, nil
 }
 
-func (p Product) render() (Rendered, error) {
+// Render returns the product as it is cached.
+func (p Product) Render() (Rendered, error) {
 	data, err := p.Encode()
 	return Rendered{Version: p.Version, JSON: string(data)}, err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,47 +15,31 @@ import (
 // Names sort by this many characters, which is what their index holds.
 const sortedName = 256
 
-// order is a total order of products: by a key, then by id. Each has an index.
-type order struct {
-	name       string // as the client writes it
-	key        string // SQL
-	descending bool
+// An Order is a total order of products: by a field, and then by id.
+type Order struct {
+	Sort       string // as the client writes it
+	Field      string
+	Descending bool
 }
 
+// The fields by which products can be sorted.
 const (
-	byID        = "id"
-	byName      = `left(name, 256) COLLATE "und-x-icu"`
-	byPrice     = "price_minor"
-	byUpdatedAt = "updated_at"
+	ByID        = "id"
+	ByName      = "name"
+	ByPrice     = "price"
+	ByUpdatedAt = "updated_at"
 )
 
-func parseOrder(sort string) (order, bool) {
-	sort = cmp.Or(sort, "id")
+// ParseOrder reads a Query's Sort.
+func ParseOrder(sort string) (Order, bool) {
+	sort = cmp.Or(sort, ByID)
 	field, descending := strings.CutPrefix(sort, "-")
-	key, ok := map[string]string{"id": byID, "name": byName, "price": byPrice, "updated_at": byUpdatedAt}[field]
-	return order{name: sort, key: key, descending: descending}, ok
+	return Order{sort, field, descending}, slices.Contains([]string{ByID, ByName, ByPrice, ByUpdatedAt}, field)
 }
 
-func (o order) field() string { return strings.TrimPrefix(o.name, "-") }
-
-func (o order) sql() string {
-	if o.descending {
-		return o.key + " DESC, id DESC"
-	}
-	return o.key + ", id"
-}
-
-// sqlWithin is the order of products that all have the same value of key, as their index has it.
-func (o order) sqlWithin(key string) string {
-	if o.descending {
-		key += " DESC"
-	}
-	return key + ", " + o.sql()
-}
-
-// cursor is the place of a page's last product. It holds the product's key, not an offset,
+// A Cursor is the place of a page's last product. It holds the product's key, not an offset,
 // so a deep page costs what the first does, and inserts and deletes shift nothing.
-type cursor struct {
+type Cursor struct {
 	Sort      string    `json:"s"`
 	ID        int64     `json:"i"`
 	Name      string    `json:"n,omitzero"`
@@ -62,14 +47,15 @@ type cursor struct {
 	UpdatedAt time.Time `json:"u,omitzero"`
 }
 
-func (o order) cursorAt(p Product) (string, error) {
-	c := cursor{Sort: o.name, ID: p.ID}
-	switch o.key {
-	case byName:
+// CursorAt returns the cursor of the page that follows p.
+func (o Order) CursorAt(p Product) (string, error) {
+	c := Cursor{Sort: o.Sort, ID: p.ID}
+	switch o.Field {
+	case ByName:
 		c.Name = fmt.Sprintf("%.*s", sortedName, p.Name)
-	case byPrice:
+	case ByPrice:
 		c.Price = p.PriceMinor
-	case byUpdatedAt:
+	case ByUpdatedAt:
 		c.UpdatedAt = p.UpdatedAt
 	}
 	data, err := json.Marshal(c)
@@ -79,8 +65,8 @@ func (o order) cursorAt(p Product) (string, error) {
 	return base64.RawURLEncoding.EncodeToString(data), nil
 }
 
-// parseCursor returns nil for the first page.
-func (o order) parseCursor(text string) (c *cursor, err error) {
+// ParseCursor returns nil for the first page.
+func (o Order) ParseCursor(text string) (c *Cursor, err error) {
 	if text == "" {
 		return c, nil
 	}
@@ -91,27 +77,8 @@ func (o order) parseCursor(text string) (c *cursor, err error) {
 	if err != nil || c == nil || c.Sort == "" || strings.ContainsRune(c.Name, 0) {
 		return nil, errors.New("is not the next_cursor of an earlier page")
 	}
-	if c.Sort != o.name {
-		return nil, fmt.Errorf("belongs to sort=%s; repeat the first page's parameters with it", excerpt(c.Sort))
+	if c.Sort != o.Sort {
+		return nil, fmt.Errorf("belongs to sort=%s; repeat the first page's parameters with it", Excerpt(c.Sort))
 	}
 	return c, nil
-}
-
-// after keeps the products that come after c.
-func (o order) after(where *conditions, c *cursor) {
-	past := " > "
-	if o.descending {
-		past = " < "
-	}
-	keyset := func(keyType string) string { return "(" + o.key + ", id)" + past + "(%s::" + keyType + ", %s::bigint)" }
-	switch o.key {
-	case byID:
-		where.and("id"+past+"%s::bigint", params{c.ID})
-	case byName:
-		where.and(keyset("text"), params{c.Name, c.ID})
-	case byPrice:
-		where.and(keyset("bigint"), params{c.Price, c.ID})
-	case byUpdatedAt:
-		where.and(keyset("timestamptz"), params{c.UpdatedAt, c.ID})
-	}
 }

@@ -187,7 +187,7 @@ func (f *FieldErrors) mistyped(field member, want string) {
 
 func describe(value jsontext.Value) string {
 	if value.Kind() == '"' {
-		return "the string " + excerpt(string(value))
+		return "the string " + Excerpt(string(value))
 	}
-	return excerpt(string(value))
+	return Excerpt(string(value))
 }

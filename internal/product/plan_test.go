@@ -11,6 +11,7 @@ import (
 
 	"example.com/shelflife/internal/catalogfile"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/importer"
 	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/pg"
@@ -203,7 +204,7 @@ func TestAnImportCompilesNoQuery(t *testing.T) {
 	file, err := catalogfile.Open(strings.NewReader(feed), catalogfile.Options{})
 	stacktest.OK(t, err)
 	defer file.Close()
-	counts, err := c.Import(t.Context(), file, product.ImportOptions{DryRun: true})
+	counts, err := importer.Run(t.Context(), c.Service, c.store, file, importer.Options{DryRun: true})
 	stacktest.OK(t, err)
 
 	compiled := testkit.Query[int](c.World, `SELECT count(*) FROM pg_ls_dir('.') AS file WHERE file LIKE '%.bc'`)

@@ -1,6 +1,6 @@
-// Package product is the catalog: what a product is, the rules it follows, and the Service that
-// joins a Store to its caches. caches.go defines those, and has the steps of a write. Its SQL
-// is in the files sql*.go, and the JSON that it writes in json.go. It knows nothing of HTTP.
+// Package product is the catalog's rules: what a product is, what each request does to it, and
+// the Service that joins a Store to its caches. caches.go has the steps of a write.
+// It knows neither SQL, which is in package productsql, nor HTTP.
 package product
 
 import (
@@ -42,24 +42,26 @@ func defaults() Fields {
 	return Fields{Active: true, Images: []string{}, Attributes: jsontext.Value("{}")}
 }
 
-func (f Fields) equal(other Fields) bool { return reflect.DeepEqual(f, other) }
+// Equal reports whether all the fields are the same.
+func (f Fields) Equal(other Fields) bool { return reflect.DeepEqual(f, other) }
 
 // Key returns the cache key of the product with this id.
 func Key(id int64) string {
 	return strconv.FormatInt(id, 10)
 }
 
-func (p Product) exists() bool { return p.Version != 0 }
+// Exists is false for the zero Product.
+func (p Product) Exists() bool { return p.Version != 0 }
 
-// ref names a product by its SKU or, if that is empty, by its id.
-type ref struct {
-	id  int64
-	sku string
+// A Ref names a product by its SKU or, if that is empty, by its id.
+type Ref struct {
+	ID  int64
+	SKU string
 }
 
-func (r ref) String() string {
-	if r.sku != "" {
-		return "product with the SKU " + strconv.Quote(excerpt(r.sku))
+func (r Ref) String() string {
+	if r.SKU != "" {
+		return "product with the SKU " + strconv.Quote(Excerpt(r.SKU))
 	}
-	return "product " + Key(r.id)
+	return "product " + Key(r.ID)
 }

@@ -24,7 +24,7 @@ func TestNoTextPassesForAMemberOfTheJSON(t *testing.T) {
 			CompareAtMinor: i % 3, StockPolicy: []StockPolicy{Counted, Backorder}[i%5%2],
 			Images: []string{text()}, Attributes: jsontext.Value(`{"id":1,"category":"y","active":true,"images":1,"version":3,"created_at":1}`),
 		}}
-		r, err := p.render()
+		r, err := p.Render()
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -74,7 +74,7 @@ func ParseAttributes(text []byte) (jsontext.Value, error) {
 		return text, nil
 	}
 	if jsontext.Value(text).Kind() != '{' || !jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true)) {
-		return nil, fmt.Errorf(`must be a JSON object such as {"color":"red"}, not %q`, excerpt(string(text)))
+		return nil, fmt.Errorf(`must be a JSON object such as {"color":"red"}, not %q`, Excerpt(string(text)))
 	}
 	if _, err := parseObject(slices.Concat([]byte(`{"attributes":`), text, []byte("}"))); err != nil {
 		return nil, fmt.Errorf("is refused: %w", err)
@@ -82,8 +82,8 @@ func ParseAttributes(text []byte) (jsontext.Value, error) {
 	return text, nil
 }
 
-// sku is the SKU to look up, and is empty if the row has none that could be stored.
-func (r Row) sku() string {
+// SKU is the one to look up, and is empty if the row has none that could be stored.
+func (r Row) SKU() string {
 	if r.Input.SKU == nil || r.Skip.Message != "" || len(*r.Input.SKU) > utf8.UTFMax*MaxSKU {
 		return ""
 	}
@@ -96,10 +96,10 @@ func (r Row) Over(stored *Product) (Fields, FieldErrors) {
 	case len(r.Faults) > 0 && r.Input.SKU == nil:
 		return Fields{}, r.Faults // The rest would only follow from these.
 	case stored == nil && r.StockOnly:
-		return Fields{}, FieldErrors{{Field: "sku", Message: fmt.Sprintf("is %q, which no product has; import the products before their stock", excerpt(r.sku()))}}
+		return Fields{}, FieldErrors{{Field: "sku", Message: fmt.Sprintf("is %q, which no product has; import the products before their stock", Excerpt(r.SKU()))}}
 	case stored == nil && r.Origin.IDRounded:
 		return Fields{}, FieldErrors{{Field: "id", Message: fmt.Sprintf(
-			"was rounded by a spreadsheet, which may have changed the SKU too, as no product has %q; for a new product, empty the row's id", excerpt(r.sku()))}}
+			"was rounded by a spreadsheet, which may have changed the SKU too, as no product has %q; for a new product, empty the row's id", Excerpt(r.SKU()))}}
 	}
 	old := defaults()
 	if stored != nil {
@@ -109,7 +109,7 @@ func (r Row) Over(stored *Product) (Fields, FieldErrors) {
 	if in.SKU == nil {
 		in.faults.Add("sku", "is required")
 	}
-	if stored == nil && TextKey(r.sku()) != "" {
+	if stored == nil && TextKey(r.SKU()) != "" {
 		in.requireOfNewRow()
 	}
 	if in.clean(); stored == nil {
@@ -132,7 +132,7 @@ func (r Row) Over(stored *Product) (Fields, FieldErrors) {
 			return Fields{}, FieldErrors{{Field: "attributes", Message: "would be past their limit together with the stored ones"}}
 		}
 	}
-	if f = f.spelledLike(old); r.olderThan(stored) && !f.equal(old) {
+	if f = f.spelledLike(old); r.OlderThan(stored) && !f.Equal(old) {
 		return Fields{}, outdated(stored, f)
 	}
 	return f, nil

@@ -35,19 +35,19 @@ func (s *Service) Seed(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	var added []Product
-	err = s.commit(ctx, nil, func(ctx context.Context) ([]Product, error) {
-		return s.store.transact(ctx, func(ctx context.Context, t *tx) error {
-			if first, err := t.markSeeded(ctx); err != nil || !first {
+	err = s.Commit(ctx, func(ctx context.Context) (_ []Product, err error) {
+		added, err = s.store.Transact(ctx, func(ctx context.Context, t Tx) error {
+			if first, err := t.MarkSeeded(ctx); err != nil || !first {
 				return err
 			}
 			for _, in := range inputs {
-				if _, err := t.create(ctx, in.over(defaults())); err != nil && !skuIsTaken(err) {
+				if _, err := (tx{t}).create(ctx, in.over(defaults())); err != nil && !skuIsTaken(err) {
 					return err
 				}
 			}
-			added = t.wrote
 			return nil
 		})
+		return added, err
 	})
 	if err != nil {
 		return 0, err

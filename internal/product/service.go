@@ -13,47 +13,47 @@ type Item = shelflife.Item[Rendered]
 // Service is the catalog: every write, and every read but a list, goes through its caches.
 // Refusals are of type *Error.
 type Service struct {
-	store    *Store
-	products keeper
+	store    Store
+	products productCache
 	caches   *Caches // nil under a classic strategy, which keeps only products
 	turns    turns
 }
 
-// A keeper caches products by id, and hears of every write.
-type keeper interface {
+// A productCache keeps products by id, and hears of every write.
+type productCache interface {
 	read(ctx context.Context, id int64) (Item, error)
 	readMany(ctx context.Context, ids []int64) ([]Item, error)
 	// write runs commit under the write locks of these products, and returns once reads will see it.
-	write(ctx context.Context, lock []ref, commit commit) error
+	write(ctx context.Context, lock []Ref, commit Commit) error
 }
 
-// A commit runs a transaction, and returns the products that it has written, or may have.
+// A Commit runs a transaction, and returns the products that it has written, or may have.
 // A deleted one has only its ID.
-type commit func(context.Context) ([]Product, error)
+type Commit func(context.Context) ([]Product, error)
 
 // Get returns a product. With NotFound, the item still says who answered.
 func (s *Service) Get(ctx context.Context, id int64) (Item, error) {
 	item, err := s.products.read(ctx, id)
 	if err != nil {
-		return item, explain(err)
+		return item, Explain(err)
 	}
-	return found(item, ref{id: id})
+	return found(item, Ref{ID: id})
 }
 
 // GetMany returns one item for each id, in order, whether Found or not.
 func (s *Service) GetMany(ctx context.Context, ids []int64) ([]Item, error) {
 	items, err := s.products.readMany(ctx, ids)
-	return items, explain(err)
+	return items, Explain(err)
 }
 
 // List returns a page that is at least as new as the call.
 func (s *Service) List(ctx context.Context, q Query) (shelflife.Item[Page], error) {
-	return s.fresh().List(ctx, q)
+	return s.store.Fresh().List(ctx, q)
 }
 
-func found(item Item, r ref) (Item, error) {
+func found(item Item, r Ref) (Item, error) {
 	if !item.Found {
-		return item, notFound(r)
+		return item, r.NotFound()
 	}
 	return item, nil
 }

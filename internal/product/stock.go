@@ -33,22 +33,9 @@ func (s *Service) AdjustStock(ctx context.Context, id, delta int64, pre Precondi
 		return Written{}, faults.Err(Invalid)
 	}
 	request := fmt.Appendf(nil, "adjust %d by %d", id, delta)
-	return s.write(ctx, []ref{{id: id}}, once(idempotencyKey, request, func(ctx context.Context, t *tx) (Written, error) {
-		// The update travels with the lock, so that a hot row is held for one round trip. A refusal rolls it back.
-		var before, after Product
-		t.queueLock(&before, id, ref{id: id})
-		t.queueAdjust(&after, id, delta)
-		err := t.flush(ctx)
-		if !before.exists() {
-			if err == nil {
-				err = t.confirmAbsent(ctx, ref{id: id})
-			}
-			return Written{}, cmp.Or(err, notFound(ref{id: id}))
-		}
-		if err := cmp.Or(pre.check(before), checkStock(before, delta), err); err != nil {
-			return Written{}, err
-		}
-		if err := t.adjusted(before, after, delta); err != nil {
+	return s.write(ctx, []Ref{{ID: id}}, once(idempotencyKey, request, func(ctx context.Context, t tx) (Written, error) {
+		after, err := t.AddStock(ctx, id, delta, func(p Product) error { return cmp.Or(pre.check(p), checkStock(p, delta)) })
+		if err != nil {
 			return Written{}, err
 		}
 		return after.written()
@@ -63,44 +50,22 @@ func (s *Service) AdjustBasket(ctx context.Context, items []Adjustment, idempote
 	}
 	request := []byte("basket")
 	for i, r := range refs {
-		request = fmt.Appendf(request, " %d %q by %d", r.id, r.sku, items[i].Delta)
+		request = fmt.Appendf(request, " %d %q by %d", r.ID, r.SKU, items[i].Delta)
 	}
-	return s.write(ctx, refs, once(idempotencyKey, request, func(ctx context.Context, t *tx) (Written, error) {
-		before, err := t.lockAll(ctx, refs)
+	return s.write(ctx, refs, once(idempotencyKey, request, func(ctx context.Context, t tx) (Written, error) {
+		before, err := t.Lock(ctx, refs)
 		if err != nil {
 			return Written{}, err
 		}
 		if err := cmp.Or(checkNamed(refs, before), checkStocks(items, before)); err != nil {
 			return Written{}, err
 		}
-		after := make([]Product, len(before))
-		for i, p := range before {
-			t.queueAdjust(&after[i], p.ID, items[i].Delta)
-		}
-		if err := t.flush(ctx); err != nil {
+		after, err := t.AddStocks(ctx, before, items)
+		if err != nil {
 			return Written{}, err
-		}
-		for i := range before {
-			if err := t.adjusted(before[i], after[i], items[i].Delta); err != nil {
-				return Written{}, err
-			}
 		}
 		return writtenAll(after)
 	}))
-}
-
-// adjusted is updated, for a write whose whole meaning is its delta: with another stock it would oversell.
-func (t *tx) adjusted(before, after Product, delta int64) error {
-	if before.StockPolicy == Uncounted {
-		return nil
-	}
-	if err := t.updated(before, after); err != nil {
-		return err
-	}
-	if after.Stock != before.Stock+delta {
-		return overruled(fmt.Sprintf("gave product %d another stock than was asked for", before.ID))
-	}
-	return nil
 }
 
 func checkStock(p Product, delta int64) error {
@@ -141,20 +106,20 @@ func checkStocks(items []Adjustment, products []Product) error {
 }
 
 // checkBasket checks what needs no database, and returns the product that each item names.
-func checkBasket(items []Adjustment) ([]ref, error) {
+func checkBasket(items []Adjustment) ([]Ref, error) {
 	var faults FieldErrors
 	if faults.checkBasketSize(len(items)); faults != nil {
 		return nil, faults.Err(Invalid)
 	}
-	refs := make([]ref, len(items))
+	refs := make([]Ref, len(items))
 	for i, item := range items {
 		switch {
 		case (item.ID == nil) == (item.SKU == nil):
 			faults.Add(itemField(i, ""), "must have either id or sku")
 		case item.ID != nil:
-			refs[i].id = *item.ID
+			refs[i].ID = *item.ID
 		default:
-			refs[i].sku = faults.checkSKU(itemField(i, "/sku"), *item.SKU)
+			refs[i].SKU = faults.checkSKU(itemField(i, "/sku"), *item.SKU)
 		}
 		faults.checkRange(itemField(i, "/delta"), item.Delta, -MaxInteger, MaxInteger)
 	}
@@ -168,11 +133,11 @@ func (f *FieldErrors) checkBasketSize(items int) {
 }
 
 // checkNamed checks that each item has found a product, and each another.
-func checkNamed(refs []ref, products []Product) error {
+func checkNamed(refs []Ref, products []Product) error {
 	var faults FieldErrors
 	for i, p := range products {
-		first := slices.IndexFunc(products, func(other Product) bool { return other.exists() && other.ID == p.ID })
-		if !p.exists() {
+		first := slices.IndexFunc(products, func(other Product) bool { return other.Exists() && other.ID == p.ID })
+		if !p.Exists() {
 			faults.Add(itemField(i, ""), "is unknown: there is no "+refs[i].String())
 		} else if first < i {
 			faults.Add(itemField(i, ""), fmt.Sprintf("names product %d, as %s does; add their deltas up in one item", p.ID, itemField(first, "")))

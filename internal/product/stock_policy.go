@@ -25,7 +25,7 @@ func ParseStockPolicy(name string) (StockPolicy, error) {
 			return policy, nil
 		}
 	}
-	return Counted, fmt.Errorf("must be counted, backorder or uncounted, not %q", excerpt(name))
+	return Counted, fmt.Errorf("must be counted, backorder or uncounted, not %q", Excerpt(name))
 }
 
 // leastStock is how low a product's stock may go.
@@ -35,9 +35,6 @@ func (p StockPolicy) leastStock() int64 {
 	}
 	return 0
 }
-
-// inStockSQL is the condition that one unit of a product can be bought.
-const inStockSQL = `(coalesce(stock, 0) > 0 OR coalesce(stock_policy::text, 'counted') <> 'counted')`
 
 func (f *FieldErrors) checkStockUnder(policy StockPolicy, stock int64) {
 	if stock < 0 && policy != Backorder {

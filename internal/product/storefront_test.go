@@ -14,6 +14,7 @@ import (
 	"example.com/shelflife"
 	"example.com/shelflife/internal/catalogfile"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/importer"
 	"example.com/shelflife/internal/stack/stacktest"
 )
 
@@ -34,12 +35,12 @@ func (s *shop) put(sku, body string) product.Written {
 	return s.wrote(s.writer.Put(s.Context(), sku, s.parse(body), nil))
 }
 
-func (s *shop) importCSV(rows string) product.Imported {
+func (s *shop) importCSV(rows string) importer.Counts {
 	s.Helper()
 	file, err := catalogfile.Open(strings.NewReader("sku,name,category,price\n"+rows), catalogfile.Options{Currency: "USD"})
 	s.OK(err)
 	defer file.Close()
-	counts, err := s.writer.Import(s.Context(), file, product.ImportOptions{})
+	counts, err := importer.Run(s.Context(), s.writer.Service, s.writer.store, file, importer.Options{})
 	s.OK(err)
 	return counts
 }

@@ -14,9 +14,9 @@ func TextKey(text string) string {
 	return respell(text, false)
 }
 
-// tidy is the spelling in which a SKU or a category is stored. It differs from the key only by
+// Tidy is the spelling in which a SKU or a category is stored. It differs from the key only by
 // the joiners and selectors that shape emoji and scripts such as Persian.
-func tidy(text string) string {
+func Tidy(text string) string {
 	return respell(text, true)
 }
 
@@ -24,24 +24,12 @@ func tidy(text string) string {
 // its spelling, so that a row from before these rules can be written back even if it has a tidy twin.
 func (f Fields) tidy(stored Fields) Fields {
 	if f.SKU != stored.SKU {
-		f.SKU = tidy(f.SKU)
+		f.SKU = Tidy(f.SKU)
 	}
 	if f.Category != stored.Category {
-		f.Category = tidy(f.Category)
+		f.Category = Tidy(f.Category)
 	}
 	return f
-}
-
-// skuIs is the SQL condition that a product's SKU looks like the text in param. Each half has an index.
-func skuIs(param string) string {
-	return `(sku = text_key(` + param + `) OR octet_length(sku) <> length(sku) AND text_key(sku) = text_key(` + param + `))`
-}
-
-// bySKU ends a query of the product that the SKU in $1 names. Among twins, the very spelling wins, and then the oldest.
-var bySKU = firstWithSKU("$1")
-
-func firstWithSKU(param string) string {
-	return ` WHERE ` + skuIs(param) + ` ORDER BY products.sku <> ` + param + `, products.id LIMIT 1`
 }
 
 func respell(text string, keepShaping bool) string {

@@ -12,35 +12,35 @@ import (
 func TestWritersOfALockedRowShareFewTries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var ts turns
-		free, locked := ref{id: 1}, ref{id: 2}
+		free, locked := Ref{ID: 1}, Ref{ID: 2}
 		tries := 0
 		done := make(chan time.Duration, 140)
 		for range cap(done) { // baskets of both, ten a second for 14 s
 			go func() {
 				start := time.Now()
-				err := ts.run(t.Context(), []ref{locked, free}, func(func(error)) error {
+				err := ts.run(t.Context(), []Ref{locked, free}, func(func(error)) error {
 					tries++
-					time.Sleep(lockTimeout)
-					return &lockedError{ref: locked, cause: errors.New("timeout")}
+					time.Sleep(LockTimeout)
+					return &LockedError{Ref: locked, Cause: errors.New("timeout")}
 				})
-				if !isLocked(err) {
+				if !IsLocked(err) {
 					t.Errorf("got %v, want the lock as the cause", err)
 				}
 				done <- time.Since(start)
 			}()
 			start := time.Now()
-			if err := ts.run(t.Context(), []ref{free}, func(func(error)) error { return nil }); err != nil || time.Since(start) > lockTimeout {
+			if err := ts.run(t.Context(), []Ref{free}, func(func(error)) error { return nil }); err != nil || time.Since(start) > LockTimeout {
 				t.Errorf("the free product waited %v, and got %v", time.Since(start), err)
 			}
 			time.Sleep(100*time.Millisecond - time.Since(start))
 		}
 		for range cap(done) {
-			if waited := <-done; waited < lockWait || waited > lockWait+maxPause+2*lockTimeout {
+			if waited := <-done; waited < lockWait || waited > lockWait+maxPause+2*LockTimeout {
 				t.Errorf("a writer waited %v", waited)
 			}
 		}
-		if tries > 40 || len(ts.lines) != 0 {
-			t.Errorf("%d tries in 17 s, and %d lines are left", tries, len(ts.lines))
+		if tries > 40 || ts.Len() != 0 {
+			t.Errorf("%d tries in 17 s, and %d lines are left", tries, ts.Len())
 		}
 	})
 }
@@ -52,7 +52,7 @@ func TestLineWaitsOnlyWhileItMoves(t *testing.T) {
 		within  time.Duration
 	}{
 		"a long line that moves":    {100 * time.Millisecond, nil, 20 * time.Second},
-		"a database that is silent": {writeTimeout, context.DeadlineExceeded, writeTimeout},
+		"a database that is silent": {10 * time.Second, context.DeadlineExceeded, 10 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -60,7 +60,7 @@ func TestLineWaitsOnlyWhileItMoves(t *testing.T) {
 				start, results := time.Now(), make(chan error, 200)
 				for range cap(results) {
 					go func() {
-						results <- ts.run(t.Context(), []ref{{id: 1}}, func(func(error)) error {
+						results <- ts.run(t.Context(), []Ref{{ID: 1}}, func(func(error)) error {
 							time.Sleep(tc.takes)
 							return tc.outcome
 						})

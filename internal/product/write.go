@@ -61,8 +61,8 @@ func (s *Service) Create(ctx context.Context, in Input, idempotencyKey string) (
 	if err != nil {
 		return Written{}, err
 	}
-	create := once(idempotencyKey, request, func(ctx context.Context, t *tx) (Written, error) { return t.create(ctx, fields) })
-	written, err := s.inTurn(ctx, []ref{{sku: fields.SKU}}, nil, create) // There is no product to lock yet.
+	create := once(idempotencyKey, request, func(ctx context.Context, t tx) (Written, error) { return t.create(ctx, fields) })
+	written, err := s.inTurn(ctx, []Ref{{SKU: fields.SKU}}, nil, create) // There is no product to lock yet.
 	written.Created = err == nil
 	return written, err
 }
@@ -85,7 +85,7 @@ func (s *Service) Patch(ctx context.Context, id int64, in Input, pre Preconditio
 
 // edit stores what apply makes of the product's present fields.
 func (s *Service) edit(ctx context.Context, id int64, in Input, pre Precondition, apply func(Fields) (Fields, error)) (Written, error) {
-	return s.write(ctx, []ref{{id: id}}, func(ctx context.Context, t *tx) (Written, error) {
+	return s.write(ctx, []Ref{{ID: id}}, func(ctx context.Context, t tx) (Written, error) {
 		p, err := t.lockIf(ctx, id, pre.and(in.Version))
 		if err != nil {
 			return Written{}, err
@@ -100,34 +100,34 @@ func (s *Service) edit(ctx context.Context, id int64, in Input, pre Precondition
 
 // Delete removes a product for good. Its id is never used again.
 func (s *Service) Delete(ctx context.Context, id int64, pre Precondition) (Written, error) {
-	return s.write(ctx, []ref{{id: id}}, func(ctx context.Context, t *tx) (Written, error) {
+	return s.write(ctx, []Ref{{ID: id}}, func(ctx context.Context, t tx) (Written, error) {
 		p, err := t.lockIf(ctx, id, pre)
 		if err != nil {
 			return Written{}, err
 		}
-		return Written{ID: id}, t.delete(ctx, p)
+		return Written{ID: id}, t.Delete(ctx, p)
 	})
 }
 
 // step is the work of one write. It may run several times, and only its last run can commit.
-type step func(context.Context, *tx) (Written, error)
+type step func(context.Context, tx) (Written, error)
 
 // write runs one transaction on the products that refs name, in its turn and under their write locks.
-func (s *Service) write(ctx context.Context, refs []ref, work step) (Written, error) {
+func (s *Service) write(ctx context.Context, refs []Ref, work step) (Written, error) {
 	return s.inTurn(ctx, refs, refs, work)
 }
 
-func (s *Service) inTurn(ctx context.Context, refs, lock []ref, work step) (Written, error) {
+func (s *Service) inTurn(ctx context.Context, refs, lock []Ref, work step) (Written, error) {
 	var written Written
 	err := s.turns.run(ctx, refs, func(endTurn func(error)) error {
-		return s.commit(ctx, lock, func(ctx context.Context) ([]Product, error) {
-			wrote, err := s.store.transact(ctx, func(ctx context.Context, t *tx) (err error) {
-				written, err = work(ctx, t)
+		return Explain(s.products.write(ctx, lock, func(ctx context.Context) ([]Product, error) {
+			wrote, err := s.store.Transact(ctx, func(ctx context.Context, t Tx) (err error) {
+				written, err = work(ctx, tx{t})
 				return err
 			})
 			endTurn(err) // The next writer need not wait for this one's Sync.
 			return wrote, err
-		})
+		}))
 	})
 	if err != nil {
 		return Written{}, err
@@ -135,30 +135,41 @@ func (s *Service) inTurn(ctx context.Context, refs, lock []ref, work step) (Writ
 	return written, nil
 }
 
-// commit runs transaction, and returns once reads will see it.
-func (s *Service) commit(ctx context.Context, lock []ref, transaction commit) error {
-	return explain(s.products.write(ctx, lock, transaction))
+// Commit runs a transaction of the caller's, which takes no turn and no write lock, and returns once reads will see it.
+func (s *Service) Commit(ctx context.Context, transaction Commit) error {
+	return Explain(s.products.write(ctx, nil, transaction))
+}
+
+// tx adds the rules to a Tx.
+type tx struct{ Tx }
+
+func (t tx) lock(ctx context.Context, r Ref) (Product, error) {
+	products, err := t.Lock(ctx, []Ref{r})
+	if err != nil {
+		return Product{}, err
+	}
+	return products[0], nil
 }
 
 // lockIf locks the product with this id, which must exist and meet pre.
-func (t *tx) lockIf(ctx context.Context, id int64, pre Precondition) (Product, error) {
-	p, err := t.lock(ctx, ref{id: id})
+func (t tx) lockIf(ctx context.Context, id int64, pre Precondition) (Product, error) {
+	p, err := t.lock(ctx, Ref{ID: id})
 	switch {
 	case err != nil:
 		return p, err
-	case !p.exists():
-		return p, notFound(ref{id: id})
+	case !p.Exists():
+		return p, Ref{ID: id}.NotFound()
 	default:
 		return p, pre.check(p)
 	}
 }
 
-func (t *tx) create(ctx context.Context, f Fields) (Written, error) {
+func (t tx) create(ctx context.Context, f Fields) (Written, error) {
 	f = f.tidy(Fields{})
 	if err := t.skuFree(ctx, f.SKU, Product{}); err != nil {
 		return Written{}, err
 	}
-	p, err := t.insert(ctx, f)
+	p, err := t.Insert(ctx, f)
 	if err != nil {
 		return Written{}, err
 	}
@@ -166,7 +177,7 @@ func (t *tx) create(ctx context.Context, f Fields) (Written, error) {
 }
 
 // replace gives the locked product p the fields f.
-func (t *tx) replace(ctx context.Context, p Product, f Fields) (Written, error) {
+func (t tx) replace(ctx context.Context, p Product, f Fields) (Written, error) {
 	if f = f.tidy(p.Fields); f.SKU != p.SKU {
 		var faults FieldErrors
 		if faults.checkNewSKU(&f.SKU); faults != nil {
@@ -176,7 +187,7 @@ func (t *tx) replace(ctx context.Context, p Product, f Fields) (Written, error) 
 			return Written{}, err
 		}
 	}
-	p, err := t.update(ctx, p, f)
+	p, err := t.Update(ctx, p, f)
 	if err != nil {
 		return Written{}, err
 	}
@@ -184,9 +195,9 @@ func (t *tx) replace(ctx context.Context, p Product, f Fields) (Written, error) 
 }
 
 // skuFree returns a Conflict that names the product with this SKU, if there is one other than self.
-func (t *tx) skuFree(ctx context.Context, sku string, self Product) error {
-	owner, err := t.read(ctx, ref{sku: sku})
-	if err != nil || !owner.exists() || self.exists() && owner.ID == self.ID {
+func (t tx) skuFree(ctx context.Context, sku string, self Product) error {
+	owner, err := t.Read(ctx, Ref{SKU: sku})
+	if err != nil || !owner.Exists() || self.Exists() && owner.ID == self.ID {
 		return err
 	}
 	return &Error{Code: Conflict, ExistingID: owner.ID,

@@ -75,10 +75,10 @@ func (d *deployment) concurrentPatches(t *testing.T) {
 }
 
 // loads returns how many database reads both instances have made for cache misses.
-func (d *deployment) loads(t *testing.T) (total int) {
+func (d *deployment) loads(t *testing.T, source string) (total int) {
 	t.Helper()
 	for i := range 2 {
-		n, err := d.instance(i).Metric(t.Context(), "shelflife_loads_total")
+		n, err := d.instance(i).Metric(t.Context(), `shelflife_loads_total{source="`+source+`"}`)
 		stacktest.OK(t, err)
 		total += int(n)
 	}
@@ -89,7 +89,7 @@ func (d *deployment) stampede(t *testing.T) {
 	const readers = 500
 	d.pauseReplay(t) // sends the load to the primary, where a lock can hold it
 	p := d.create(t)
-	before := d.loads(t)
+	primary, replica := d.loads(t, "primary"), d.loads(t, "replica")
 
 	holder, err := d.primary.Begin(t.Context())
 	stacktest.OK(t, err)
@@ -112,7 +112,8 @@ func (d *deployment) stampede(t *testing.T) {
 			collapsed++
 		}
 	}
-	if loads := d.loads(t) - before; loads != 1 || collapsed == 0 {
-		t.Errorf("%d reads, of which %d waited for another, made %d loads, want 1", readers, collapsed, loads)
+	// The one rebuild may have asked the replica first, and found it behind.
+	if primary, replica = d.loads(t, "primary")-primary, d.loads(t, "replica")-replica; primary != 1 || replica > 1 || collapsed == 0 {
+		t.Errorf("%d reads, of which %d waited for another, made %d loads on the primary and %d on the replica", readers, collapsed, primary, replica)
 	}
 }

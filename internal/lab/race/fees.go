@@ -8,6 +8,7 @@ import (
 	"example.com/shelflife"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 	"example.com/shelflife/pg"
 )
 
@@ -61,7 +62,7 @@ func (r *run) loadWithFee(load pattern.Loader) pattern.Loader {
 }
 
 // defineWithFee does what a user of the library would for such a value: it reads both tables in one loader.
-func defineWithFee(hub *shelflife.Hub, db *pg.DB, store *product.Store) *shelflife.Cache[int64, product.Rendered] {
+func defineWithFee(hub *shelflife.Hub, db *pg.DB, store *productsql.Store) *shelflife.Cache[int64, product.Rendered] {
 	return shelflife.Define(hub, "with-fee", pg.One(db, func(ctx context.Context, q pg.Querier, id int64) (product.Rendered, error) {
 		throughQ := func(ctx context.Context, read func(context.Context, pg.Querier) error) (pg.Source, error) {
 			return "", read(ctx, q)

@@ -13,7 +13,7 @@ import (
 	"example.com/shelflife"
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/postgres"
-	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 	"example.com/shelflife/pg"
 )
 
@@ -41,8 +41,8 @@ func (in *instance) openGuarded(db *postgres.DB, opts pattern.Options, lockWait 
 	if err != nil {
 		return err
 	}
-	store := product.NewStore(db)
-	caches := product.Define(hub, store)
+	store := productsql.NewStore(db)
+	caches := productsql.Define(hub, store)
 	if in.run.scenario.twoTables {
 		caches.Products = defineWithFee(hub, db.DB, store)
 	}

@@ -12,6 +12,7 @@ import (
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/postgres"
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 	"example.com/shelflife/internal/redisconn"
 	"example.com/shelflife/pg"
 )
@@ -84,9 +85,9 @@ func (r *run) openInstance(name string, via *connections, index int, server *red
 }
 
 func (in *instance) openClassic(p pattern.Pattern, db steadyReplica, opts pattern.Options) error {
-	store := product.NewStore(db.DB)
+	store := productsql.NewStore(db.DB)
 	strategy, err := p.Open(pattern.Env{
-		Redis: in.redis, DB: db, Copies: &in.copies, Options: opts, FromEvent: product.FromEvent,
+		Redis: in.redis, DB: db, Copies: &in.copies, Options: opts, FromEvent: productsql.FromEvent,
 		Loader: func(route pg.Route) pattern.Loader { return in.watchLoads(in.run.loadWithFee(store.Loader(route))) },
 	})
 	if err != nil {

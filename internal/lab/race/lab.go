@@ -18,7 +18,7 @@ import (
 
 	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/postgres"
-	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit/rig"
 	"example.com/shelflife/migrations"
@@ -118,11 +118,11 @@ func (l *Lab) connect(ctx context.Context) (err error) {
 	if err := l.stack.CatchUp(ctx); err != nil {
 		return err
 	}
-	products := product.ChangeTable()
+	products := productsql.ChangeTable()
 	products.WholeRow = true // for cdc-payload
 	l.relay, err = cdc.Start(ctx, cdc.Options{
 		Plan:   cdc.Plan{Name: prefix, Tables: []cdc.Table{products}},
-		Source: product.ChangeSource(l.stack.Primary.URL(stack.Database)),
+		Source: productsql.ChangeSource(l.stack.Primary.URL(stack.Database)),
 		Sink:   pattern.Relayed(&l.feed), Logger: slog.New(slog.DiscardHandler),
 	})
 	return err

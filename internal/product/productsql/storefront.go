@@ -1,4 +1,4 @@
-package product
+package productsql
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"example.com/shelflife/internal/product"
 	"example.com/shelflife/pg"
 )
 
@@ -19,7 +20,7 @@ func loadSKUOwners(ctx context.Context, q pg.Querier, keys []string) (map[string
 			if len(owners) == 1 {
 				ids[key] = owners[0]
 			} else if len(owners) > 1 {
-				ids[key] = twins
+				ids[key] = product.Twins
 			}
 			return err
 		})
@@ -31,11 +32,11 @@ func loadSKUOwners(ctx context.Context, q pg.Querier, keys []string) (map[string
 }
 
 // loadListing does not find an empty one. As "not found" it lives briefly, so made-up categories cannot fill Redis.
-func loadListing(ctx context.Context, q pg.Querier, key listingKey) (listing, error) {
-	o, _ := parseOrder(key.Sort)
-	sortedBy := map[string]string{byID: `''`, byName: byName, byPrice: `trim_scale(price_minor::numeric)::text`}[o.key]
+func loadListing(ctx context.Context, q pg.Querier, key product.ListingKey) (product.Listing, error) {
+	o, _ := product.ParseOrder(key.Sort)
+	sortedBy := map[string]string{product.ByID: `''`, product.ByName: sortKeys[product.ByName], product.ByPrice: `trim_scale(price_minor::numeric)::text`}[o.Field]
 	sql := fmt.Sprintf(`SELECT id::bigint, coalesce(%s, '') FROM products WHERE %s AND active::boolean ORDER BY %s LIMIT %d`,
-		sortedBy, fmt.Sprintf(inCategory, "$1"), o.sqlWithin(categoryKey), key.Depth)
+		sortedBy, fmt.Sprintf(inCategory, "$1"), orderInCategorySQL(o), key.Depth)
 	entries, err := collect(ctx, q, scanListed, sql, pgx.QueryExecModeCacheDescribe, key.Category)
 	if err != nil {
 		return "", fmt.Errorf("list a category: %w", err)
@@ -47,12 +48,12 @@ func loadListing(ctx context.Context, q pg.Querier, key listingKey) (listing, er
 	for _, entry := range entries {
 		packed = append(packed, entry[:]...)
 	}
-	return listing(packed), nil
+	return product.Listing(packed), nil
 }
 
-func scanListed(row pgx.CollectableRow) (listed, error) {
+func scanListed(row pgx.CollectableRow) (product.Listed, error) {
 	var id int64
 	var sortedBy string
 	err := row.Scan(&id, &sortedBy)
-	return listedAs(id, sortedBy), err
+	return product.ListedAs(id, sortedBy), err
 }

@@ -1,13 +1,13 @@
-package product
+package productsql
 
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 
+	"example.com/shelflife/internal/product"
 	"example.com/shelflife/pg"
 )
 
@@ -20,8 +20,8 @@ type numbered struct {
 
 func (r numbered) Scan(into ...any) error { return r.CollectableRow.Scan(append(into, r.n)...) }
 
-// eachBySKU visits the product of each SKU that has one. It reads the primary, as writes will follow.
-func (s *Store) eachBySKU(ctx context.Context, skus []string, visit func(i int, p Product)) error {
+// EachBySKU visits the product of each SKU that has one. It reads the primary, as writes will follow.
+func (s *Store) EachBySKU(ctx context.Context, skus []string, visit func(i int, p product.Product)) error {
 	sql := `SELECT found.*, n - 1 FROM unnest($1::text[]) WITH ORDINALITY AS asked(text, n),
 		LATERAL (SELECT ` + columns + ` FROM products` + firstWithSKU("asked.text") + `) AS found WHERE asked.text <> ''`
 	_, err := s.db.OnPrimary(ctx, func(ctx context.Context, q pg.Querier) error {
@@ -45,15 +45,15 @@ func (s *Store) eachBySKU(ctx context.Context, skus []string, visit func(i int, 
 	return err
 }
 
-// identities returns the id, the SKU and the time of creation of the products that exist of these.
-func (s *Store) identities(ctx context.Context, ids []int64) (map[int64]*Product, error) {
-	products, _, err := load(ctx, s.db.OnPrimary, func(ctx context.Context, q pg.Querier, ids []int64) ([]*Product, error) {
-		return collect(ctx, q, func(row pgx.CollectableRow) (*Product, error) {
-			var p Product
+// Identities returns the id, the SKU and the time of creation of the products that exist of these.
+func (s *Store) Identities(ctx context.Context, ids []int64) (map[int64]*product.Product, error) {
+	products, _, err := load(ctx, s.db.OnPrimary, func(ctx context.Context, q pg.Querier, ids []int64) ([]*product.Product, error) {
+		return collect(ctx, q, func(row pgx.CollectableRow) (*product.Product, error) {
+			var p product.Product
 			return &p, row.Scan(&p.ID, &p.SKU, &p.CreatedAt)
 		}, `SELECT id::bigint, sku::text, created_at::timestamptz FROM products WHERE id = ANY($1::bigint[])`, pgx.QueryExecModeCacheDescribe, ids)
 	}, ids)
-	byID := make(map[int64]*Product, len(products))
+	byID := make(map[int64]*product.Product, len(products))
 	for _, p := range products {
 		byID[p.ID] = p
 	}
@@ -89,12 +89,12 @@ type batchRow struct {
 	StockPolicy string   `json:"o"`
 }
 
-func batchRowOf(id int64, f Fields) batchRow {
+func batchRowOf(id int64, f product.Fields) batchRow {
 	return batchRow{id, f.SKU, f.Name, f.Description, f.Category, f.PriceMinor, f.Currency, f.Stock, f.Active, f.Images,
 		string(f.Attributes), f.CompareAtMinor, f.StockPolicy.String()}
 }
 
-func (t *tx) all(ctx context.Context, sql string, args ...any) (products []Product, err error) {
+func (t *tx) all(ctx context.Context, sql string, args ...any) (products []product.Product, err error) {
 	t.queued.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
 		products, err = pgx.CollectRows(rows, scanProduct)
 		return err
@@ -103,54 +103,40 @@ func (t *tx) all(ctx context.Context, sql string, args ...any) (products []Produ
 	return products, err
 }
 
-func (t *tx) writeAll(ctx context.Context, sql string, batch []batchRow, args ...any) ([]Product, error) {
+func (t *tx) writeAll(ctx context.Context, sql string, batch []batchRow, args ...any) error {
 	data, err := json.Marshal(batch)
 	if err != nil {
-		return nil, fmt.Errorf("encode a batch: %w", err)
+		return fmt.Errorf("encode a batch: %w", err)
 	}
-	return t.all(ctx, sql, append(params{string(data)}, args...)...)
+	t.wrote, err = t.all(ctx, sql, append(params{string(data)}, args...)...)
+	return err
 }
 
-// insertAll adds the entries' products, and returns those whose SKU has been taken meanwhile.
-func (t *tx) insertAll(ctx context.Context, entries []entry) (left []entry, err error) {
-	batch := make([]batchRow, len(entries))
-	for i, e := range entries {
-		batch[i] = batchRowOf(0, e.fields)
+// InsertAll adds products in one transaction, and returns them. It leaves out those whose SKU is taken.
+func (s *Store) InsertAll(ctx context.Context, products []product.Fields) ([]product.Product, error) {
+	batch := make([]batchRow, len(products))
+	for i, f := range products {
+		batch[i] = batchRowOf(0, f)
 	}
-	added, err := t.writeAll(ctx, insertAllSQL, batch)
-	done := map[string]bool{}
-	for _, p := range added {
-		done[p.SKU], t.wrote = true, append(t.wrote, p)
-	}
-	if len(added) == len(entries) {
-		return nil, err
-	}
-	return slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return done[e.fields.SKU] }), err
+	return s.transact(ctx, func(ctx context.Context, t *tx) error { return t.writeAll(ctx, insertAllSQL, batch) })
 }
 
-// updateAll applies the entries to their products as these now are, so that it undoes no sale
-// since they were read. It returns those that are locked, gone, or no longer in need of it.
-func (t *tx) updateAll(ctx context.Context, entries []entry) (left []entry, err error) {
-	ids, byID := make([]int64, len(entries)), map[int64]entry{}
-	for i, e := range entries {
-		ids[i], byID[e.stored.ID] = e.stored.ID, e
-	}
-	// An import changes the table's size as it runs, which a plan that is kept would miss.
-	t.queued.Queue(`SET LOCAL plan_cache_mode = force_custom_plan`)
-	locked, err := t.all(ctx, lockFreeSQL, ids)
-	if err != nil {
-		return nil, err
-	}
-	var batch []batchRow
-	for _, p := range locked {
-		if f, faults := byID[p.ID].Over(&p); faults == nil && p.SKU == byID[p.ID].stored.SKU && !f.equal(p.Fields) {
-			batch = append(batch, batchRowOf(p.ID, f))
+// UpdateAll gives products the fields that change makes of them, in one transaction, and returns them.
+// It leaves out those that are locked or gone, and those for which change reports false.
+func (s *Store) UpdateAll(ctx context.Context, ids []int64, change func(product.Product) (product.Fields, bool)) ([]product.Product, error) {
+	return s.transact(ctx, func(ctx context.Context, t *tx) error {
+		// An import changes the table's size as it runs, which a plan that is kept would miss.
+		t.queued.Queue(`SET LOCAL plan_cache_mode = force_custom_plan`)
+		locked, err := t.all(ctx, lockFreeSQL, ids)
+		if err != nil {
+			return err
 		}
-	}
-	updated, err := t.writeAll(ctx, updateAllSQL, batch, ids)
-	done := map[int64]bool{}
-	for _, p := range updated {
-		done[p.ID], t.wrote = true, append(t.wrote, p)
-	}
-	return slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return done[e.stored.ID] }), err
+		var batch []batchRow
+		for _, p := range locked {
+			if f, changed := change(p); changed {
+				batch = append(batch, batchRowOf(p.ID, f))
+			}
+		}
+		return t.writeAll(ctx, updateAllSQL, batch, ids)
+	})
 }

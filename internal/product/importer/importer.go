@@ -1,4 +1,6 @@
-package product
+// Package importer brings the rows of a file into the catalog, in batches. Package catalogfile
+// reads the rows, and product.Row says what each does to its product.
+package importer
 
 import (
 	"cmp"
@@ -9,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"example.com/shelflife/internal/product"
+	"example.com/shelflife/internal/product/productsql"
 	"example.com/shelflife/internal/scratch"
 )
 
@@ -19,61 +23,64 @@ const (
 	// Each character of a name or a SKU costs two entries in the search index. A thousand long
 	// names would take a transaction past its timeout, on every run.
 	batchIndexed = 50_000
+
+	// maxFaults is how many faults a refusal lists.
+	maxFaults = 50
 )
 
-// ImportOptions say how to import. The functions may be nil, and are called one at a time.
-type ImportOptions struct {
+// Options say how to import. The functions may be nil, and are called one at a time.
+type Options struct {
 	DryRun      bool // count and report, and change nothing
 	SkipInvalid bool // leave out the rows that have faults, where else they refuse the whole file
 	Overwrite   bool // import the rows of our own export even if their products have changed since
 
-	OnSkip   func(LineError)               // hears why each skipped row was
-	OnNote   func(LineError)               // hears what the user should know about a row that is not skipped
-	OnChange func(Planned)                 // in a dry run, hears of each product that would change
+	OnSkip   func(product.LineError)       // hears why each skipped row was
+	OnNote   func(product.LineError)       // hears what the user should know about a row that is not skipped
+	OnChange func(product.Planned)         // in a dry run, hears of each product that would change
 	Progress func(checking bool, line int) // hears how far each of the two passes has come
 }
 
-// Imported counts the rows of an import.
-type Imported struct {
+// Counts has the outcomes of the rows of an import.
+type Counts struct {
 	Created   int `json:"created"`
 	Updated   int `json:"updated"`
 	Unchanged int `json:"unchanged"`
 	Skipped   int `json:"skipped"`
 }
 
-func (n Imported) String() string {
+func (n Counts) String() string {
 	return fmt.Sprintf("created: %d, updated: %d, unchanged: %d, skipped: %d", n.Created, n.Updated, n.Unchanged, n.Skipped)
 }
 
-// Import creates or updates a product for each row of a file, by SKU. It checks the whole file first, and
+// Run creates or updates a product for each row of a file, by SKU. It checks the whole file first, and
 // refuses it with a *FileError. It then writes in short transactions, so after any other error a part
 // is imported, as the counts say, and importing the file again does the rest.
-func (s *Service) Import(ctx context.Context, file File, opts ImportOptions) (Imported, error) {
+func Run(ctx context.Context, service *product.Service, store *productsql.Store, file product.File, opts Options) (Counts, error) {
 	seen, err := scratch.NewIndex(file.Lines())
 	if err != nil {
-		return Imported{}, err
+		return Counts{}, err
 	}
 	defer seen.Close()
-	im := &importer{service: s, ImportOptions: opts, file: file, seen: seen, checking: true}
+	im := &importer{service: service, store: store, Options: opts, file: file, seen: seen, checking: true}
 
-	refusal := &FileError{Outdated: true}
+	refusal := &product.FileError{Outdated: true}
 	err = im.pass(ctx, func(batch []entry) error {
 		for _, e := range batch {
 			if !im.SkipInvalid && e.faults != nil {
 				refusal.Lines, refusal.Outdated = append(refusal.Lines, e.faults...), refusal.Outdated && e.outdated
 			}
 		}
-		if len(refusal.Lines) >= maxFieldErrors {
-			refusal.Lines = refusal.Lines[:maxFieldErrors]
+		if len(refusal.Lines) >= maxFaults {
+			refusal.Lines = refusal.Lines[:maxFaults]
 			return refusal
 		}
 		return nil
 	})
 	if err != nil {
-		return Imported{}, err
+		return Counts{}, err
 	}
 	if refusal.Lines != nil {
-		return Imported{}, refusal
+		return Counts{}, refusal
 	}
 
 	im.checking = false
@@ -82,25 +89,26 @@ func (s *Service) Import(ctx context.Context, file File, opts ImportOptions) (Im
 }
 
 type importer struct {
-	ImportOptions
+	Options
 
-	service  *Service
-	file     File
+	service  *product.Service
+	store    *productsql.Store
+	file     product.File
 	seen     *scratch.Index // for each SKU, the first two lines that have it
 	allNew   []bool         // for each batch, whether the check found none of its SKUs
 	checking bool
-	counts   Imported
+	counts   Counts
 }
 
 // An entry is a row, and what it would do to the catalog as it was a moment ago.
 type entry struct {
-	Row
+	product.Row
 
-	stored   State  // zero if the product is new
-	fields   Fields // of a new product
+	stored   product.State  // zero if the product is new
+	fields   product.Fields // of a new product
 	changed  bool
-	planned  Planned
-	faults   []LineError
+	planned  product.Planned
+	faults   []product.LineError
 	outdated bool // its fault is that it is older than its product
 }
 
@@ -153,7 +161,7 @@ func (im *importer) batches() iter.Seq2[[]entry, error] {
 				row.Origin.Version, row.Origin.UpdatedAt = 0, time.Time{}
 			}
 			batch, size = append(batch, entry{Row: row}), size+row.Size
-			indexed += len(row.sku()) + len(*cmp.Or(row.Input.Name, new("")))
+			indexed += len(row.SKU()) + len(*cmp.Or(row.Input.Name, new("")))
 			if len(batch) == batchRows || size >= batchBytes || indexed >= batchIndexed {
 				if !yield(batch, nil) {
 					return
@@ -176,14 +184,14 @@ func (im *importer) assess(ctx context.Context, n int, batch []entry) error {
 	if im.checking || !im.allNew[n] {
 		skus := make([]string, len(batch))
 		for i, e := range batch {
-			skus[i] = e.sku()
+			skus[i] = e.SKU()
 		}
-		err := im.service.store.eachBySKU(ctx, skus, func(i int, p Product) {
+		err := im.store.EachBySKU(ctx, skus, func(i int, p product.Product) {
 			im.allNew[n] = false
 			im.judge(&batch[i], &p)
 		})
 		if err != nil {
-			return cmp.Or(ctx.Err(), explain(err))
+			return cmp.Or(ctx.Err(), product.Explain(err))
 		}
 	}
 	for i := range batch {
@@ -210,47 +218,47 @@ func (im *importer) checkOrigins(ctx context.Context, batch []entry) error {
 	if ids == nil {
 		return nil
 	}
-	products, err := im.service.store.identities(ctx, ids)
+	products, err := im.store.Identities(ctx, ids)
 	if err != nil {
-		return cmp.Or(ctx.Err(), explain(err))
+		return cmp.Or(ctx.Err(), product.Explain(err))
 	}
 	for i := range batch {
 		e := &batch[i]
-		if p := products[e.Origin.ID]; strayed(e) && p != nil && (e.madeFrom(p) || alike(e.sku(), p.SKU)) {
-			e.faults = im.locate(e.Line, e.renamed(p))
+		if p := products[e.Origin.ID]; strayed(e) && p != nil && e.LooksLike(p) {
+			e.faults = im.locate(e.Line, e.Renamed(p))
 		}
 	}
 	return nil
 }
 
-func (im *importer) judge(e *entry, stored *Product) {
+func (im *importer) judge(e *entry, stored *product.Product) {
 	f, faults := e.Over(stored)
 	e.faults = im.locate(e.Line, faults)
 	if stored == nil {
-		e.fields, e.changed, e.planned = f, true, Planned{Line: e.Line, SKU: f.SKU, Action: "create"}
+		e.fields, e.changed, e.planned = f, true, product.Planned{Line: e.Line, SKU: f.SKU, Action: "create"}
 		return
 	}
-	e.stored, e.changed = stored.state(), !f.equal(stored.Fields)
-	e.outdated = len(faults) == 1 && faults[0].Field == "version" && e.olderThan(stored)
+	e.stored, e.changed = stored.State(), !f.Equal(stored.Fields)
+	e.outdated = len(faults) == 1 && faults[0].Field == "version" && e.OlderThan(stored)
 	if im.DryRun && !im.checking && e.changed {
-		e.planned = Planned{Line: e.Line, SKU: f.SKU, Action: "update", Fields: differences(stored.Fields, f)}
+		e.planned = product.Planned{Line: e.Line, SKU: f.SKU, Action: "update", Fields: product.Differences(stored.Fields, f)}
 	}
 }
 
-func (im *importer) locate(line int, faults FieldErrors) (located []LineError) {
+func (im *importer) locate(line int, faults product.FieldErrors) (located []product.LineError) {
 	for _, fault := range faults {
-		located = append(located, LineError{Line: line, Column: im.file.Column(fault.Field), Message: fault.Message})
+		located = append(located, product.LineError{Line: line, Column: im.file.Column(fault.Field), Message: fault.Message})
 	}
 	return located
 }
 
 // checkOnce finds a SKU that the file has twice. Nothing says which row is meant, so neither is imported.
 func (im *importer) checkOnce(e *entry) error {
-	key := TextKey(e.sku())
+	key := product.TextKey(e.SKU())
 	if key == "" {
 		return nil
 	}
-	if sku := e.stored.SKU; sku != tidy(sku) {
+	if sku := e.stored.SKU; sku != product.Tidy(sku) {
 		key = sku // An export may have it beside its tidy twin.
 	}
 	line := uint64(e.Line)
@@ -267,13 +275,13 @@ func (im *importer) checkOnce(e *entry) error {
 		}
 	}
 	if other != 0 && other != line {
-		e.faults = append(e.faults, LineError{Line: e.Line, Column: im.file.Column("sku"),
-			Message: fmt.Sprintf("is %q, which is also on line %d; keep one of them%s", excerpt(e.sku()), other, e.IfRepeated)})
+		e.faults = append(e.faults, product.LineError{Line: e.Line, Column: im.file.Column("sku"),
+			Message: fmt.Sprintf("is %q, which is also on line %d; keep one of them%s", product.Excerpt(e.SKU()), other, e.IfRepeated)})
 	}
 	return err
 }
 
-func (im *importer) skip(reasons ...LineError) {
+func (im *importer) skip(reasons ...product.LineError) {
 	im.counts.Skipped++
 	if im.OnSkip == nil {
 		return
@@ -287,9 +295,9 @@ func (im *importer) skip(reasons ...LineError) {
 
 // refused deals with a row that fails although the file was checked: the catalog has changed since, or
 // its owner has a rule of their own.
-func (im *importer) refused(reasons ...LineError) error {
+func (im *importer) refused(reasons ...product.LineError) error {
 	if !im.SkipInvalid {
-		return &Error{Code: Conflict, Message: reasons[0].Error()}
+		return &product.Error{Code: product.Conflict, Message: reasons[0].Error()}
 	}
 	im.skip(reasons...)
 	return nil

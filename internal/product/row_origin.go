@@ -24,9 +24,12 @@ func (r Row) madeFrom(p *Product) bool {
 	case !o.CreatedAt.IsZero():
 		return sameTime(o.CreatedAt, p.CreatedAt)
 	default:
-		return o.ID != 0 && alike(r.sku(), p.SKU)
+		return o.ID != 0 && alike(r.SKU(), p.SKU)
 	}
 }
+
+// LooksLike reports whether the row, which has the id of p, stands for p and not for a product of another catalog.
+func (r Row) LooksLike(p *Product) bool { return r.madeFrom(p) || alike(r.SKU(), p.SKU) }
 
 // sameTime allows for a program that has cut the fraction of a second short.
 func sameTime(written, stored time.Time) bool {
@@ -40,8 +43,8 @@ func alike(a, b string) bool {
 	return TextKey(a) == TextKey(b) || errX == nil && errY == nil && fmt.Sprintf("%.15g", x) == fmt.Sprintf("%.15g", y)
 }
 
-// olderThan reports whether p has changed since the row was exported from it.
-func (r Row) olderThan(p *Product) bool {
+// OlderThan reports whether p has changed since the row was exported from it.
+func (r Row) OlderThan(p *Product) bool {
 	switch o := r.Origin; {
 	case !r.madeFrom(p):
 		return false
@@ -55,17 +58,17 @@ func (r Row) olderThan(p *Product) bool {
 // outdated is the fault of a row that would give p the fields f, although p has changed since the export.
 func outdated(p *Product, f Fields) FieldErrors {
 	var changes []string
-	for _, d := range differences(p.Fields, f) {
+	for _, d := range Differences(p.Fields, f) {
 		changes = append(changes, fmt.Sprintf("%s from %q to %q", d.Field, d.From, d.To))
 	}
 	return FieldErrors{{Field: "version", Message: fmt.Sprintf(
 		"is older than the product %q, which has changed since the export. The row would set its %s; export again, or set overwrite to import the row as it is",
-		excerpt(p.SKU), strings.Join(changes, ", "))}}
+		Excerpt(p.SKU), strings.Join(changes, ", "))}}
 }
 
-// renamed is the fault of a row that was exported from p, and has another SKU.
-func (r Row) renamed(p *Product) FieldErrors {
+// Renamed is the fault of a row that was exported from p, and has another SKU.
+func (r Row) Renamed(p *Product) FieldErrors {
 	return FieldErrors{{Field: "sku", Message: fmt.Sprintf(
 		"is %q, but the row's id is that of the product %q. If a spreadsheet changed the SKU, format the column as text and enter it again; "+
-			"for a new product, empty the row's id", excerpt(r.sku()), excerpt(p.SKU))}}
+			"for a new product, empty the row's id", Excerpt(r.SKU()), Excerpt(p.SKU))}}
 }

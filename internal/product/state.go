@@ -8,7 +8,8 @@ type State struct {
 	Active              bool
 }
 
-func (p Product) state() State {
+// State returns the product's own.
+func (p Product) State() State {
 	return State{ID: p.ID, Version: p.Version, SKU: p.SKU, Name: p.Name, Category: p.Category, PriceMinor: p.PriceMinor, Active: p.Active}
 }
 

@@ -1,18 +1,23 @@
-package product
+// Package productsql is the catalog's SQL: its Store, and the loaders and triggers of its caches.
+// caches.go joins those to a hub, as any service would.
+package productsql
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"example.com/shelflife/internal/pattern"
 	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/internal/product"
 	"example.com/shelflife/pg"
 )
 
-// Store keeps products in Postgres.
+// Store keeps products in Postgres. It is a product.Store.
 type Store struct {
 	// OnLoad, if set, hears which server answered each load of a classic strategy.
 	OnLoad func(pg.Source)
@@ -42,32 +47,32 @@ const (
 	selectByIDs = `SELECT ` + columns + ` FROM products WHERE id = ANY($1::bigint[])`
 )
 
-func scanProduct(row pgx.CollectableRow) (Product, error) {
-	var p Product
+func scanProduct(row pgx.CollectableRow) (product.Product, error) {
+	var p product.Product
 	err := row.Scan(&p.ID, &p.SKU, &p.Name, &p.Description, &p.Category, &p.PriceMinor, &p.Currency,
 		&p.Stock, &p.Active, &p.Images, (*[]byte)(&p.Attributes), &p.CompareAtMinor, (*string)(&p.StockPolicy),
 		&p.Version, &p.CreatedAt, &p.UpdatedAt)
 	if bad, ok := errors.AsType[pgx.ScanArgError](err); ok {
 		column := strings.Split(`id, `+fieldColumns+`, version, created_at, updated_at`, ", ")[bad.ColumnIndex]
-		return p, unfit(fmt.Sprintf("the %s of product %d is NULL or no value of its type", column, p.ID), err)
+		return p, product.Unfit(fmt.Sprintf("the %s of product %d is NULL or no value of its type", column, p.ID), err)
 	}
-	if err == nil && (p.Version < 1 || p.Version >= MaxInteger) {
-		return p, unfit(fmt.Sprintf("the version of product %d is out of range", p.ID), nil)
+	if err == nil && (p.Version < 1 || p.Version >= product.MaxInteger) {
+		return p, product.Unfit(fmt.Sprintf("the version of product %d is out of range", p.ID), nil)
 	}
 	p.CreatedAt, p.UpdatedAt = p.CreatedAt.UTC(), p.UpdatedAt.UTC()
 	return p, err
 }
 
-// find is the statement that reads the product that r names.
-func (r ref) find() (string, params) {
-	if r.sku != "" {
-		return `SELECT ` + columns + ` FROM products` + bySKU, params{r.sku}
+// findSQL is the statement that reads the product that r names.
+func findSQL(r product.Ref) (string, params) {
+	if r.SKU != "" {
+		return `SELECT ` + columns + ` FROM products` + bySKU, params{r.SKU}
 	}
-	return selectByID, params{r.id}
+	return selectByID, params{r.ID}
 }
 
 // loadProducts reads the products that exist of these, in one query.
-func loadProducts(ctx context.Context, q pg.Querier, ids []int64) (map[int64]Rendered, error) {
+func loadProducts(ctx context.Context, q pg.Querier, ids []int64) (map[int64]product.Rendered, error) {
 	// Postgres keeps a plan for the single id, but plans an array anew on each call.
 	sql, args := selectByIDs, params{ids}
 	if len(ids) == 1 {
@@ -77,9 +82,9 @@ func loadProducts(ctx context.Context, q pg.Querier, ids []int64) (map[int64]Ren
 	if err != nil {
 		return nil, fmt.Errorf("load products: %w", err)
 	}
-	found := make(map[int64]Rendered, len(products))
+	found := make(map[int64]product.Rendered, len(products))
 	for _, p := range products {
-		if found[p.ID], err = p.render(); err != nil {
+		if found[p.ID], err = p.Render(); err != nil {
 			return nil, err
 		}
 	}
@@ -98,8 +103,8 @@ func load[K, V any](ctx context.Context, route pg.Route, loader func(context.Con
 // params are the arguments of a statement, as pgx takes them.
 type params = []any
 
-func query(ctx context.Context, route pg.Route, sql string, args params) ([]Product, pg.Source, error) {
-	return load(ctx, route, func(ctx context.Context, q pg.Querier, args params) ([]Product, error) {
+func query(ctx context.Context, route pg.Route, sql string, args params) ([]product.Product, pg.Source, error) {
+	return load(ctx, route, func(ctx context.Context, q pg.Querier, args params) ([]product.Product, error) {
 		return collect(ctx, q, scanProduct, sql, args...)
 	}, args)
 }
@@ -110,4 +115,42 @@ func collect[T any](ctx context.Context, q pg.Querier, scan pgx.RowToFunc[T], sq
 		return nil, err
 	}
 	return pgx.CollectRows(rows, scan)
+}
+
+// skuIs is the SQL condition that a product's SKU looks like the text in param. Each half has an index.
+func skuIs(param string) string {
+	return `(sku = text_key(` + param + `) OR octet_length(sku) <> length(sku) AND text_key(sku) = text_key(` + param + `))`
+}
+
+// bySKU ends a query of the product that the SKU in $1 names. Among twins, the very spelling wins, and then the oldest.
+var bySKU = firstWithSKU("$1")
+
+func firstWithSKU(param string) string {
+	return ` WHERE ` + skuIs(param) + ` ORDER BY products.sku <> ` + param + `, products.id LIMIT 1`
+}
+
+// Loader returns a loader for a classic strategy. It reads all its keys in one query, on the
+// server that route picks, and gives one row for each key, in order.
+func (s *Store) Loader(route pg.Route) pattern.Loader {
+	return func(ctx context.Context, keys []string) ([]pattern.Row, error) {
+		ids := make([]int64, len(keys))
+		for i, key := range keys {
+			ids[i], _ = strconv.ParseInt(key, 10, 64) // a key that is no id finds nothing
+		}
+		products, source, err := load(ctx, route, loadProducts, ids)
+		if err != nil {
+			return nil, err
+		}
+		if s.OnLoad != nil {
+			s.OnLoad(source)
+		}
+		rows := make([]pattern.Row, len(keys))
+		for i, key := range keys {
+			rows[i] = pattern.Row{Key: key, Version: pattern.Absent, Source: string(source)}
+			if p, ok := products[ids[i]]; ok {
+				rows[i].Version, rows[i].Data = p.Version, []byte(p.JSON)
+			}
+		}
+		return rows, nil
+	}
 }

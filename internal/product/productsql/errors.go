@@ -1,16 +1,17 @@
-package product
+package productsql
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"example.com/shelflife"
 	"example.com/shelflife/internal/postgres"
+	"example.com/shelflife/internal/product"
 	"example.com/shelflife/pg"
 )
+
+var errOutcomeUnknown = errors.New("the commit was sent and not answered")
 
 // raceError is a refusal that a concurrent write may have brought about. It stands only if it recurs.
 type raceError struct{ error }
@@ -22,32 +23,32 @@ func (e *raceError) Unwrap() error { return e.error }
 func worthAnotherRun(err error) bool {
 	_, raced := errors.AsType[*raceError](err)
 	code := postgres.Code(err)
-	return raced || CodeOf(err) == 0 && (code == pgerrcode.UniqueViolation || code == pgerrcode.DatatypeMismatch ||
+	return raced || product.CodeOf(err) == 0 && (code == pgerrcode.UniqueViolation || code == pgerrcode.DatatypeMismatch ||
 		code == pgerrcode.UndefinedFunction || code == pgerrcode.FeatureNotSupported)
 }
 
 // refusal explains the errors with which Postgres turns down a write.
 func refusal(err error) error {
-	if errors.Is(err, pg.ErrOutcomeUnknown) {
-		return &Error{Code: Unavailable, cause: err,
+	if errors.Is(err, errOutcomeUnknown) {
+		return &product.Error{Code: product.Unavailable, Cause: err,
 			Message: "the database did not answer the commit, so the write may or may not have happened"}
 	}
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || CodeOf(err) != 0 {
-		return explain(err)
+	if !ok || product.CodeOf(err) != 0 {
+		return product.Explain(err)
 	}
 	refused := func(by string) error {
-		return &Error{Code: Conflict, Message: by + " in the database refused the write", cause: err}
+		return &product.Error{Code: product.Conflict, Message: by + " in the database refused the write", Cause: err}
 	}
 	switch code := pgErr.Code; {
 	case code == pgerrcode.LockNotAvailable:
-		locked, ok := errors.AsType[*lockedError](err)
+		locked, ok := errors.AsType[*product.LockedError](err)
 		if !ok {
-			locked = &lockedError{cause: err}
+			locked = &product.LockedError{Cause: err}
 		}
-		return &Error{Code: Unavailable, Message: locked.what() + " is locked by another transaction, so the write was not made", cause: locked}
+		return &product.Error{Code: product.Unavailable, Message: lockedThing(locked.Ref) + " is locked by another transaction, so the write was not made", Cause: locked}
 	case pgerrcode.IsTransactionRollback(code):
-		return &Error{Code: Unavailable, Message: "the write collided with another and was not made", cause: err}
+		return &product.Error{Code: product.Unavailable, Message: "the write collided with another and was not made", Cause: err}
 	case pgErr.ConstraintName != "":
 		return refused("the rule " + pgErr.ConstraintName)
 	case pgErr.ColumnName != "":
@@ -55,7 +56,7 @@ func refusal(err error) error {
 	case pgErr.Routine == "ExecWithCheckOptions":
 		return refused("a row-level security policy")
 	case pg.Unavailable(err), pgerrcode.IsSyntaxErrororAccessRuleViolation(code), pgerrcode.IsObjectNotInPrerequisiteState(code):
-		return explain(err)
+		return product.Explain(err)
 	case pgerrcode.IsDataException(code):
 		return refused("a column's type or a trigger")
 	default:
@@ -63,21 +64,18 @@ func refusal(err error) error {
 	}
 }
 
-// explain turns the failures that a client can wait out into an Error.
-func explain(err error) error {
-	pgErr, refused := errors.AsType[*pgconn.PgError](err)
+// overruled reports a write that the owner of the database has turned into something else.
+func overruled(what string) error {
+	return &product.Error{Code: product.Conflict, Message: "a trigger, rule or policy in the database " + what + ", so nothing was changed"}
+}
+
+func lockedThing(r product.Ref) string {
 	switch {
-	case err == nil || CodeOf(err) != 0:
-		return err
-	case errors.Is(err, shelflife.ErrOverloaded), errors.Is(err, pg.ErrBusy):
-		return &Error{Code: Overloaded, Message: "too many requests are waiting for the database", cause: err}
-	case errors.Is(err, shelflife.ErrNoLease), pg.Unavailable(err):
-		return &Error{Code: Unavailable, Message: tooSlow, cause: err}
-	case refused && pgerrcode.IsSyntaxErrororAccessRuleViolation(pgErr.Code): // These name a table, column or right, and no data.
-		return unfit(pgErr.Message, err)
-	case refused:
-		return unfit(fmt.Sprintf("it answers with the error %s, and the log has more", pgErr.Code), err)
+	case r == product.Ref{}:
+		return "something that the write needs (its SKU, its Idempotency-Key, or a row for a trigger)"
+	case r.SKU != "":
+		return "the " + r.String()
 	default:
-		return err
+		return r.String()
 	}
 }

@@ -20,7 +20,8 @@ type Difference struct {
 	To    string `json:"to"`
 }
 
-func differences(from, to Fields) []Difference {
+// Differences lists the fields that are not the same.
+func Differences(from, to Fields) []Difference {
 	texts := func(f Fields) []string {
 		compareAt := ""
 		if f.CompareAtMinor != 0 {
@@ -31,7 +32,8 @@ func differences(from, to Fields) []Difference {
 	}
 	var all []Difference
 	before, after := texts(from), texts(to)
-	for i, field := range strings.Split(fieldColumns, ", ") {
+	for i, field := range []string{"sku", "name", "description", "category", "price_minor", "currency",
+		"stock", "active", "images", "attributes", "compare_at_minor", "stock_policy"} {
 		if before[i] != after[i] {
 			from, to := whereTheyDiffer(before[i], after[i])
 			all = append(all, Difference{Field: field, From: from, To: to})
@@ -48,8 +50,8 @@ func whereTheyDiffer(a, b string) (string, string) {
 	for same < min(len(x), len(y)) && x[same] == y[same] {
 		same++
 	}
-	if same <= lead || excerpt(a) == a && excerpt(b) == b {
-		return excerpt(a), excerpt(b)
+	if same <= lead || Excerpt(a) == a && Excerpt(b) == b {
+		return Excerpt(a), Excerpt(b)
 	}
-	return "…" + excerpt(string(x[same-lead:])), "…" + excerpt(string(y[same-lead:]))
+	return "…" + Excerpt(string(x[same-lead:])), "…" + Excerpt(string(y[same-lead:]))
 }

@@ -1,28 +1,25 @@
-package product
+package productsql
 
 import (
 	"cmp"
 	"context"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-)
 
-// Export is Store.Export.
-func (s *Service) Export(ctx context.Context, visit func(Product) error) error {
-	return s.store.Export(ctx, visit)
-}
+	"example.com/shelflife/internal/product"
+)
 
 // Count returns the number of products.
 func (s *Store) Count(ctx context.Context) (n int, err error) {
 	err = s.db.Bulk.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		return conn.QueryRow(ctx, `SELECT count(*) FROM products`).Scan(&n)
 	})
-	return n, explain(err)
+	return n, product.Explain(err)
 }
 
 // Export visits every product in order of id, as they all were at one moment. It holds a
 // connection of the primary until visit has had the last.
-func (s *Store) Export(ctx context.Context, visit func(Product) error) error {
+func (s *Store) Export(ctx context.Context, visit func(product.Product) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var visitErr error
@@ -44,5 +41,5 @@ func (s *Store) Export(ctx context.Context, visit func(Product) error) error {
 		}
 		return rows.Err()
 	})
-	return cmp.Or(visitErr, explain(err))
+	return cmp.Or(visitErr, product.Explain(err))
 }

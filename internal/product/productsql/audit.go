@@ -1,4 +1,4 @@
-package product
+package productsql
 
 import (
 	"context"
@@ -14,7 +14,7 @@ func (c *Caches) Audit(ctx context.Context, progress func(checked int)) (checked
 		checked, stale = checked+n, append(stale, differing...)
 		progress(checked)
 	}
-	for _, audit := range []auditor{auditorOf(c.Products), auditorOf(c.SKUs), auditorOf(c.Listings), auditorOf(c.Blocks), auditorOf(c.Menu)} {
+	for _, audit := range []auditor{auditorOf(c.Products), auditorOf(c.SKUs), auditorOf(c.Listings), auditorOf(c.blocks), auditorOf(c.Menu)} {
 		if err = audit(ctx, note); err != nil {
 			break
 		}

@@ -1,4 +1,4 @@
-package product
+package productsql
 
 import (
 	"errors"
@@ -10,6 +10,9 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"example.com/shelflife/internal/pattern"
+	"example.com/shelflife/internal/product"
+	"example.com/shelflife/pg"
+	"example.com/shelflife/relay"
 )
 
 // FromEvent encodes the product that a change event carries, as relay.Change.Row has it. It fails
@@ -32,7 +35,7 @@ func FromEvent(event []byte) (pattern.Row, error) {
 		}
 		return types.Scan(oid, pgtype.TextFormatCode, []byte(*texts[column]), into)
 	}
-	var p Product
+	var p product.Product
 	var policy string
 	if err := errors.Join(
 		scan("id", pgtype.Int8OID, &p.ID),
@@ -54,7 +57,7 @@ func FromEvent(event []byte) (pattern.Row, error) {
 		return pattern.Row{}, err
 	}
 	var err error
-	if p.StockPolicy, err = ParseStockPolicy(policy); err == nil && texts["compare_at_minor"] != nil {
+	if p.StockPolicy, err = product.ParseStockPolicy(policy); err == nil && texts["compare_at_minor"] != nil {
 		err = scan("compare_at_minor", pgtype.Int8OID, &p.CompareAtMinor)
 	}
 	if err != nil {
@@ -62,5 +65,15 @@ func FromEvent(event []byte) (pattern.Row, error) {
 	}
 	p.CreatedAt, p.UpdatedAt = p.CreatedAt.UTC(), p.UpdatedAt.UTC()
 	data, err := p.Encode()
-	return pattern.Row{Key: Key(p.ID), Version: p.Version, Data: data}, err
+	return pattern.Row{Key: product.Key(p.ID), Version: p.Version, Data: data}, err
+}
+
+// ChangeSource is the catalog's replication slot, on the primary at url.
+func ChangeSource(url string) pg.SlotSource {
+	return pg.Slot(url)
+}
+
+// ChangeTable leads from a row in the WAL to its key, for the cdc strategies.
+func ChangeTable() relay.Table {
+	return relay.Table{Name: "products", Keyspace: "product", Columns: []string{"id"}, Version: "version"}
 }

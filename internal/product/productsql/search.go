@@ -1,8 +1,10 @@
-package product
+package productsql
 
 import (
 	"strconv"
 	"strings"
+
+	"example.com/shelflife/internal/product"
 )
 
 // searchReach is how many products a search looks at in the page's order, for each that it must return.
@@ -13,7 +15,7 @@ const maxWords = 12
 
 // searchWords splits a search at its spaces. Any words past the limit stay together, so a whole name still finds its product.
 func searchWords(text string) []string {
-	words := strings.Fields(TextKey(text))
+	words := strings.Fields(product.TextKey(text))
 	if len(words) > maxWords {
 		return append(words[:maxWords-1], strings.Join(words[maxWords-1:], " "))
 	}
@@ -27,7 +29,7 @@ type search struct {
 	n              int
 
 	// order and past are the parts of orderBy and where that come from the sort and the cursor alone.
-	order order
+	order product.Order
 	past  string
 }
 
@@ -72,11 +74,11 @@ func (s search) sql() string {
 		}
 		return strings.Join(parts, between)
 	}
-	title, past, sort := "s.title", s.past, s.order.sql()
-	if s.order.key == byID {
+	title, past, sort := "s.title", s.past, orderSQL(s.order)
+	if s.order.Field == product.ByID {
 		title = "''::text"
-	} else if s.order.key != byName {
-		title, past, sort = "NULL::text", "false", byID
+	} else if s.order.Field != product.ByName {
+		title, past, sort = "NULL::text", "false", product.ByID
 	}
 	return strings.NewReplacer(
 		"{holds}", each(`(strpos(s.name, {word}) > 0 OR strpos(s.sku, {word}) > 0)`, " AND "),

@@ -1,4 +1,4 @@
-package product
+package productsql
 
 import (
 	"flag"
@@ -14,7 +14,7 @@ var update = flag.Bool("update", false, "write the generated part of the migrati
 
 // Once this file is released, a change to the triggers needs a new one with the same marker.
 const (
-	watchMigration = "../../migrations/000011_change_log.up.sql"
+	watchMigration = "../../../migrations/000011_change_log.up.sql"
 	watchMarker    = "-- The rest is the output of pg.Watch, and of the triggers in internal/product/caches.go.\n"
 )
 
@@ -37,6 +37,6 @@ func TestMigrationInstallsTodaysTriggers(t *testing.T) {
 	if *update {
 		stacktest.OK(t, os.WriteFile(watchMigration, []byte(byHand+watchMarker+watchSQL()), 0o600))
 	} else if generated != watchSQL() {
-		t.Errorf("%s is out of date: run go test ./internal/product -run %s -update", watchMigration, t.Name())
+		t.Errorf("%s is out of date: run go test ./internal/product/productsql -run %s -update", watchMigration, t.Name())
 	}
 }

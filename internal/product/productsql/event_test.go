@@ -1,4 +1,4 @@
-package product
+package productsql
 
 import (
 	"strings"
