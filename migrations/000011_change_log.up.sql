@@ -3,7 +3,7 @@ DROP FUNCTION IF EXISTS products_announce CASCADE;
 DROP TABLE relay_state;
 ALTER TABLE catalog DROP upgrading, DROP cached_era;
 
--- The rest is the output of pg.Watch, and of the triggers in internal/product/caches.go.
+-- The rest is the output of pg.Watch, and of the triggers in internal/product/productsql/caches.go.
 -- The log, and what the instances need beside it. Running this again changes nothing.
 SELECT pg_advisory_xact_lock(hashtext('shelflife_log'));
 

@@ -92,3 +92,38 @@ func TestRedisUserWithoutChannelsIsDegradedAndRight(t *testing.T) {
 	writer.Do(t, "PATCH", "/products/1", `{"price_minor":1}`).Want(200)
 	reader.Get(t, "/products/1").Want(200, `"price_minor":1,`)
 }
+
+// Aurora withholds the functions that give a position in the WAL, and some hosts the one that writes to it.
+func TestHostThatWithholdsTheWALsFunctions(t *testing.T) {
+	t.Parallel()
+	w := testkit.Plain(t)
+	w.Exec(`REVOKE EXECUTE ON FUNCTION pg_current_wal_lsn, pg_current_wal_insert_lsn, pg_current_wal_flush_lsn, pg_last_wal_replay_lsn,
+		pg_last_wal_receive_lsn, pg_walfile_name, pg_control_system, pg_control_checkpoint, pg_control_recovery,
+		pg_logical_emit_message(boolean, text, text), pg_logical_emit_message(boolean, text, bytea) FROM PUBLIC`)
+	config := apptest.ConfigOf(w)
+	config.DatabaseURL, config.DatabaseReplicaURL = w.AsOwner(w.PrimaryURL), w.AsOwner(w.ReplicaURL)
+	_, writer := serve(t, config)
+	reader := apptest.Serve(t, config)
+	for _, stock := range []string{`"stock":1`, `"stock":2`} {
+		writer.Do(t, "PATCH", "/products/1", `{"category":"mugs",`+stock+`}`).Want(200)
+		for _, path := range []string{"/products/1", "/products/by-sku/0", "/categories/mugs/products"} {
+			reader.Get(t, path).Want(200, stock)
+			reader.AwaitCacheStatus(t, path, "hit").Want(200, stock)
+		}
+		reader.Get(t, "/products").Want(200, stock).WantHeader("Cache-Status", "shelflife; fwd=bypass; detail=primary")
+	}
+	reader.Get(t, "/readyz").Want(200, `"lease":"held"`)
+}
+
+func TestRedisUserWithoutTIMEIsDegraded(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t)
+	w.OK(w.Redis.Nodes()[0].Client().ACLSetUser(t.Context(), w.ID, "on", ">password", "~*", "&*", "+@all", "-time").Err())
+	config := apptest.ConfigOf(w)
+	config.RedisURL = testkit.WithLogin(t, config.RedisURL, w.ID, "password")
+	_, client := serve(t, config)
+	client.Get(t, "/readyz").Want(200, `"status":"degraded"`, `"redis":"refusing"`, `"redis_problem"`)
+	client.AwaitCacheStatus(t, "/products/1", "hit")
+	client.Do(t, "PATCH", "/products/1", `{"price_minor":1}`).Want(200)
+	client.Get(t, "/products/1").Want(200, `"price_minor":1,`)
+}

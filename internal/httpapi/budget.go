@@ -31,7 +31,8 @@ const (
 
 // A budget bounds the bytes of the responses in flight. A response has a size only once it is
 // loaded, and by then the memory is spent, so a request is admitted by what the same products
-// weighed last time. It waits for room with nothing loaded.
+// weighed last time. It waits for room with nothing loaded. Semaphores alone would have to
+// load before they refuse, or else count each hit as if it were large: the tests show both.
 type budget struct {
 	small, large            *semaphore.Weighted
 	batches, lists, shelves source // shelves are the cached pages of categories
@@ -58,19 +59,19 @@ func newBudget() *budget {
 // A forecast gives the bytes that a response is known to have, and the number of its products of unknown size.
 type forecast func() (known, unseen int64)
 
-// A claim is a part of a room. The zero claim holds nothing.
-type claim struct {
+// A reservation is a part of a room. The zero reservation holds nothing.
+type reservation struct {
 	room  *semaphore.Weighted
 	bytes int64
 }
 
-func (c claim) wait(ctx context.Context, deadline time.Time) error {
-	if c.room == nil || c.room.TryAcquire(c.bytes) {
+func (r reservation) wait(ctx context.Context, deadline time.Time) error {
+	if r.room == nil || r.room.TryAcquire(r.bytes) {
 		return nil
 	}
 	waiting, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	if c.room.Acquire(waiting, c.bytes) == nil {
+	if r.room.Acquire(waiting, r.bytes) == nil {
 		return nil
 	}
 	if ctx.Err() != nil {
@@ -79,38 +80,38 @@ func (c claim) wait(ctx context.Context, deadline time.Time) error {
 	return refuse(http.StatusServiceUnavailable, "too many large responses are on their way; try again, or ask for fewer products at a time")
 }
 
-func (c claim) release() {
-	if c.room != nil {
-		c.room.Release(c.bytes)
+func (r reservation) release() {
+	if r.room != nil {
+		r.room.Release(r.bytes)
 	}
 }
 
-// become exchanges a held claim for another if that needs no wait, and else gives it up.
-func (c claim) become(other claim) bool {
-	if c.room == other.room && c.bytes >= other.bytes {
-		claim{c.room, c.bytes - other.bytes}.release()
+// become exchanges a held reservation for another if that needs no wait, and else gives it up.
+func (r reservation) become(other reservation) bool {
+	if r.room == other.room && r.bytes >= other.bytes {
+		reservation{r.room, r.bytes - other.bytes}.release()
 		return true
 	}
-	if c.room == other.room {
-		if c.room.TryAcquire(other.bytes - c.bytes) {
+	if r.room == other.room {
+		if r.room.TryAcquire(other.bytes - r.bytes) {
 			return true
 		}
-		c.release()
+		r.release()
 		return false
 	}
-	c.release()
+	r.release()
 	return other.room == nil || other.room.TryAcquire(other.bytes)
 }
 
-// claimFor returns what a response of this size must hold. One that is larger than its room takes all of it.
-func (b *budget) claimFor(size int64) claim {
+// reservationFor returns what a response of this size must hold. One that is larger than its room takes all of it.
+func (b *budget) reservationFor(size int64) reservation {
 	switch {
 	case size <= tinyResponse:
-		return claim{}
+		return reservation{}
 	case size <= smallResponse:
-		return claim{b.small, size}
+		return reservation{b.small, size}
 	default:
-		return claim{b.large, min(size, largeRoom)}
+		return reservation{b.large, min(size, largeRoom)}
 	}
 }
 
@@ -118,23 +119,23 @@ func (b *budget) claimFor(size int64) claim {
 // teaches from.sizes what it found. If there is no room for that, it is dropped and loaded again later.
 func (b *budget) respond(w http.ResponseWriter, r *http.Request, from source, expect forecast, load func() (body, error)) error {
 	deadline := time.Now().Add(roomWait)
-	var held, loading claim
+	var held, loading reservation
 	defer func() {
 		held.release()
 		loading.release()
 	}()
-	take := func(into *claim, c claim) error {
-		err := c.wait(r.Context(), deadline)
+	take := func(into *reservation, wanted reservation) error {
+		err := wanted.wait(r.Context(), deadline)
 		if err == nil {
-			*into = c
+			*into = wanted
 		}
 		return err
 	}
-	// fits makes held the claim for size, or nothing.
+	// fits makes held the reservation for size, or nothing.
 	fits := func(size int64) bool {
-		wanted := b.claimFor(size)
+		wanted := b.reservationFor(size)
 		if !held.become(wanted) {
-			held = claim{}
+			held = reservation{}
 			return false
 		}
 		held = wanted
@@ -144,11 +145,11 @@ func (b *budget) respond(w http.ResponseWriter, r *http.Request, from source, ex
 	var size int64
 	for {
 		known, unseen := expect()
-		if err := take(&held, b.claimFor(max(size, known))); err != nil {
+		if err := take(&held, b.reservationFor(max(size, known))); err != nil {
 			return err
 		}
 		if size == 0 && unseen*unseenProduct > smallResponse {
-			if err := take(&loading, claim{from.unseen, unseen * unseenProduct}); err != nil {
+			if err := take(&loading, reservation{from.unseen, unseen * unseenProduct}); err != nil {
 				return err
 			}
 			known, _ = expect() // The loads that it waited for may have seen its products.
@@ -162,7 +163,7 @@ func (b *budget) respond(w http.ResponseWriter, r *http.Request, from source, ex
 			size = loaded.size()
 		}
 		loading.release()
-		loading = claim{}
+		loading = reservation{}
 		if loaded != nil && fits(size) {
 			loaded.stream(w)
 			return nil
@@ -196,7 +197,7 @@ func (b *budget) send(w http.ResponseWriter, r *http.Request, data string) error
 		_, _ = io.WriteString(w, data) // fails only if the client has left
 		return nil
 	}
-	held := claim{b.small, min(int64(len(data)), smallRoom)}
+	held := reservation{b.small, min(int64(len(data)), smallRoom)}
 	if err := held.wait(r.Context(), time.Now()); err != nil {
 		return err
 	}

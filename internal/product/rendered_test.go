@@ -28,7 +28,7 @@ func TestNoTextPassesForAMemberOfTheJSON(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if r.state() != p.state() || r.ID() != p.ID || r.sku() != p.SKU {
+		if r.state() != p.State() || r.ID() != p.ID || r.sku() != p.SKU {
 			t.Fatalf("%s reads as %+v", r.JSON, r.state())
 		}
 	}

@@ -15,7 +15,7 @@ var update = flag.Bool("update", false, "write the generated part of the migrati
 // Once this file is released, a change to the triggers needs a new one with the same marker.
 const (
 	watchMigration = "../../../migrations/000011_change_log.up.sql"
-	watchMarker    = "-- The rest is the output of pg.Watch, and of the triggers in internal/product/caches.go.\n"
+	watchMarker    = "-- The rest is the output of pg.Watch, and of the triggers in internal/product/productsql/caches.go.\n"
 )
 
 // watchSQL has only once what all the outputs begin and end with.
