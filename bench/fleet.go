@@ -30,7 +30,7 @@ type usage struct {
 // usageDuring measures the servers while work runs.
 func (b *bench) usageDuring(ctx context.Context, work func() error) (u usage, err error) {
 	redisTotals := func() (totals [3]float64, err error) {
-		info := b.stack.Redis.Nodes()[0].Client().InfoMap(ctx)
+		info := b.stack.Redis.Nodes()[0].Client().InfoMap(ctx, "stats", "cpu")
 		number := func(section, name string) float64 {
 			n, failed := strconv.ParseFloat(info.Item(section, name), 64)
 			err = errors.Join(err, info.Err(), failed)
