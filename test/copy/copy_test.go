@@ -2,57 +2,49 @@
 package copy_test
 
 import (
-	"bytes"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit"
 )
 
-func TestCacheAndExampleWorkInAnotherModule(t *testing.T) {
-	module := t.TempDir()
-	// The requirements come along, so that the build needs no network. A
-	// package of ours that is not listed here would fail it.
-	for _, path := range []string{"go.mod", "go.sum", "internal/cache", "internal/lock", "examples/profiles"} {
-		if err := copyRenamed("../..", path, module); err != nil {
-			t.Fatal(err)
-		}
+func TestGuidesProgramWorksOnACopyInAnotherModule(t *testing.T) {
+	w := testkit.Private(t, stack.Options{NoReplica: true})
+	checkout, err := filepath.Abs("../..")
+	w.OK(err)
+	read := func(path string) string {
+		text, err := os.ReadFile(filepath.Join(checkout, path))
+		w.OK(err)
+		return string(text)
 	}
-	testkit.Run(t, module, nil, "go", "list", "-test", "-deps", "./...") // The copied tests must resolve too.
-	testkit.Run(t, module, nil, "go", "build", "-race", "./examples/profiles")
-
-	env := testkit.Private(t, stack.Options{NoReplica: true}).Env()
-	got := testkit.Run(t, module, env, filepath.Join(module, "profiles"))
-
-	const want = `miss  {"handle":"gardener","bio":"Grows tomatoes","version":1}
-redis {"handle":"gardener","bio":"Grows tomatoes","version":1}
-miss  {"handle":"gardener","bio":"Grows chillies","version":2}
-redis {"handle":"gardener","bio":"Grows chillies","version":2}
-nobody found: false
-`
-	if got != want {
-		t.Errorf("the example printed\n%s\nwant\n%s", got, want)
+	firstBlock := func(language, path string) string {
+		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(read(path))[1]
 	}
-}
 
-// copyRenamed copies a file or folder, and changes only the import path.
-func copyRenamed(from, path, to string) error {
-	source := os.DirFS(from)
-	return fs.WalkDir(source, path, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if entry.IsDir() {
-			return os.MkdirAll(filepath.Join(to, name), 0o700)
-		}
-		text, err := fs.ReadFile(source, name)
-		if err != nil {
-			return err
-		}
-		text = bytes.ReplaceAll(text, []byte("example.com/shelflife"), []byte("example.org/yours"))
-		return os.WriteFile(filepath.Join(to, name), text, 0o600)
-	})
+	parent := t.TempDir()
+	module := filepath.Join(parent, "yours")
+	w.OK(os.Symlink(checkout, filepath.Join(parent, "shelflife")))
+	w.OK(os.Mkdir(module, 0o700))
+	// Our requirements stand in for `go mod tidy`, so that the build needs no network.
+	for name, text := range map[string]string{
+		"go.mod":  strings.Replace(read("go.mod"), "example.com/shelflife", "example.org/yours", 1),
+		"go.sum":  read("go.sum"),
+		"main.go": strings.ReplaceAll(firstBlock("go", "docs/library.md"), "example.com/shelflife", "example.org/yours/shelflife"),
+	} {
+		w.OK(os.WriteFile(filepath.Join(module, name), []byte(text), 0o600))
+	}
+
+	env := append(w.Env(), "GOPROXY=off")
+	testkit.Run(t, module, env, "sh", "-ec", firstBlock("sh", "docs/copying.md"))
+	// The copied tests must find their packages too. Those that test/ uses would fail here.
+	if missing := testkit.Run(t, module, env, "go", "list", "-e", "-test", "-deps", "-f", "{{if .Error}}{{.ImportPath}}{{end}}", "./..."); strings.Contains(missing, "example.org/yours") {
+		t.Errorf("the copy lacks\n%s", missing)
+	}
+	if got := testkit.Run(t, module, env, "go", "run", testkit.Race(), "."); got != "Emma\nEmma, revised\n" {
+		t.Errorf("the program printed\n%s", got)
+	}
 }
