@@ -55,38 +55,42 @@ CREATE OR REPLACE FUNCTION shelflife_server() RETURNS SETOF text LANGUAGE sql ST
     FROM pg_database WHERE datname = current_database()
 $$;
 
--- Hashes the catalog rows behind each object. Any change to a row gives it a new xmin, even one that is undone
--- before the next poll. The catalogs are read directly, since helpers such as pg_partition_tree wait for table locks.
+-- Hashes the catalog rows behind these objects, and behind each tracked name. Any change to a row gives it a new xmin, even one
+-- that is undone before the next poll. The catalogs are read directly, since helpers such as pg_partition_tree wait for table locks.
+CREATE OR REPLACE FUNCTION shelflife_catalog_rows(objects oid[]) RETURNS TABLE (object oid, in_schema name, name name, hash integer) LANGUAGE sql STABLE AS $$
+    SELECT object, '', '', hashtext(part) FROM (
+        SELECT oid, concat_ws(' ', xmin, relfilenode, relnamespace::regnamespace) FROM pg_class WHERE oid = ANY (objects)
+        UNION ALL SELECT attrelid, xmin::text FROM pg_attribute WHERE attrelid = ANY (objects) AND attnum > 0
+        UNION ALL SELECT tgrelid, concat_ws(' ', t.xmin, (SELECT p.xmin FROM pg_proc p WHERE p.oid = tgfoid)) FROM pg_trigger t
+                  WHERE tgrelid = ANY (objects) AND starts_with(tgname, 'shelflife')
+        UNION ALL SELECT indrelid, xmin::text FROM pg_index WHERE indrelid = ANY (objects) AND indisunique -- Plans leave out joins by these.
+        UNION ALL SELECT inhparent, xmin::text FROM pg_inherits WHERE inhparent = ANY (objects)
+        UNION ALL SELECT ev_class, xmin::text FROM pg_rewrite WHERE ev_class = ANY (objects)
+        UNION ALL SELECT polrelid, xmin::text FROM pg_policy WHERE polrelid = ANY (objects)
+        UNION ALL SELECT oid, xmin::text FROM pg_proc WHERE oid = ANY (objects)
+        UNION ALL SELECT enumtypid, xmin::text FROM pg_enum WHERE enumtypid = ANY (objects)
+        UNION ALL SELECT member, xmin::text FROM pg_auth_members WHERE member = ANY (objects)
+        -- Only a superuser may read a role's xmin. Every statement has a role, so new operators and casts count here too.
+        UNION ALL SELECT oid, concat_ws(' ', rolname, rolsuper, rolinherit, rolbypassrls,
+                      oid = (SELECT datdba FROM pg_database WHERE datname = current_database()),
+                      (SELECT max(oid) FROM pg_operator), (SELECT max(oid) FROM pg_cast)) FROM pg_roles WHERE oid = ANY (objects)
+    ) AS parts (object, part)
+    UNION ALL -- Each table and view has a type of its name.
+    SELECT 0, s.in_schema, s.name, hashtext(concat_ws(' ', named.oid, n.xmin))
+    FROM shelflife_schema s JOIN pg_namespace n ON nspname = s.in_schema, LATERAL (
+        SELECT oid FROM pg_type WHERE typname = s.name AND typnamespace = n.oid
+        UNION ALL SELECT oid FROM pg_proc WHERE proname = s.name AND pronamespace = n.oid) AS named
+    WHERE s.object = 0
+$$;
+
 -- The stamp also differs after a change that was logged and then undone, such as a table created and dropped.
 CREATE OR REPLACE FUNCTION shelflife_fingerprints()
 RETURNS TABLE (object oid, in_schema name, name name, wholes bigint[], recorded bigint, actual bigint, stamp bigint) LANGUAGE sql STABLE AS $$
-    SELECT s.object, s.in_schema, s.name, s.wholes, s.fingerprint, f.actual, f.actual + hashtext(s.xmin::text)
-    FROM shelflife_schema s, LATERAL (
-        SELECT coalesce(sum(hashtext(part)), 0) FROM (
-            SELECT * FROM (
-                SELECT concat_ws(' ', xmin, relfilenode, relnamespace::regnamespace) FROM pg_class WHERE oid = s.object
-                UNION ALL SELECT xmin::text FROM pg_attribute WHERE attrelid = s.object AND attnum > 0
-                UNION ALL SELECT concat_ws(' ', t.xmin, (SELECT p.xmin FROM pg_proc p WHERE p.oid = tgfoid)) FROM pg_trigger t
-                          WHERE tgrelid = s.object AND tgname >= 'shelflife' AND tgname < 'shelfliff'
-                UNION ALL SELECT xmin::text FROM pg_index WHERE indrelid = s.object AND indisunique -- Plans leave out joins by these.
-                UNION ALL SELECT xmin::text FROM pg_inherits WHERE inhparent = s.object
-                UNION ALL SELECT xmin::text FROM pg_rewrite WHERE ev_class = s.object
-                UNION ALL SELECT xmin::text FROM pg_policy WHERE polrelid = s.object
-                UNION ALL SELECT xmin::text FROM pg_proc WHERE oid = s.object
-                UNION ALL SELECT xmin::text FROM pg_enum WHERE enumtypid = s.object
-                UNION ALL SELECT xmin::text FROM pg_auth_members WHERE member = s.object
-                -- Only a superuser may read a role's xmin. Every statement has a role, so new operators and casts count here too.
-                UNION ALL SELECT concat_ws(' ', rolname, rolsuper, rolinherit, rolbypassrls,
-                              oid = (SELECT datdba FROM pg_database WHERE datname = current_database()),
-                              (SELECT max(oid) FROM pg_operator), (SELECT max(oid) FROM pg_cast)) FROM pg_roles WHERE oid = s.object
-            ) AS of_object WHERE s.object <> 0
-            UNION ALL -- Each table and view has a type of its name.
-            SELECT concat_ws(' ', named.oid, n.xmin) FROM pg_namespace n, LATERAL (
-                SELECT oid FROM pg_type WHERE typname = s.name AND typnamespace = n.oid
-                UNION ALL SELECT oid FROM pg_proc WHERE proname = s.name AND pronamespace = n.oid) AS named
-            WHERE s.object = 0 AND nspname = s.in_schema
-        ) AS parts (part)
-    ) AS f (actual)
+    SELECT object, in_schema, name, wholes, fingerprint, coalesce(actual, 0), coalesce(actual, 0) + hashtext(s.xmin::text)
+    FROM shelflife_schema s LEFT JOIN (
+        SELECT object, in_schema, name, sum(hash) AS actual
+        FROM shelflife_catalog_rows(ARRAY(SELECT object FROM shelflife_schema WHERE object <> 0)) GROUP BY 1, 2, 3
+    ) AS f USING (object, in_schema, name)
 $$;
 
 -- Has polls fingerprint these objects from now on, and returns the sum of all stamps.
@@ -162,12 +166,25 @@ CREATE OR REPLACE FUNCTION shelflife_poll(known_era bigint, since pg_snapshot, m
     era bigint, server text, age_seconds double precision, snapshot text, pruned text,
     xids bigint[], changed bigint[], schema bigint, altered bigint[], names text[], leases bigint[], marks text[])
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    objects oid[];
+    recorded_sum bigint;
+    actual_sum bigint;
 BEGIN
     IF pg_is_in_recovery() THEN
         PERFORM shelflife_current_era();
     END IF;
+    -- One sum shows that nothing was altered, for a third of what each object's fingerprint would cost.
+    SELECT array_agg(object) FILTER (WHERE object <> 0), coalesce(sum(fingerprint), 0), coalesce(sum(hashtext(xmin::text)), 0)
+    INTO objects, recorded_sum, schema FROM shelflife_schema;
+    SELECT coalesce(sum(hash), 0) INTO actual_sum FROM shelflife_catalog_rows(objects);
+    IF actual_sum <> recorded_sum THEN
+        SELECT array_agg(whole) INTO altered FROM shelflife_fingerprints() f, unnest(f.wholes) AS whole WHERE f.actual <> f.recorded;
+    END IF;
+
     RETURN QUERY
-    SELECT e.nonce, e.server, date_part('epoch', clock_timestamp() - e.began_at), pg_current_snapshot()::text, e.pruned::text, l.*, s.*, m.*
+    SELECT e.nonce, e.server, date_part('epoch', clock_timestamp() - e.began_at), pg_current_snapshot()::text, e.pruned::text,
+        l.*, schema + actual_sum, altered, m.*
     FROM shelflife_era e,
     LATERAL (
         SELECT array_agg(xid::text::bigint), array_agg(dependency) FROM (
@@ -180,8 +197,6 @@ BEGIN
             WHERE e.nonce = known_era LIMIT most
         ) AS limited
     ) AS l,
-    (SELECT coalesce(sum(f.stamp) FILTER (WHERE nth = 1), 0)::bigint, array_agg(whole) FILTER (WHERE f.actual <> f.recorded)
-     FROM shelflife_fingerprints() f, unnest(f.wholes) WITH ORDINALITY AS w (whole, nth)) AS s,
     (SELECT array_agg(name), array_agg(lease_ns), array_agg(mark) FROM shelflife_members) AS m
     WHERE e.server = (SELECT here FROM shelflife_server() AS here);
 END $$;
