@@ -51,7 +51,7 @@ type DB struct {
 	*servers
 
 	limits               Limits
-	onPrimary, onReplica *Share
+	onPrimary, onReplica *share
 }
 
 // servers is what the DBs of one New have in common.
@@ -107,12 +107,13 @@ func New(ctx context.Context, primary *pgxpool.Pool, opts Options) (_ *DB, err e
 
 // With returns a DB on the same servers, whose reads have limits and connections apart from db's.
 func (db *DB) With(limits Limits) *DB {
-	share := func(pool *pgxpool.Pool) *Share {
-		return NewShare(pool, cmp.Or(limits.Conns, int(pool.Stat().MaxConns())), cmp.Or(limits.Queue, limits.Timeout, time.Hour))
+	shareOf := func(pool *pgxpool.Pool) *share {
+		conns := max(cmp.Or(limits.Conns, int(pool.Stat().MaxConns())), 1)
+		return &share{pool: pool, taken: make(chan struct{}, conns), queue: cmp.Or(limits.Queue, limits.Timeout, time.Hour)}
 	}
-	limited := &DB{servers: db.servers, limits: limits, onPrimary: share(db.primary)}
+	limited := &DB{servers: db.servers, limits: limits, onPrimary: shareOf(db.primary)}
 	if db.replica != nil {
-		limited.onReplica = share(db.replica.pool)
+		limited.onReplica = shareOf(db.replica.pool)
 	}
 	return limited
 }

@@ -3,15 +3,17 @@ package pg
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 
 	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
 var (
-	// ErrBusy means that a Share had no connection free in time. Nothing was sent to the server.
+	// ErrBusy means that no connection was free in time for this kind of work. Nothing was sent to the server.
 	ErrBusy = errors.New("every connection for this kind of work is in use")
 	// ErrOutcomeUnknown means that a commit was sent and not answered.
 	ErrOutcomeUnknown = errors.New("the transaction may or may not have committed")
@@ -42,4 +44,14 @@ func Unavailable(err error) bool {
 		errors.Is(err, io.EOF) ||
 		errors.Is(err, io.ErrUnexpectedEOF) ||
 		errors.Is(err, pgconn.ErrConnClosed)
+}
+
+// commitOutcome adds ErrOutcomeUnknown to the error of a commit that may have happened.
+func commitOutcome(err error) error {
+	pgErr, answered := errors.AsType[*pgconn.PgError](err)
+	refused := answered && pgErr.SeverityUnlocalized == "ERROR" || errors.Is(err, pgx.ErrTxCommitRollback) || errors.Is(err, pgx.ErrTxClosed)
+	if err == nil || pgconn.SafeToRetry(err) || refused {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 }

@@ -17,6 +17,7 @@ import (
 const drainTimeout = 20 * time.Second
 
 func (a *App) serve(listener net.Listener, service *product.Service) {
+	service.TimeWaits(httpapi.TimeStep)
 	api := httpapi.New(a.operated(httpapi.Options{
 		Service:      service,
 		Store:        a.catalog.Store,

@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"example.com/shelflife"
-	"example.com/shelflife/internal/timing"
+	"example.com/shelflife/internal/httpapi"
 )
 
 // A Tracer instruments each layer of an instance. Package tracing has one for OpenTelemetry.
@@ -23,7 +23,7 @@ type Tracer interface {
 func (s Servers) traceStep() func(context.Context, shelflife.Step) (context.Context, func()) {
 	tracer := s.Tracer
 	return func(ctx context.Context, step shelflife.Step) (context.Context, func()) {
-		stop := timing.Begin(ctx, string(step))
+		stop := httpapi.TimeStep(ctx, string(step))
 		if tracer == nil {
 			return ctx, stop
 		}

@@ -20,7 +20,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"example.com/shelflife/internal/product"
-	"example.com/shelflife/internal/scratch"
 )
 
 // The limits of a file. A cell's limit is that of its field.
@@ -111,7 +110,7 @@ type File struct {
 	lines   int
 	rows    iter.Seq2[product.Row, error]
 	columns map[string]string // by field
-	related *scratch.Index    // finds the rows that others take from
+	related *Index            // finds the rows that others take from
 
 	feeds, returns int // how many "\n" and "\r" the text has
 }
@@ -121,7 +120,7 @@ func Open(r io.Reader, options Options) (*File, error) {
 	if faults := options.Faults(); faults != nil {
 		return nil, faults.Err(product.Malformed)
 	}
-	text, err := scratch.File()
+	text, err := scratchFile()
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"example.com/shelflife/internal/product"
-	"example.com/shelflife/internal/scratch"
 )
 
 // shopify has a row for each variant and for each further image. Those of one product share a handle,
@@ -87,7 +86,7 @@ func readShopify(s *sheet) (func(record) (product.Row, bool, error), error) {
 }
 
 func (s *sheet) indexHandles() (err error) {
-	if s.file.related, err = scratch.NewIndex(4 * s.file.lines); err != nil {
+	if s.file.related, err = NewIndex(4 * s.file.lines); err != nil {
 		return err
 	}
 	counted := false

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"example.com/shelflife/internal/product"
-	"example.com/shelflife/internal/scratch"
 )
 
 // shopifyInventory has the quantities that Shopify leaves out of its products' file in a shop with several
@@ -45,7 +44,7 @@ func (s *sheet) inventoryKey(fact string, r record) string {
 
 // readInventory gives one row for each variant, on its first line, with the sum of its locations.
 func readInventory(s *sheet) (read func(record) (product.Row, bool, error), err error) {
-	if s.file.related, err = scratch.NewIndex(5 * s.file.lines); err != nil {
+	if s.file.related, err = NewIndex(5 * s.file.lines); err != nil {
 		return nil, err
 	}
 	for r, err := range s.records() {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"example.com/shelflife/internal/product"
-	"example.com/shelflife/internal/scratch"
 )
 
 // readWooCommerce indexes the parents first. A variation names its parent by SKU or as id:N, and that may stand anywhere in the file.
@@ -15,7 +14,7 @@ func readWooCommerce(s *sheet) (read func(record) (product.Row, bool, error), er
 	if err := s.checkWooColumns(); err != nil {
 		return nil, err
 	}
-	if s.file.related, err = scratch.NewIndex(2 * s.file.lines); err != nil {
+	if s.file.related, err = NewIndex(2 * s.file.lines); err != nil {
 		return nil, err
 	}
 	for r, err := range s.records() {

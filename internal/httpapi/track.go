@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
-
-	"example.com/shelflife/internal/timing"
 )
 
 const requestIDHeader = "X-Request-Id"
@@ -37,7 +35,7 @@ type exchange struct {
 	http.ResponseWriter
 
 	start  time.Time
-	steps  timing.Sheet
+	steps  timesheet
 	writes bool
 	status int
 	err    error
@@ -47,7 +45,7 @@ type exchange struct {
 func (x *exchange) WriteHeader(status int) {
 	x.status = status
 	if x.owesTiming() {
-		x.Header().Set("Server-Timing", x.steps.Header(time.Since(x.start)))
+		x.Header().Set("Server-Timing", x.steps.header(time.Since(x.start)))
 	}
 	x.ResponseWriter.WriteHeader(status)
 }
@@ -146,7 +144,7 @@ func (s *server) report(x *exchange, r *http.Request, took time.Duration) {
 		attrs = append(attrs, slog.String("trace_id", id))
 	}
 	if slow {
-		attrs = append(attrs, slog.String("timing", x.steps.Header(took)))
+		attrs = append(attrs, slog.String("timing", x.steps.header(took)))
 	}
 	if x.err != nil {
 		attrs = append(attrs, slog.String("error", x.err.Error()))

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"example.com/shelflife/pg"
 )
@@ -104,9 +105,26 @@ func (db *DB) open(ctx context.Context, opts Options) error {
 	eighths := func(n int) int { return max(int(config.MaxConns)*n/8, 1) }
 	db.DB = whole.With(pg.Limits{Conns: eighths(4), Queue: otherQueue})
 	db.Lists = whole.With(pg.Limits{Conns: eighths(2), Queue: listQueue, Patient: true})
-	db.Writes = pg.NewShare(db.Primary, eighths(3), otherQueue)
-	db.Bulk = pg.NewShare(db.Primary, eighths(1), listQueue)
+	db.Writes = share{db.Primary, semaphore.NewWeighted(int64(eighths(3))), otherQueue}
+	db.Bulk = share{db.Primary, semaphore.NewWeighted(int64(eighths(1))), listQueue}
 	return nil
+}
+
+// A share lends some of a pool's connections. A caller who has waited for as long as queue gets pg.ErrBusy.
+type share struct {
+	pool  *pgxpool.Pool
+	conns *semaphore.Weighted
+	queue time.Duration
+}
+
+func (s share) AcquireFunc(ctx context.Context, use func(*pgxpool.Conn) error) error {
+	waiting, cancel := context.WithTimeoutCause(ctx, s.queue, pg.ErrBusy)
+	defer cancel()
+	if s.conns.Acquire(waiting, 1) != nil {
+		return context.Cause(waiting)
+	}
+	defer s.conns.Release(1)
+	return s.pool.AcquireFunc(ctx, use)
 }
 
 func (db *DB) openPool(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error) {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"example.com/shelflife/internal/lock"
-	"example.com/shelflife/internal/timing"
 )
 
 const (
@@ -39,7 +38,23 @@ func (e *LockedError) Unwrap() error { return e.Cause }
 //
 // If someone else holds the row, one writer finds that out for all. They then step aside, also from the
 // other products of a basket, and one of them tries again after a pause.
-type turns struct{ lock.Turnstile[Ref, stall] }
+type turns struct {
+	lock.Turnstile[Ref, stall]
+
+	time func(ctx context.Context, step string) (end func()) // may be nil
+}
+
+// TimeWaits has begin called as a write starts to wait, for its "turn" or for a "locked" row, and its result as the wait ends.
+func (s *Service) TimeWaits(begin func(ctx context.Context, step string) (end func())) {
+	s.turns.time = begin
+}
+
+func (ts *turns) begin(ctx context.Context, step string) (end func()) {
+	if ts.time == nil {
+		return func() {}
+	}
+	return ts.time(ctx, step)
+}
 
 // line is the writers of one product.
 type line = lock.Gate[Ref, stall]
@@ -61,7 +76,7 @@ func (ts *turns) run(ctx context.Context, refs []Ref, write func(endTurn func(er
 		defer ts.Leave(l)
 	}
 	for {
-		waited := timing.Begin(ctx, "turn")
+		waited := ts.begin(ctx, "turn")
 		stalled, err := takeTurns(ctx, lines)
 		waited()
 		switch {
@@ -74,7 +89,7 @@ func (ts *turns) run(ctx context.Context, refs []Ref, write func(endTurn func(er
 		case min(time.Since(arrived), time.Since(stalled.since)) >= lockWait:
 			return stalled.err
 		default:
-			waited := timing.Begin(ctx, "locked")
+			waited := ts.begin(ctx, "locked")
 			select {
 			case <-time.After(time.Until(stalled.nextTry)):
 				waited()

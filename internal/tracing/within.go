@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 )
 
-// withinRequests makes spans only under a sampled one. Else each poll of the journal, each probe and
+// withinRequests makes spans only under a sampled one. Else each poll of the log, each probe and
 // each delivery of the relay would be a trace of its own. A sampler could do the same, but would
 // take the place of OTEL_TRACES_SAMPLER.
 type withinRequests struct{ trace.TracerProvider }

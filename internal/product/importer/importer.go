@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
+	"example.com/shelflife/internal/catalogfile"
 	"example.com/shelflife/internal/product"
 	"example.com/shelflife/internal/product/productsql"
-	"example.com/shelflife/internal/scratch"
 )
 
 const (
@@ -56,7 +56,7 @@ func (n Counts) String() string {
 // refuses it with a *FileError. It then writes in short transactions, so after any other error a part
 // is imported, as the counts say, and importing the file again does the rest.
 func Run(ctx context.Context, service *product.Service, store *productsql.Store, file product.File, opts Options) (Counts, error) {
-	seen, err := scratch.NewIndex(file.Lines())
+	seen, err := catalogfile.NewIndex(file.Lines())
 	if err != nil {
 		return Counts{}, err
 	}
@@ -94,8 +94,8 @@ type importer struct {
 	service  *product.Service
 	store    *productsql.Store
 	file     product.File
-	seen     *scratch.Index // for each SKU, the first two lines that have it
-	allNew   []bool         // for each batch, whether the check found none of its SKUs
+	seen     *catalogfile.Index // for each SKU, the first two lines that have it
+	allNew   []bool             // for each batch, whether the check found none of its SKUs
 	checking bool
 	counts   Counts
 }

@@ -11,8 +11,6 @@ import (
 	"example.com/shelflife/pg"
 )
 
-var errOutcomeUnknown = errors.New("the commit was sent and not answered")
-
 // raceError is a refusal that a concurrent write may have brought about. It stands only if it recurs.
 type raceError struct{ error }
 
@@ -29,7 +27,7 @@ func worthAnotherRun(err error) bool {
 
 // refusal explains the errors with which Postgres turns down a write.
 func refusal(err error) error {
-	if errors.Is(err, errOutcomeUnknown) {
+	if errors.Is(err, pg.ErrOutcomeUnknown) {
 		return &product.Error{Code: product.Unavailable, Cause: err,
 			Message: "the database did not answer the commit, so the write may or may not have happened"}
 	}

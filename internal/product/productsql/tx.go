@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/shelflife/internal/product"
+	"example.com/shelflife/pg"
 )
 
 const (
@@ -52,7 +53,7 @@ func (s *Store) transact(ctx context.Context, work func(context.Context, *tx) er
 		})
 		switch {
 		case run < maxRuns && worthAnotherRun(err):
-		case err == nil || errors.Is(err, errOutcomeUnknown):
+		case err == nil || errors.Is(err, pg.ErrOutcomeUnknown):
 			return t.wrote, refusal(err)
 		default:
 			return nil, refusal(err)
@@ -96,7 +97,7 @@ func (t *tx) commit(ctx context.Context) error {
 	if err == nil || pgconn.SafeToRetry(err) || answered && pgErr.SeverityUnlocalized == "ERROR" {
 		return err
 	}
-	return fmt.Errorf("%w: %w", errOutcomeUnknown, err)
+	return fmt.Errorf("%w: %w", pg.ErrOutcomeUnknown, err)
 }
 
 // rollBack ends a transaction that is still open. If it cannot, the pool closes the connection.

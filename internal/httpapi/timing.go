@@ -1,5 +1,4 @@
-// Package timing adds up where a request's time went, for its Server-Timing header and its line in the log.
-package timing
+package httpapi
 
 import (
 	"context"
@@ -9,9 +8,9 @@ import (
 	"time"
 )
 
-// A Sheet is a request's context, on which the steps under it note their time. It is a context
-// itself so that a request can carry one without an allocation.
-type Sheet struct {
+// A timesheet adds up where a request's time went, for Server-Timing and the log. It is the request's
+// context itself, so that a request can carry one without an allocation.
+type timesheet struct {
 	context.Context
 
 	mu    sync.Mutex // A shared load may outlive its request.
@@ -26,16 +25,16 @@ type step struct {
 type sheetKey struct{}
 
 // Value is that of the request's context.
-func (s *Sheet) Value(key any) any {
+func (s *timesheet) Value(key any) any {
 	if key == (sheetKey{}) {
 		return s
 	}
 	return s.Context.Value(key)
 }
 
-// Begin starts a step, if ctx has a Sheet. Steps of one name add up.
-func Begin(ctx context.Context, name string) (end func()) {
-	s, ok := ctx.Value(sheetKey{}).(*Sheet)
+// TimeStep starts a step, if ctx has a timesheet. Steps of one name add up.
+func TimeStep(ctx context.Context, name string) (end func()) {
+	s, ok := ctx.Value(sheetKey{}).(*timesheet)
 	if !ok {
 		return func() {}
 	}
@@ -43,7 +42,7 @@ func Begin(ctx context.Context, name string) (end func()) {
 	return func() { s.add(name, time.Since(start)) }
 }
 
-func (s *Sheet) add(name string, took time.Duration) {
+func (s *timesheet) add(name string, took time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i := slices.IndexFunc(s.steps, func(earlier step) bool { return earlier.name == name }); i >= 0 {
@@ -53,8 +52,8 @@ func (s *Sheet) add(name string, took time.Duration) {
 	}
 }
 
-// Header lists the steps that have ended and then the total, in milliseconds, as Server-Timing has them.
-func (s *Sheet) Header(total time.Duration) string {
+// header lists the steps that have ended and then the total, in milliseconds, as Server-Timing has them.
+func (s *timesheet) header(total time.Duration) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	text := make([]byte, 0, 160)

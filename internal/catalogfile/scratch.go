@@ -1,5 +1,4 @@
-// Package scratch keeps on disk what would else grow in memory with the size of an import.
-package scratch
+package catalogfile
 
 import (
 	"encoding/binary"
@@ -9,8 +8,9 @@ import (
 	"os"
 )
 
-// File returns an empty file in TMPDIR. It has no name, so even a killed process leaves nothing behind.
-func File() (*os.File, error) {
+// scratchFile returns an empty file in TMPDIR, for what would else grow in memory with an import.
+// It has no name, so even a killed process leaves nothing behind.
+func scratchFile() (*os.File, error) {
 	file, err := os.CreateTemp("", "shelflife-")
 	if err != nil {
 		return nil, fmt.Errorf("set TMPDIR to a writable folder: %w", err)
@@ -32,7 +32,7 @@ const slotSize = 24
 
 // NewIndex returns an index with room for this many keys.
 func NewIndex(keys int) (*Index, error) {
-	file, err := File()
+	file, err := scratchFile()
 	if err != nil {
 		return nil, err
 	}
