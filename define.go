@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -62,7 +61,6 @@ type Cache[K comparable, V any] struct {
 	spec   Spec[K, V]
 	shape  *shape.Shape[V]
 	format string
-	seed   maphash.Seed
 
 	flights flight.Group[[]answer[K, V]]
 	absent  *rate.Limiter
@@ -79,7 +77,7 @@ type Cache[K comparable, V any] struct {
 // It panics, with the cause and the cure, if the definition cannot work: call it at start.
 func Define[K comparable, V any](hub *Hub, name string, load Loader[K, V], spec ...Spec[K, V]) *Cache[K, V] {
 	c := &Cache[K, V]{
-		keyspace: newKeyspace[K](hub, name), loader: load, shape: shape.Of[V](), seed: maphash.MakeSeed(),
+		keyspace: newKeyspace[K](hub, name), loader: load, shape: shape.Of[V](),
 		absent: rate.NewLimiter(absentPerSecond, absentPerSecond), ledger: newLedger(),
 	}
 	if len(spec) > 0 {

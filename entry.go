@@ -2,7 +2,6 @@ package shelflife
 
 import (
 	"context"
-	"hash/maphash"
 	"math"
 	"sync/atomic"
 	"time"
@@ -37,8 +36,8 @@ func (c *Cache[K, V]) recall(key K, now int64) *entry[K, V] {
 }
 
 func (c *Cache[K, V]) inMemory(key K) *entry[K, V] {
-	kept, _ := c.hub.memory.GetIfPresent(maphash.Comparable(c.seed, key))
-	if e, ok := kept.(*entry[K, V]); ok && e.key == key {
+	kept, _ := c.hub.memory.GetIfPresent(c.hash(key))
+	if e, ok := kept.(*entry[K, V]); ok && c.same(e.key, key) {
 		return e
 	}
 	return nil
@@ -47,7 +46,7 @@ func (c *Cache[K, V]) inMemory(key K) *entry[K, V] {
 func (c *Cache[K, V]) keep(e *entry[K, V]) {
 	bytes := entryOverhead + len(c.spell(e.key)) + c.shape.Size(e.value) + 8*(len(e.Dependencies)+len(e.Open))
 	e.bytes = uint32(min(bytes, math.MaxInt32))
-	c.hub.memory.Set(maphash.Comparable(c.seed, e.key), e)
+	c.hub.memory.Set(c.hash(e.key), e)
 }
 
 // refresh replaces an entry that is read in the last tenth of its life, so that no reader of a busy key waits for a load.

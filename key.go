@@ -3,6 +3,7 @@ package shelflife
 import (
 	"encoding/binary"
 	"fmt"
+	"hash/maphash"
 	"reflect"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 type Key struct {
 	hub  *Hub
 	name string
-	// dependencies are packed, to keep keys comparable. Only a key with a time has more than one, as columns hold times in several ways.
+	// dependencies are packed, to keep keys comparable.
 	dependencies string
 }
 
@@ -60,6 +61,10 @@ type keyspace[K comparable] struct {
 	name  string
 	whole changes.Dependency
 	parts keytext.Parts
+
+	seed maphash.Seed
+	// hasTime says that == may tell equal keys apart, as each time points to its own copy of a zone.
+	hasTime bool
 }
 
 func newKeyspace[K comparable](hub *Hub, name string) keyspace[K] {
@@ -67,7 +72,7 @@ func newKeyspace[K comparable](hub *Hub, name string) keyspace[K] {
 	if err != nil {
 		refuse(name, err)
 	}
-	return keyspace[K]{hub: hub, name: name, whole: changes.Keyspace(name), parts: parts}
+	return keyspace[K]{hub: hub, name: name, whole: changes.Keyspace(name), parts: parts, seed: maphash.MakeSeed(), hasTime: parts.HasTime()}
 }
 
 // Name returns the name that it was defined with.
@@ -79,8 +84,11 @@ func (s *keyspace[K]) Arity() int { return len(s.parts) }
 // Key returns what a write locks or touches for this key.
 func (s *keyspace[K]) Key(key K) Key {
 	var packed []byte
-	for _, parts := range s.texts(key) {
-		packed = binary.BigEndian.AppendUint64(packed, uint64(s.whole.Of(parts...)))
+	for _, texts := range s.texts(key) {
+		packed = binary.BigEndian.AppendUint64(packed, uint64(s.whole.Of(texts...)))
+		if len(texts) > 1 { // Triggers go by the order of the parts, which another release may have changed.
+			packed = binary.BigEndian.AppendUint64(packed, uint64(s.whole.Of(s.parts.Named(texts)...)))
+		}
 	}
 	return Key{hub: s.hub, name: s.spell(key), dependencies: string(packed)}
 }
@@ -97,6 +105,15 @@ func (s *keyspace[K]) ParseKey(parts ...string) (Key, error) {
 func (s *keyspace[K]) spell(key K) string {
 	return s.name + ":" + s.parts.Spell(reflect.ValueOf(&key).Elem())
 }
+
+func (s *keyspace[K]) hash(key K) uint64 {
+	if s.hasTime {
+		return maphash.String(s.seed, s.spell(key))
+	}
+	return maphash.Comparable(s.seed, key)
+}
+
+func (s *keyspace[K]) same(a, b K) bool { return a == b || s.hasTime && s.spell(a) == s.spell(b) }
 
 func (s *keyspace[K]) texts(key K) [][]string { return s.parts.Texts(reflect.ValueOf(&key).Elem()) }
 

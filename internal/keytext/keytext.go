@@ -94,6 +94,23 @@ func (ps Parts) Texts(key reflect.Value) [][]string {
 	return ways
 }
 
+// Named gives one of the ways that Texts returns in a form that does not depend on the order of the key's fields.
+func (ps Parts) Named(texts []string) []string {
+	named := make([]string, len(ps))
+	for i, p := range ps {
+		named[i] = p.name + "=" + texts[i]
+	}
+	slices.Sort(named)
+	return named
+}
+
+// HasTime reports whether a key holds a time.
+func (ps Parts) HasTime() bool {
+	return slices.ContainsFunc(ps, func(p part) bool {
+		return slices.ContainsFunc(p.leaves, func(l leaf) bool { return l.isTime })
+	})
+}
+
 // Parse sets key from the text that a database prints for each part.
 func (ps Parts) Parse(key reflect.Value, texts []string) error {
 	if len(texts) != len(ps) {

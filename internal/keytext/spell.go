@@ -17,12 +17,13 @@ import (
 type leaf struct {
 	field []int
 	scalar
+	isTime bool
 }
 
 // leavesOf prefers a struct's fields to its own text, which may leave some out.
 func leavesOf(t reflect.Type, at []int) ([]leaf, bool) {
 	if isTime(t) {
-		return []leaf{{at, scalar{spellTime, unspellTime}}}, true
+		return []leaf{{at, scalar{spellTime, unspellTime}, true}}, true
 	}
 	if t.Kind() == reflect.Struct {
 		if leaves, ok := leavesOfFields(t, at); ok {
@@ -30,7 +31,7 @@ func leavesOf(t reflect.Type, at []int) ([]leaf, bool) {
 		}
 	}
 	s, ok := scalarOf(t)
-	return []leaf{{at, s}}, ok
+	return []leaf{{at, s, false}}, ok
 }
 
 func leavesOfFields(t reflect.Type, at []int) (leaves []leaf, ok bool) {

@@ -74,6 +74,9 @@ func TestMidnightInBerlinReadsThatDay(t *testing.T) {
 
 	warm(s, hub, c, midnight)
 	want(s, c, midnight, "Villette")
+	again, err := time.LoadLocation("Europe/Berlin") // as a handler would, for each request
+	s.OK(err)
+	wantTier(s, c, midnight.In(again), shelflife.Near)
 	want(s, c, midnight.UTC(), "Emma") // the same instant, on another day
 	s.write(hub, `UPDATE books SET title = 'Shirley' WHERE id = 2`)
 	want(s, c, midnight, "Shirley")

@@ -188,13 +188,16 @@ func TestEachReleaseKeepsEntriesOfItsOwn(t *testing.T) {
 
 func TestOneWriteReachesBothReleases(t *testing.T) {
 	s := newShop(t)
-	older, newer := s.hub(), s.hub()
-	before := shelflife.Define(older, "note", unseen(s.pool, `SELECT body FROM notes WHERE id = $1`))
-	after := shelflife.Define(newer, "note", unseen(s.pool, `SELECT upper(body) FROM notes WHERE id = $1`), shelflife.Spec[int, string]{Format: "upper"})
-	want(s, before, 1, "first")
-	want(s, after, 1, "FIRST")
-	s.Exec(`UPDATE notes SET body = 'second'`)
-	s.OK(older.Invalidate(t.Context(), before.Key(1)))
-	want(s, after, 1, "SECOND")
-	want(s, before, 1, "second")
+	type oldKey struct{ Tenant, ID int }
+	type newKey struct{ ID, Tenant int }
+	older, newer, body := s.hub(), s.hub(), "first"
+	before := shelflife.Define(older, "note", each(func(context.Context, oldKey) (string, error) { return body, nil }))
+	after := shelflife.Define(newer, "note", each(func(context.Context, newKey) ([1]string, error) { return [1]string{body}, nil }))
+	want(s, before, oldKey{Tenant: 7, ID: 42}, "first")
+	want(s, after, newKey{Tenant: 7, ID: 42}, [1]string{"first"})
+
+	body = "second"
+	s.OK(older.Invalidate(t.Context(), before.Key(oldKey{Tenant: 7, ID: 42})))
+	want(s, before, oldKey{Tenant: 7, ID: 42}, "second")
+	want(s, after, newKey{Tenant: 7, ID: 42}, [1]string{"second"})
 }

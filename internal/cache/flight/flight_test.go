@@ -55,6 +55,22 @@ func TestCallOutlivesItsCaller(t *testing.T) {
 	}
 }
 
+func TestCallWhoseCallersHaveLeftIsNotMade(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var group Group[int]
+		gone, cancel := context.WithCancel(t.Context())
+		cancel()
+		_, _, _ = group.Do(t.Context(), "key", func(context.Context) (int, error) {
+			_, _, err := group.Do(gone, "key", func(context.Context) (int, error) {
+				t.Error("a call was made for nobody")
+				return 0, nil
+			})
+			return 0, err
+		})
+		synctest.Wait()
+	})
+}
+
 func TestPanicBecomesAnError(t *testing.T) {
 	var group Group[int]
 	_, _, err := group.Do(t.Context(), "key", func(context.Context) (int, error) { panic("boom") })

@@ -26,8 +26,6 @@ var (
 	ourTools = []string{"chromedp", "porcupine", "franz-go", "go-sql-driver", "golang-migrate", "gofrs/flock", "kong", "go-chi", "kin-openapi", "swgui", "prometheus", "otelpgx", "grpc"}
 )
 
-const gitURL = "https://git.example.com/you/shelflife"
-
 func TestGuideWorksInAnEmptyModule(t *testing.T) {
 	w := testkit.Private(t, stack.Options{NoReplica: true})
 	checkout, err := filepath.Abs("../../..")
@@ -88,11 +86,12 @@ func TestGuideWorksInAnEmptyModule(t *testing.T) {
 // publish commits the checkout to a repository of the test's own. It returns
 // the settings with which git takes the guide's URL for that, and reaches no host.
 func publish(t *testing.T, checkout string) []string {
-	remote := filepath.Join(t.TempDir(), "shelflife")
+	host := t.TempDir()
+	remote := filepath.Join(host, "you", "shelflife.git")
 	testkit.Run(t, checkout, []string{"GIT_DIR=" + remote, "GIT_WORK_TREE=" + checkout}, "sh", "-ec",
-		`git init -q -b main && git add -A && git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -qm Publish`)
+		`mkdir -p "$GIT_DIR" && git init -q -b main && git add -A && git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -qm Publish`)
 	return []string{
-		"GIT_ALLOW_PROTOCOL=file", "GOPRIVATE=git.example.com",
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + remote + ".insteadOf", "GIT_CONFIG_VALUE_0=" + gitURL,
+		"GIT_ALLOW_PROTOCOL=file:https", "GOPRIVATE=git.example.com",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + host + "/.insteadOf", "GIT_CONFIG_VALUE_0=https://git.example.com/",
 	}
 }
