@@ -37,26 +37,22 @@ linters:
   settings:
     depguard:
       rules:
-        copyable:
-          files: ["**/internal/cache/**", "**/internal/lock/**", "!$test"]
-          list-mode: lax
-          allow: [example.com/shelflife/internal/cache, example.com/shelflife/internal/lock]
-          deny:
-            - {pkg: example.com/shelflife, desc: cache and lock are copied into other projects on their own}
-            - {pkg: github.com/jackc, desc: cache and lock know no database}
-            - {pkg: github.com/go-chi, desc: cache and lock know no transport}
-            - {pkg: github.com/prometheus, desc: cache and lock know no metrics library}
         library: # Importing the root package brings no driver, router, metrics or Kafka client.
-          files: ["${base-path}/*.go", "**/internal/cdc/**", "**/internal/keytext/**", "**/internal/shape/**", "**/internal/wait/**", "!$test"]
+          files: ["${base-path}/*.go", "**/changes/*.go", "${base-path}/relay/*.go", "**/internal/{cache,lock,keytext,shape,wait}/**", "!$test"]
           list-mode: strict
           allow:
             - $gostd
+            - example.com/shelflife/changes
+            - example.com/shelflife/relay
             - example.com/shelflife/internal/cache
-            - example.com/shelflife/internal/cdc
             - example.com/shelflife/internal/keytext
+            - example.com/shelflife/internal/lock
             - example.com/shelflife/internal/shape
             - example.com/shelflife/internal/wait
+            - github.com/go-redsync/redsync
+            - github.com/maypok86/otter
             - github.com/redis/go-redis
+            - github.com/sony/gobreaker
             - golang.org/x
     exhaustive:
       default-signifies-exhaustive: true

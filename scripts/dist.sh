@@ -15,7 +15,7 @@ for platform in ${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64};
 	mkdir -p "dist/$name"
 	GOOS=${platform%/*} GOARCH=${platform#*/} \
 		go build -trimpath -ldflags "-s -w -X main.version=$version" -o "dist/$name/" ./cmd/...
-	cp -R LICENSE README.md docs deploy dist/lab-page "dist/$name"
+	cp -R LICENSE README.md CHANGELOG.md docs deploy dist/lab-page "dist/$name"
 	tar -czf "dist/$name.tar.gz" -C dist "$name"
 	rm -r "dist/$name"
 	echo "dist/$name.tar.gz"
