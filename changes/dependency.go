@@ -26,6 +26,9 @@ func Table(name string) Dependency { return hash("table "+name) << 32 }
 // Keyspace returns the dependency on a cache or a tag as a whole.
 func Keyspace(name string) Dependency { return hash("keyspace "+name) << 32 }
 
+// Reader is the group of the dependencies that say who loaded a value, such as a role. See [Poll.Readers].
+var Reader = hash("reader") << 32
+
 // Of returns the dependency on one thing in d's group. In a table, the parts are a column's
 // name and a value, and stand for the rows with that value. In a keyspace, they are a key's parts.
 func (d Dependency) Of(parts ...string) Dependency {

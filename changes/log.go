@@ -42,6 +42,9 @@ type Poll struct {
 	Age time.Duration
 	// Schema changes when a table, view or function that a load has used is altered. It may stay 0.
 	Schema uint64
+	// Readers are the dependencies of the group Reader that fit this instance. An entry that has another
+	// was loaded under settings that can give other results, and is not good here. It may stay empty.
+	Readers []Dependency
 
 	Snapshot Snapshot
 	// Position is how far a replica must have replayed to see all that Snapshot does, or 0 if unknown.

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/singleflight"
 
+	"example.com/shelflife/changes"
 	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/statement"
 )
@@ -23,17 +24,27 @@ const (
 	// analysisTries allows for other statements, whose first analysis also changes the schema's fingerprint.
 	analysisTries = 8
 
-	identitySQL = `current_user::text, current_schemas(false)::text`
+	identitySQL = `current_user::text, current_schemas(false)::text,
+		concat_ws(' ', current_setting('TimeZone'), current_setting('DateStyle'), current_setting('IntervalStyle'), current_setting('default_text_search_config'))`
 )
 
-// identity is what gives a statement's names and policies their meaning.
-type identity struct{ role, searchPath string }
+// identity is what gives a statement's names, policies and dates their meaning.
+type identity struct{ role, searchPath, formats string }
+
+// reader keeps an entry from the instances that could get another result. Roles matter only under row-level security.
+func (who identity) reader(roleBound bool) changes.Dependency {
+	if !roleBound {
+		who.role = ""
+	}
+	return changes.Reader.Of(who.role, who.searchPath, who.formats)
+}
 
 // An analysis holds for one era and one schema.
 type analysis struct {
 	*statement.Analysis
 	identity
-	schema uint64
+	loadedBy changes.Dependency
+	schema   uint64
 	// clock is that of the view for which it was made, whose schema may be an earlier one.
 	clock  uint64
 	madeAt time.Time
@@ -135,15 +146,16 @@ func (a *analysis) track(ctx context.Context, conn *pgx.Conn) error {
 	var schema int64
 	err := readCommitted(ctx, conn, func(batch *pgx.Batch) {
 		batch.Queue(`SELECT shelflife_track($1::bigint[]::oid[], $2::bigint[], $3::text[]::name[], $4::text[]::name[]), `+identitySQL, oids, wholes, schemas, names).
-			QueryRow(func(row pgx.Row) error { return row.Scan(&schema, &a.role, &a.searchPath) })
+			QueryRow(func(row pgx.Row) error { return row.Scan(&schema, &a.role, &a.searchPath, &a.formats) })
 	})
-	a.schema = uint64(schema)
+	a.schema, a.loadedBy = uint64(schema), a.reader(a.RoleBound)
 	return explainLog(err)
 }
 
 // with returns what the statement depends on when it runs with these arguments.
 func (a *analysis) with(sql string, args []any) cache.Statement {
 	s := cache.Statement{SQL: sql, Volatile: a.VolatileWith(args), Uncached: a.Uncached, Unwatched: a.Unwatched}
+	s.Objects = append(make([]changes.Dependency, 0, 1+len(a.Objects)), a.loadedBy)
 	for _, object := range a.Objects {
 		s.Objects = append(s.Objects, object.Whole)
 	}

@@ -77,11 +77,13 @@ func (s *servers) poll(ctx context.Context, era uint64, since changes.Snapshot) 
 		age                      float64
 		xids, changed, leases    []int64
 		names, marks             []string
+		who                      identity
 	)
 	err = readCommitted(ctx, s.polls, func(batch *pgx.Batch) {
-		batch.Queue(`SELECT *, `+position+` FROM shelflife_poll($1, $2::text::pg_snapshot, $3)`, int64(era), formatSnapshot(since), mostChanges).
+		batch.Queue(`SELECT *, `+position+`, `+identitySQL+` FROM shelflife_poll($1, $2::text::pg_snapshot, $3)`, int64(era), formatSnapshot(since), mostChanges).
 			QueryRow(func(row pgx.Row) error {
-				return row.Scan(&nonce, &server, &age, &snapshot, &pruned, &xids, &changed, &schema, &p.altered, &names, &leases, &marks, &lsn)
+				return row.Scan(&nonce, &server, &age, &snapshot, &pruned, &xids, &changed, &schema, &p.altered, &names, &leases, &marks, &lsn,
+					&who.role, &who.searchPath, &who.formats)
 			})
 	})
 	if err != nil {
@@ -90,6 +92,7 @@ func (s *servers) poll(ctx context.Context, era uint64, since changes.Snapshot) 
 
 	p.Era, p.Schema, p.Position, p.Age = uint64(nonce), uint64(schema), uint64(lsn), time.Duration(age*float64(time.Second))
 	p.Name = strings.Join(strings.Fields(server)[:2], "-") // the database and the log's table, which outlast a failover
+	p.Readers = []changes.Dependency{who.reader(false), who.reader(true)}
 	p.Snapshot, p.pruned, p.Since = parseSnapshot(snapshot), parseSnapshot(pruned), since.Clock()
 	if len(xids) == mostChanges {
 		xids, p.Since = nil, p.Snapshot.Clock()
@@ -217,7 +220,7 @@ func explainLog(err error) error {
 	case ok && (pgErr.Code == pgerrcode.UndefinedFunction || pgErr.Code == pgerrcode.UndefinedTable):
 		return fmt.Errorf("the database has no log on this search path: run the SQL that pg.Watch returns, in a migration: %w", err)
 	case ok && pgErr.Code == pgerrcode.InsufficientPrivilege:
-		return fmt.Errorf("grant this role SELECT, INSERT, UPDATE and DELETE on the tables whose names start with shelflife_: %w", err)
+		return fmt.Errorf("grant this role SELECT, INSERT, UPDATE and DELETE on the tables whose names start with shelflife_, with no row-level security: %w", err)
 	default:
 		return err
 	}

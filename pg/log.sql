@@ -159,7 +159,8 @@ END $$;
 CREATE OR REPLACE FUNCTION shelflife_poll(known_era bigint, since pg_snapshot, most integer) RETURNS TABLE (
     era bigint, server text, age_seconds double precision, snapshot text, pruned text,
     xids bigint[], changed bigint[], schema bigint, altered bigint[], names text[], leases bigint[], marks text[])
-LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan
+SET row_security = off AS $$ -- A policy that would hide rows of the log is then an error.
 DECLARE
     objects oid[];
     recorded_sum bigint;

@@ -194,14 +194,12 @@ func asSent(ctx context.Context, sql string, args []any) (string, []any, error) 
 // own, under READ COMMITTED, because a snapshot is taken before the position is evaluated.
 func (q querier) queueCheck(batch *pgx.Batch, analyses []*analysis) {
 	var who identity
-	differs := func(a *analysis) bool {
-		return a.searchPath != who.searchPath || a.RoleBound && a.role != who.role
-	}
+	differs := func(a *analysis) bool { return who.reader(a.RoleBound) != a.loadedBy }
 	switch q.source {
 	case Replica:
 		batch.Queue(replayedSQL + `, ` + identitySQL).QueryRow(func(row pgx.Row) error {
 			var at Position
-			if err := row.Scan(&at.System, &at.Timeline, &at.LSN, &who.role, &who.searchPath); err != nil {
+			if err := row.Scan(&at.System, &at.Timeline, &at.LSN, &who.role, &who.searchPath, &who.formats); err != nil {
 				return err
 			}
 			if slices.ContainsFunc(analyses, differs) {
@@ -215,7 +213,7 @@ func (q querier) queueCheck(batch *pgx.Batch, analyses []*analysis) {
 	case Primary:
 		batch.Queue(`SELECT shelflife_current_era(), ` + identitySQL).QueryRow(func(row pgx.Row) error {
 			var era int64
-			if err := row.Scan(&era, &who.role, &who.searchPath); err != nil || q.scope.Load == nil {
+			if err := row.Scan(&era, &who.role, &who.searchPath, &who.formats); err != nil || q.scope.Load == nil {
 				return explainLog(err)
 			}
 			// The value is still right for the reads that wait for it, but its version or its analysis does not fit.

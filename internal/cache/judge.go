@@ -16,6 +16,7 @@ type View struct {
 	Version
 	Schema uint64
 
+	readers []changes.Dependency
 	// lastChange is the clock at which anything was last noted.
 	lastChange uint64
 }
@@ -62,11 +63,15 @@ func (j *Judge) Good(e *Entry) bool {
 	j.mu.RLock()
 	defer j.mu.RUnlock()
 	view := j.View()
-	if e.Era != view.Era || j.outdatedAt(e) != 0 {
+	if e.Era != view.Era || j.outdatedAt(e) != 0 || slices.ContainsFunc(e.Dependencies, view.isOtherReader) {
 		return false
 	}
 	e.goodAt.Store(view.Clock())
 	return true
+}
+
+func (v View) isOtherReader(d changes.Dependency) bool {
+	return d.Whole() == changes.Reader && !slices.Contains(v.readers, d)
 }
 
 // outdatedAt returns the highest clock at which something was noted that the entry lacks, or 0.
@@ -119,6 +124,7 @@ func (j *Judge) Apply(poll changes.Poll) {
 		j.newer, j.older, j.groups = map[changes.Dependency]note{}, nil, map[changes.Dependency]*group{}
 		view = View{Version: Version{Era: poll.Era}, lastChange: max(poll.Since, 1)}
 	}
+	view.readers = poll.Readers
 	if poll.Schema != view.Schema {
 		// Statements are now analysed for the new schema, and so must not run on a replica that has the old one.
 		view.Schema, j.history.positions = poll.Schema, nil

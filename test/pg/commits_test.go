@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -51,21 +52,30 @@ const (
 // A reader is an instance without a lease, so that each read follows a poll, and no test needs a stopwatch.
 type reader struct {
 	*testkit.World
-	sql   string
-	close func()
-	cache *shelflife.Cache[int, string]
+	sql    string
+	cache  *shelflife.Cache[int, string]
+	direct *pgx.Conn
+	stored *atomic.Bool // in Redis
 }
 
 func newReader(w *testkit.World, sql string) reader {
 	w.Helper()
-	hub, db := openInstance(w, w.DialRedis(), shelflife.Options{NearTTL: shelflife.Off})
-	stop := func() {
-		hub.Close()
-		db.Close()
-	}
-	return reader{w, sql, stop, shelflife.Define(hub, "answer", pg.One(db, func(ctx context.Context, q pg.Querier, key int) (string, error) {
-		return answer(ctx, q, sql, key)
-	}))}
+	return newReaderBeside(reader{World: w, sql: sql, direct: w.Connect()})
+}
+
+// newReaderBeside starts another instance for the same statement.
+func newReaderBeside(r reader) reader {
+	r.Helper()
+	r.stored = new(atomic.Bool)
+	hub, db := openInstance(r.World, r.DialRedis(), shelflife.Options{NearTTL: shelflife.Off, Observe: func(e shelflife.Event) {
+		if e.Step == shelflife.StepStore && e.Err == nil || e.Tier == shelflife.Redis {
+			r.stored.Store(true)
+		}
+	}})
+	r.cache = shelflife.Define(hub, "answer", pg.One(db, func(ctx context.Context, q pg.Querier, key int) (string, error) {
+		return answer(ctx, q, r.sql, key)
+	}))
+	return r
 }
 
 // read checks the answer against the database's.
@@ -73,9 +83,8 @@ func (r reader) read(when string) (value string, cached bool) {
 	r.Helper()
 	item, err := r.cache.Read(r.Context(), 1)
 	r.OK(err)
-	conn := r.Connect()
-	defer conn.Close(r.Context())
-	want, err := answer(r.Context(), conn, r.sql, 1)
+	r.OK(r.direct.DeallocateAll(r.Context())) // A prepared statement would miss some changes of the schema.
+	want, err := answer(r.Context(), r.direct, r.sql, 1)
 	r.OK(err)
 	if item.Value != want {
 		r.Fatalf("%s: got %q from %v, want %q", when, item.Value, item.Tier, want)
@@ -92,33 +101,31 @@ func (r reader) warm(when string) (value string) {
 	return value
 }
 
+// storeInRedis returns an instance that has the answer in memory, and has shared it.
+func storeInRedis(w *testkit.World, sql string) (first reader, value string) {
+	w.Helper()
+	first = newReader(w, sql)
+	value = first.warm("at first")
+	stacktest.Eventually(w.T, "an entry in Redis", first.stored.Load)
+	return first, value
+}
+
 // shows checks that a commit reaches an instance that has the old answer in memory, and one that starts
 // later and finds it in Redis. The new answer must then be cached.
 func shows(w *testkit.World, sql string, commit func()) {
 	w.Helper()
-	first := newReader(w, sql)
-	defer first.close()
-	var before string
-	stacktest.Eventually(w.T, "an entry in Redis", func() bool {
-		before = first.warm("before the commit")
-		second := newReader(w, sql)
-		defer second.close()
-		_, cached := second.read("on a second instance")
-		return cached
-	})
+	first, before := storeInRedis(w, sql)
 	commit()
-	later := newReader(w, sql)
-	defer later.close()
-	if after, _ := later.read("on an instance that started later"); after == before {
+	if after, _ := newReaderBeside(first).read("on an instance that started later"); after == before {
 		w.Fatal("the commit did not change the answer")
 	}
 	first.warm("after the commit")
 }
 
-func newBookshop(t *testing.T) *testkit.World {
+func newBookshop(t *testing.T, more ...string) *testkit.World {
 	t.Helper()
 	w := testkit.New(t)
-	w.Exec(bookshop + pg.Watch("authors", "books", "sales(author)"))
+	w.Exec(bookshop + pg.Watch("authors", "books", "sales(author)") + strings.ReplaceAll(strings.Join(more, ";"), "{role}", w.ID))
 	return w
 }
 
@@ -138,6 +145,7 @@ func TestAnyCommitShows(t *testing.T) {
 		"a replaced view":         {"", `SELECT title FROM shelf WHERE author = @x`, `CREATE OR REPLACE VIEW shelf AS SELECT author, subtitle AS title FROM books`},
 		"a replaced function":     {"", `SELECT shout(title) FROM books WHERE id = @x`, `CREATE OR REPLACE FUNCTION shout(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT $1'`},
 		"renamed columns":         {"", titlesSQL, `ALTER TABLE books RENAME title TO old; ALTER TABLE books RENAME subtitle TO title`},
+		"a watched column gone":   {`ALTER TABLE books DROP author CASCADE`, `SELECT title FROM books WHERE id = @x`, retitle},
 		"a renamed label":         {"", `SELECT cover FROM books WHERE id = @x`, `ALTER TYPE cover RENAME VALUE 'soft' TO 'paper'`},
 		"a new partition":         {`CREATE TABLE sales2 AS SELECT 1 AS author, 2 AS year`, salesSQL, `ALTER TABLE sales ATTACH PARTITION sales2 FOR VALUES IN (2)`},
 		"a dropped partition":     {"", salesSQL, `DROP TABLE sales1`},
@@ -153,10 +161,8 @@ func TestAnyCommitShows(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := newBookshop(t)
-			exec := func(sql string) { w.Exec(strings.ReplaceAll(sql, "{role}", w.ID)) }
-			exec(c.setup)
-			shows(w, c.query, func() { exec(c.commit) })
+			w := newBookshop(t, c.setup)
+			shows(w, c.query, func() { w.Exec(strings.ReplaceAll(c.commit, "{role}", w.ID)) })
 		})
 	}
 }
@@ -193,8 +199,12 @@ func TestNothingIsCachedWhileATriggerIsOff(t *testing.T) {
 	for i := range 3 {
 		w.Exec(`UPDATE books SET title = $1`, fmt.Sprint(i))
 		r.read("with the trigger off")
-		newReader(w, titlesSQL).read("on a new instance")
+		newReaderBeside(r).read("on a new instance")
 	}
+	w.Exec(`ALTER TABLE books ENABLE TRIGGER ALL`) // which a restore's session still skips
+	r.read("with the trigger on for most sessions")
+	w.Exec(`SET session_replication_role = replica;` + retitle)
+	r.read("after a write that fired no trigger")
 	w.Exec(pg.Watch("books"))
 	r.warm("with the trigger on")
 }

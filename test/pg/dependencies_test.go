@@ -135,7 +135,10 @@ func answer(ctx context.Context, q pg.Querier, sql string, key int) (string, err
 func TestRandomStatementsAreNeverStale(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(2) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { checkRandomStatements(t, &generator{Rand: rand.New(rand.NewPCG(seed, 0))}) })
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			checkRandomStatements(t, &generator{Rand: rand.New(rand.NewPCG(seed, 0))})
+		})
 	}
 }
 

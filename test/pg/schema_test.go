@@ -2,6 +2,7 @@ package pg_test
 
 import (
 	"net/url"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -11,12 +12,11 @@ import (
 
 // newService returns a world whose instances connect as a plain role, which has a schema of its own name
 // first in its search path, as by default. exec runs as the superuser, with that name for {role}.
-func newService(t *testing.T) (service *testkit.World, exec func(sql string)) {
+func newService(t *testing.T, setup string) (service *testkit.World, exec func(sql string)) {
 	t.Helper()
-	w := newBookshop(t)
+	w := newBookshop(t, `CREATE ROLE {role} LOGIN PASSWORD '{role}'; CREATE ROLE {role}_staff; CREATE ROLE {role}_owner;
+		GRANT ALL ON ALL TABLES IN SCHEMA public TO PUBLIC; ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC`, setup)
 	exec = func(sql string) { w.Exec(strings.ReplaceAll(sql, "{role}", w.ID)) }
-	exec(`CREATE ROLE {role} LOGIN PASSWORD '{role}'; CREATE ROLE {role}_staff; CREATE ROLE {role}_owner;
-		GRANT ALL ON ALL TABLES IN SCHEMA public TO PUBLIC; ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC`)
 	u, err := url.Parse(w.PrimaryURL)
 	w.OK(err)
 	u.User = url.UserPassword(w.ID, w.ID)
@@ -67,8 +67,7 @@ func TestNamesAndRightsShow(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w, exec := newService(t)
-			exec(c.setup)
+			w, exec := newService(t, c.setup)
 			shows(w, c.query, func() { exec(c.commit) })
 		})
 	}
@@ -78,8 +77,7 @@ func TestNamesAndRightsShow(t *testing.T) {
 // that used the old one would read one table, and depend on the other.
 func TestLoadsFollowANameToItsNewTable(t *testing.T) {
 	t.Parallel()
-	w, exec := newService(t)
-	exec(`CREATE SCHEMA AUTHORIZATION {role}`)
+	w, exec := newService(t, `CREATE SCHEMA AUTHORIZATION {role}`)
 	r := newReader(w, titlesSQL)
 	r.warm("at first")
 	exec(`CREATE TABLE {role}.books AS TABLE books;` + pg.Watch(w.ID+".books(author)"))
@@ -92,12 +90,50 @@ func TestLoadsFollowANameToItsNewTable(t *testing.T) {
 
 func TestOtherSchemaChangesOutdateNothing(t *testing.T) {
 	t.Parallel()
-	w, exec := newService(t)
+	w, exec := newService(t, "")
 	r := newReader(w, `SELECT shout(title) FROM books WHERE author = @x`)
 	r.warm("at first")
 	exec(`CREATE SCHEMA tenant; CREATE TABLE tenant.books (); CREATE TABLE notes (); CREATE TEMP TABLE books (); CREATE ROLE {role}_guest IN ROLE {role};
 		CREATE FUNCTION tenant.shout(text) RETURNS text LANGUAGE sql AS 'SELECT $1'; ALTER TABLE authors ADD name text; ANALYZE public.books`)
 	if _, cached := r.read("after changes to other things"); !cached {
 		t.Error("the entry was outdated")
+	}
+}
+
+func TestInstancesShareOnlyWhatTheyWouldLoadAlike(t *testing.T) {
+	t.Parallel()
+	w, _ := newService(t, `CREATE SCHEMA tenant; GRANT USAGE ON SCHEMA tenant TO PUBLIC; CREATE VIEW tenant.authors AS SELECT 1 AS id, 'tenant' AS name;
+		ALTER TABLE books ENABLE ROW LEVEL SECURITY; CREATE POLICY staff ON books TO {role}_staff USING (true); GRANT {role}_staff, {role}_owner TO {role}`)
+	for i, c := range []struct {
+		setting, query string
+		shared         bool
+	}{
+		{"role=" + w.ID + "_owner", salesSQL, true},
+		{"role=" + w.ID + "_owner", titlesSQL, false},
+		{"search_path=tenant,public", `SELECT * FROM authors WHERE id = @x`, false},
+		{"timezone=Asia/Tokyo", `SELECT to_timestamp(id)::text FROM authors WHERE id = @x`, false},
+	} {
+		usual := *w
+		usual.ID += strconv.Itoa(i) // a prefix of its own
+		other := usual
+		other.PrimaryURL += "&" + c.setting
+		storeInRedis(&usual, c.query)
+		r := newReader(&other, c.query)
+		if _, cached := r.read("with " + c.setting); cached != c.shared {
+			t.Errorf("with %s, a hit of %s is %v", c.setting, c.query, cached)
+		}
+		r.warm("with " + c.setting)
+	}
+}
+
+// Some teams switch row-level security on for every table. A poll that saw an empty log would outdate nothing.
+func TestALogThatAPolicyHidesIsAnError(t *testing.T) {
+	t.Parallel()
+	w, exec := newService(t, "")
+	r := newReader(w, titlesSQL)
+	r.warm("at first")
+	exec(`ALTER TABLE shelflife_log ENABLE ROW LEVEL SECURITY;` + retitle)
+	if got, err := r.cache.Get(t.Context(), 1); err == nil || !strings.Contains(err.Error(), "affected by row-level security") {
+		t.Errorf("got %q and %v, want an error that names the cause", got, err)
 	}
 }
