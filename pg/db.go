@@ -66,7 +66,7 @@ type servers struct {
 
 	// hasPositions is false without a replica, and where the server withholds its WAL position, as Aurora does.
 	hasPositions bool
-	flushes      flight.Group[Position]
+	flushes      flight.Group[position]
 	era          atomic.Pointer[era] // of the last poll
 	analyses     analyses
 }
@@ -95,7 +95,7 @@ func New(ctx context.Context, primary *pgxpool.Pool, opts Options) (_ *DB, err e
 	if opts.Replica != nil {
 		_, err = s.gauge.Exec(ctx, flushedSQL+`, pg_current_wal_insert_lsn() AS inserted`)
 		if s.hasPositions = err == nil; !Unavailable(err) {
-			s.replica, err = watchReplica(ctx, opts.Replica, s.Flushed)
+			s.replica, err = watchReplica(ctx, opts.Replica, s.flushed)
 		}
 		if err != nil {
 			db.Close()

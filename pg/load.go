@@ -46,7 +46,7 @@ var errUsePrimary = errors.New("this load needs the primary")
 // loadFromReplica asks the primary nothing. The cache judges the result by how far the replica had replayed.
 func (db *DB) loadFromReplica(ctx context.Context, s *session, read func(context.Context, *session) error) error {
 	era := db.era.Load()
-	if era == nil || era.nonce != s.scope.Began.Era || era.history == (Position{}) {
+	if era == nil || era.nonce != s.scope.Began.Era || era.history == (position{}) {
 		return errUsePrimary
 	}
 	s.needed = era.history

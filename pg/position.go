@@ -2,24 +2,24 @@ package pg
 
 import "context"
 
-// Position is a point in a server's write-ahead log. Positions compare only
+// A position is a point in a server's write-ahead log. Positions compare only
 // within one history: the same system, on the same timeline.
-type Position struct {
+type position struct {
 	System   int64
 	Timeline int64
 	LSN      int64
 }
 
-func (p Position) sameHistory(other Position) bool {
+func (p position) sameHistory(other position) bool {
 	return p.System == other.System && p.Timeline == other.Timeline
 }
 
-func (p Position) reached(target Position) bool {
+func (p position) reached(target position) bool {
 	return p.sameHistory(target) && p.LSN >= target.LSN
 }
 
 // shortOf says why a replica at p cannot serve a read of target, or is nil.
-func (p Position) shortOf(target Position) error {
+func (p position) shortOf(target position) error {
 	switch {
 	case p.reached(target):
 		return nil
@@ -49,23 +49,23 @@ const replayedSQL = `
 	            ELSE 0 END,
 	       coalesce(pg_last_wal_replay_lsn() - '0/0', 0)::bigint`
 
-// Flushed returns a position of the primary that covers every commit
+// flushed returns a position of the primary that covers every commit
 // acknowledged before the call. Concurrent callers share one query.
-func (s *servers) Flushed(ctx context.Context) (Position, error) {
-	position, _, err := s.flushes.Do(ctx, "", func(ctx context.Context) (p Position, err error) {
+func (s *servers) flushed(ctx context.Context) (position, error) {
+	at, _, err := s.flushes.Do(ctx, "", func(ctx context.Context) (p position, err error) {
 		ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 		defer cancel()
 		err = s.gauge.QueryRow(ctx, flushedSQL).Scan(&p.System, &p.Timeline, &p.LSN)
 		return p, err
 	})
-	return position, err
+	return at, err
 }
 
 // An era is what a load must know of the era that its hub is in.
 type era struct {
 	nonce uint64
 	// history is the primary's, with no LSN. It is zero if the replica cannot be used.
-	history Position
+	history position
 }
 
 // enter notes the era of a poll. Within one, the primary's history does not change.

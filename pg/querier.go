@@ -20,7 +20,7 @@ type session struct {
 	db     *DB
 	source Source
 	scope  cache.Scope // without a Load if no cache is loading
-	needed Position
+	needed position
 
 	mu       sync.Mutex
 	replayed uint64   // the least that the replica had replayed before any statement
@@ -198,7 +198,7 @@ func (q querier) queueCheck(batch *pgx.Batch, analyses []*analysis) {
 	switch q.source {
 	case Replica:
 		batch.Queue(replayedSQL + `, ` + identitySQL).QueryRow(func(row pgx.Row) error {
-			var at Position
+			var at position
 			if err := row.Scan(&at.System, &at.Timeline, &at.LSN, &who.role, &who.searchPath, &who.formats); err != nil {
 				return err
 			}

@@ -62,7 +62,7 @@ func (db *DB) readReplicaIfFresh(ctx context.Context, read func(context.Context,
 	if !db.hasPositions {
 		return ReplicaFailed
 	}
-	target, err := db.Flushed(ctx)
+	target, err := db.flushed(ctx)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (db *DB) readReplicaIfFresh(ctx context.Context, read func(context.Context,
 
 // tryReplica runs a read that needs the replica at target, and checks that itself. With
 // askFirst, it is not tried on a replica that is behind. It fails with a Reason if the replica is at fault.
-func (db *DB) tryReplica(ctx context.Context, target Position, askFirst bool, read func(context.Context) error) error {
+func (db *DB) tryReplica(ctx context.Context, target position, askFirst bool, read func(context.Context) error) error {
 	life := db.replica.life()
 	if life.Err() != nil {
 		return ReplicaDown
@@ -117,7 +117,7 @@ func replicaAtFault(err error) bool {
 // readReplica sends each statement in a transaction with a check of the replica's position, since
 // the next one may reach another replica through a pooler. The check is a statement of its own,
 // under READ COMMITTED, because a snapshot is taken before the position is evaluated.
-func (db *DB) readReplica(ctx context.Context, target Position, read func(context.Context, Querier) error) error {
+func (db *DB) readReplica(ctx context.Context, target position, read func(context.Context, Querier) error) error {
 	return db.onReplica.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		p := &pipeline{conn: conn.Conn()}
 		defer p.rollBack(ctx)
@@ -127,7 +127,7 @@ func (db *DB) readReplica(ctx context.Context, target Position, read func(contex
 				_ = p.flush(ctx) // Else not even a statement's preparation is allowed. p keeps the error.
 			}
 			p.queued.Queue(replayedSQL).QueryRow(func(row pgx.Row) error {
-				var at Position
+				var at position
 				if err := row.Scan(&at.System, &at.Timeline, &at.LSN); err != nil {
 					return err
 				}
@@ -188,7 +188,7 @@ func (db *DB) ReplicaLag(ctx context.Context) (int64, error) {
 	if db.replica.life().Err() != nil {
 		return 0, ReplicaDown
 	}
-	flushed, err := db.Flushed(ctx)
+	flushed, err := db.flushed(ctx)
 	if err != nil {
 		return 0, err
 	}

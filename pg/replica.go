@@ -46,11 +46,11 @@ func (r Reason) Error() string { return "replica " + string(r) }
 type replica struct {
 	pool  *pgxpool.Pool
 	gauge *pgxpool.Pool // apart from pool, so that a busy replica does not look like a dead one
-	polls flight.Group[Position]
+	polls flight.Group[position]
 
 	alive        atomic.Pointer[context.Context]
 	markDown     context.CancelFunc
-	seen         atomic.Pointer[Position]
+	seen         atomic.Pointer[position]
 	catchUp      atomic.Int64 // how long it last took to reach the primary's position
 	serializable atomic.Bool  // is its default level
 
@@ -58,14 +58,14 @@ type replica struct {
 	probing sync.WaitGroup
 }
 
-func watchReplica(ctx context.Context, pool *pgxpool.Pool, flushed func(context.Context) (Position, error)) (r *replica, err error) {
+func watchReplica(ctx context.Context, pool *pgxpool.Pool, flushed func(context.Context) (position, error)) (r *replica, err error) {
 	config := gaugeConfig(pool)
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec // prepares nothing ahead of the BEGIN
 	r = &replica{pool: pool}
 	if r.gauge, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		return nil, err
 	}
-	r.seen.Store(&Position{})
+	r.seen.Store(&position{})
 	r.markUp()
 	connecting, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
@@ -93,7 +93,7 @@ func (r *replica) close() {
 // life returns a context that ends when the replica is found to be down.
 func (r *replica) life() context.Context { return *r.alive.Load() }
 
-func (r *replica) lastSeen() Position { return *r.seen.Load() }
+func (r *replica) lastSeen() position { return *r.seen.Load() }
 
 func (r *replica) lag() time.Duration { return time.Duration(r.catchUp.Load()) }
 
@@ -111,7 +111,7 @@ func (r *replica) probeLife(ctx context.Context) {
 	}
 }
 
-func (r *replica) probeLag(ctx context.Context, flushed func(context.Context) (Position, error)) {
+func (r *replica) probeLag(ctx context.Context, flushed func(context.Context) (position, error)) {
 	if r.life().Err() != nil {
 		return
 	}
@@ -124,7 +124,7 @@ func (r *replica) probeLag(ctx context.Context, flushed func(context.Context) (P
 
 // await returns nil once the replica has reached target. It waits only if the read is patient and
 // the replica is likely to make it.
-func (r *replica) await(ctx context.Context, target Position, patient bool) error {
+func (r *replica) await(ctx context.Context, target position, patient bool) error {
 	var wait time.Duration
 	if patient && r.lag() < maxReplicaWait {
 		wait = maxReplicaWait
@@ -134,7 +134,7 @@ func (r *replica) await(ctx context.Context, target Position, patient bool) erro
 }
 
 // follow polls until the replica has reached target. It took no time if the first answer says so.
-func (r *replica) follow(ctx context.Context, target Position, patience time.Duration) (took time.Duration, err error) {
+func (r *replica) follow(ctx context.Context, target position, patience time.Duration) (took time.Duration, err error) {
 	if r.lastSeen().reached(target) {
 		return 0, nil
 	}
@@ -157,8 +157,8 @@ func (r *replica) follow(ctx context.Context, target Position, patience time.Dur
 }
 
 // poll asks for the replica's position. Concurrent callers share one query.
-func (r *replica) poll(ctx context.Context) (Position, error) {
-	at, _, err := r.polls.Do(ctx, "", func(ctx context.Context) (at Position, err error) {
+func (r *replica) poll(ctx context.Context) (position, error) {
+	at, _, err := r.polls.Do(ctx, "", func(ctx context.Context) (at position, err error) {
 		ctx, cancel := context.WithTimeout(ctx, probeInterval)
 		defer cancel()
 		var serializable bool
