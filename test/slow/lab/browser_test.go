@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	patience = 30 * time.Second
+	patience                   = time.Minute
 	desktop, phone             = 1440, 390
 	desktopHeight, phoneHeight = 900, 700
 )
@@ -37,16 +37,15 @@ func openBrowser(t *testing.T, url string) browser {
 	t.Cleanup(closeBrowser)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(closeTab)
-	ctx, cancel := context.WithTimeout(ctx, 5*patience)
-	t.Cleanup(cancel)
+	stacktest.OK(t, chromedp.Do(ctx)) // The browser lives as long as the context of its first use.
 	return browser{t, ctx, url}
 }
 
 func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	if err := chromedp.Do(b.ctx, actions...); err != nil {
-		b.t.Fatal(err)
-	}
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	stacktest.OK(b.t, chromedp.Do(ctx, actions...))
 }
 
 // open loads the page afresh, at a width.

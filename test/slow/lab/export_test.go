@@ -114,6 +114,13 @@ func testExploring(b browser) {
 		b.photograph(fmt.Sprint("race-", width))
 	}
 
+	b.t.Log("the longest fix plays in 20 s")
+	b.open(desktop, "#lesson=7&fix=1&step=1")
+	b.expect(`text("#position").startsWith("1 /")`)
+	b.run(`window.setInterval = (_, ms) => (window.pace = ms)`)
+	b.click("#play")
+	b.expect(`all("#scrubber")[0].max > 20 && Math.round(pace * all("#scrubber")[0].max) <= 20000`)
+
 	b.t.Log("what was not recorded is explained")
 	b.open(desktop, "#scenario=paused-reader&strategy=lease&pause=777")
 	b.expect(`text("#notice").endsWith("the nearest: pause 600 ms.") && all("#pause")[0].checkVisibility() && text("#story").includes("600 ms")`)

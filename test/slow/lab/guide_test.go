@@ -43,6 +43,7 @@ func testGuidedPath(b browser) {
 		b.press(kb.Enter)
 		b.expect(fmt.Sprintf(`all(".more").length && text(".panel h3") === %q && text(".verdict").includes(%q)`, lesson.fix, lesson.verdict))
 		b.expect(`inView(".now") && inView(".boxes") && inView(".lane")`)
+		b.photograph(fmt.Sprint("fix-", i+1))
 		b.expectFit(phone)
 		b.expect(`all(".more a").map((a) => new URLSearchParams(a.hash.slice(1))).every((to) => all("#" + to.get("scenario") + "_" + to.get("strategy")).length)`)
 		if lesson.fix == "guarded" {
