@@ -22,11 +22,6 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
-func start(t *testing.T, config app.Config) *apitest.Client {
-	t.Helper()
-	return apitest.New(t, apptest.Start(t, config).URL, "")
-}
-
 // create returns the new product's id, and its JSON.
 func create(t *testing.T, c *apitest.Client, sku string) (id int, body string) {
 	t.Helper()
@@ -55,7 +50,7 @@ func replicaWaiter(t *testing.T, config app.Config) func(*testing.T) {
 // strategies take turns on one catalog, as they would for a user who tries them.
 func TestEveryStrategyServesTheAPI(t *testing.T) {
 	config := apptest.Config(t, stacktest.Shared(t))
-	config.AllowMistakes, config.Relay = true, true
+	config.AllowMistakes = true
 	catchUp := replicaWaiter(t, config)
 	for _, p := range pattern.All() {
 		t.Run(p.Name, func(t *testing.T) {
@@ -64,7 +59,7 @@ func TestEveryStrategyServesTheAPI(t *testing.T) {
 			if p.Name == "ttl-only" {
 				config.CacheTTL = 200 * time.Millisecond
 			}
-			a, b := start(t, config), start(t, config)
+			a, b := apptest.Serve(t, config), apptest.Serve(t, config)
 			if p.Name == "local-copy" { // It is right on one instance only.
 				b = a
 			}
@@ -133,7 +128,7 @@ func TestASwitchServesNothingThatAnEarlierRunLeft(t *testing.T) {
 	for i, name := range []string{"guarded", "cache-aside", "guarded", "cache-aside", "versioned", "cache-aside"} {
 		t.Run(name, func(t *testing.T) {
 			config.CacheStrategy = name
-			a := start(t, config)
+			a := apptest.Serve(t, config)
 			if i == 0 {
 				create(t, a, "MUG")
 			}
@@ -159,7 +154,7 @@ func TestTheServerSaysWhatAChoiceCosts(t *testing.T) {
 		{strategy: "lease-fixed-token", refusal: "only `server dev`"},
 		{strategy: "versioned-no-tombstone", refusal: "only `server dev`"},
 		{strategy: "unlock-before-commit", refusal: "only `server dev`"},
-		{strategy: "cdc", refusal: "set RELAY=true"},
+		{strategy: "cdc", warning: "stale until the relay acts"},
 		{strategy: "write-back", refusal: "choose one of ttl-only, cache-aside, "},
 	} {
 		var log bytes.Buffer
@@ -179,8 +174,8 @@ func TestTheServerSaysWhatAChoiceCosts(t *testing.T) {
 
 func TestCDCPayloadStoresWhatALoadWould(t *testing.T) {
 	config := apptest.Config(t, stacktest.Shared(t))
-	config.CacheStrategy, config.Relay, config.Logger = "cdc-payload", true, slog.New(slog.DiscardHandler)
-	a := start(t, config)
+	config.CacheStrategy, config.Logger = "cdc-payload", slog.New(slog.DiscardHandler)
+	a := apptest.Serve(t, config)
 	id, _ := create(t, a, "MUG")
 	path := fmt.Sprint("/products/", id)
 	// change returns the first answer that has the change.

@@ -7,6 +7,8 @@ package pattern
 import (
 	"context"
 	"errors"
+
+	"example.com/shelflife/internal/lock"
 )
 
 func localDCLPattern() Pattern {
@@ -22,7 +24,7 @@ func localDCLPattern() Pattern {
 
 type localDCL struct {
 	hotKeys
-	locks    localLocks
+	locks    lock.Turnstile[string, struct{}]
 	lockName func(key string) string
 }
 
@@ -30,11 +32,12 @@ func (l *localDCL) Read(ctx context.Context, key string) (Result, error) {
 	if hit, err := l.getAndRenew(ctx, key); !errors.Is(err, errMiss) {
 		return hit, err
 	}
-	unlock, err := l.locks.lock(ctx, l.lockName(key))
-	if err != nil {
-		return Result{}, err
+	gate := l.locks.Join(l.lockName(key))
+	defer l.locks.Leave(gate)
+	if !gate.Enter(ctx) {
+		return Result{}, ctx.Err()
 	}
-	defer unlock()
+	defer gate.Exit()
 	if hit, err := l.getAgain(ctx, key); !errors.Is(err, errMiss) {
 		return hit, err
 	}

@@ -3,28 +3,9 @@ package pattern
 import (
 	"context"
 	"hash/crc32"
-	"sync"
 
 	"example.com/shelflife/internal/lock"
 )
-
-// localLocks maps each locked name to a channel that closes when it is unlocked.
-type localLocks struct{ held sync.Map }
-
-func (l *localLocks) lock(ctx context.Context, name string) (unlock func(), err error) {
-	mine := make(chan struct{})
-	for {
-		theirs, taken := l.held.LoadOrStore(name, mine)
-		if !taken {
-			return func() { l.held.Delete(name); close(mine) }, nil
-		}
-		select {
-		case <-theirs.(chan struct{}):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
 
 // queues share out the keys by hash. A channel serves its waiting senders in order, so none needs a worker.
 type queues []chan struct{}
