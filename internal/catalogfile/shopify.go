@@ -92,7 +92,7 @@ func (s *sheet) indexHandles() (err error) {
 	counted := false
 	for r, err := range s.records() {
 		if err == nil && s.word(r, "price") != "" {
-			err = s.claimSKU(r)
+			err = s.noteOwner(r)
 		}
 		if err != nil {
 			return err

@@ -49,7 +49,7 @@ func readInventory(s *sheet) (read func(record) (product.Row, bool, error), err 
 	}
 	for r, err := range s.records() {
 		if err == nil {
-			err = cmp.Or(s.claimSKU(r), s.remember(s.inventoryKey("first", r), r), s.addToSum(r))
+			err = cmp.Or(s.noteOwner(r), s.remember(s.inventoryKey("first", r), r), s.addToSum(r))
 		}
 		if err != nil {
 			return nil, err

@@ -44,8 +44,8 @@ const severalOwners = math.MaxUint64
 
 func ownerKey(sku string) string { return "owner " + sku }
 
-// claimSKU notes that a variant has its SKU.
-func (s *sheet) claimSKU(r record) error {
+// noteOwner notes that a variant has its SKU.
+func (s *sheet) noteOwner(r record) error {
 	if !s.file.options.SplitSKUs || s.writtenSKU(r) == "" {
 		return nil
 	}

@@ -97,13 +97,13 @@ func (s *sheet) wooUnlisted(r record) bool {
 
 // wooStock sets the stock and its policy, and reports whether the count is the parent's.
 func (s *sheet) wooStock(v values, r, parent record) (shared bool) {
-	keeper, count := r, s.word(r, "stock")
+	stocked, count := r, s.word(r, "stock")
 	if count == "" || strings.EqualFold(count, "parent") {
-		keeper, count = parent, s.word(parent, "stock")
+		stocked, count = parent, s.word(parent, "stock")
 	}
 	v["stock"] = count
 
-	status, backorders := strings.ToLower(s.word(r, "in_stock")), strings.ToLower(s.word(keeper, "backorders"))
+	status, backorders := strings.ToLower(s.word(r, "in_stock")), strings.ToLower(s.word(stocked, "backorders"))
 	inStock, noStatus := parseFlag(status)
 	sellsOn, _ := parseFlag(backorders)
 	var policy product.StockPolicy
@@ -113,7 +113,7 @@ func (s *sheet) wooStock(v values, r, parent record) (shared bool) {
 	case count != "" && s.has("backorders"):
 		policy = product.Counted
 	case count != "": // The file does not say what happens at zero.
-		return keeper.at != r.at
+		return stocked.at != r.at
 	case noStatus == nil && !inStock:
 		policy, v["stock"] = product.Counted, "0"
 	case s.has("stock"):
@@ -124,5 +124,5 @@ func (s *sheet) wooStock(v values, r, parent record) (shared bool) {
 	if !s.has("stock_policy") {
 		v["stock_policy"] = policy.String()
 	}
-	return count != "" && keeper.at != r.at
+	return count != "" && stocked.at != r.at
 }

@@ -51,6 +51,22 @@ func TestTheCommandsSayWhatTheyDo(t *testing.T) {
 	}
 }
 
+func TestTheImportsRefusalsNameFlagsThatWork(t *testing.T) {
+	w := testkit.New(t)
+	_, api := serve(w)
+	run := func(args ...string) *testkit.Process { return apptest.Run(w, patient, args...) }
+	shopify := writeFile(t, "Handle,Title,Option1 Value,Variant SKU,Variant Price\ncap,Cap,S,C1,5\ncap,,L,C1,6")
+	run("import", shopify, "--currency", "USD").WantExit(1, "--split-skus")
+	run("import", shopify, "--currency", "USD", "--split-skus").WantExit(0, "created: 2", "note on line 1: the file has no quantities")
+
+	old := filepath.Join(t.TempDir(), "catalog.csv")
+	run("export", old).WantExit(0)
+	run("import", writeFile(t, "sku,stock\nC1-cap-s,4")).WantExit(0, "updated: 1")
+	run("import", old).WantExit(1, `stock from "4" to "0"`, "overwrite")
+	run("import", old, "--overwrite").WantExit(0, "updated: 1, unchanged: 1")
+	api.Get(t, "/products/by-sku/C1-cap-s").Want(200, `"stock":0,`)
+}
+
 func TestAnImportKilledBeforeItsSyncIsCompletedByTheNext(t *testing.T) {
 	w := testkit.New(t)
 	_, api := serve(w)
