@@ -10,7 +10,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"example.com/shelflife"
+	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/stack/stacktest"
+	"example.com/shelflife/internal/testkit"
 	"example.com/shelflife/pg"
 	"example.com/shelflife/shelflifetest"
 )
@@ -28,7 +30,8 @@ func (s *shop) feedTags() {
 }
 
 func TestCheckPassesSoundServicesAndNamesEachMistake(t *testing.T) {
-	s := newShop(t)
+	t.Parallel()
+	s := furnish(testkit.Private(t, stack.Options{})) // The checks pause its replica.
 	s.feedTags()
 	s.AwaitReplica()
 	replica := s.openPool(s.ReplicaURL)
@@ -51,13 +54,6 @@ func TestCheckPassesSoundServicesAndNamesEachMistake(t *testing.T) {
 			return retitle(ctx, tx, title)
 		})
 	}
-	// An open snapshot lags as a paused replica does, and holds up none of the tests that share the servers.
-	past, err := s.Connect().BeginTx(t.Context(), pgx.TxOptions{IsoLevel: pgx.RepeatableRead})
-	s.OK(err)
-	lagging := each(func(ctx context.Context, author int) (titles string, err error) {
-		err = past.QueryRow(ctx, shelfSQL, author).Scan(&titles)
-		return titles, err
-	})
 
 	for name, c := range map[string]struct {
 		load  shelflife.Loader[int, string]
@@ -71,7 +67,7 @@ func TestCheckPassesSoundServicesAndNamesEachMistake(t *testing.T) {
 		"a wrong tag":        {text[int](db, shelfSQL), "wrong", plain, "the right Key and Watch"},
 		"a forgotten key":    {unseen(s.pool, shelfSQL), "unfed", plain, "touches the key"},
 		"a late commit":      {unseen(s.pool, shelfSQL), "unfed", early, "told before the commit"},
-		"a lagging loader":   {lagging, "unfed", touching, "the loader is behind the write"},
+		"a lagging loader":   {unseen(replica, shelfSQL), "unfed", touching, "the loader is behind the write"},
 		"an unwatched table": {text[int](db, `SELECT title FROM books, notes WHERE author = $1`), "unfed", plain, "never cached"},
 	} {
 		err := shelflifetest.Check(t.Context(), shelflifetest.Subject[int, string]{
@@ -80,8 +76,10 @@ func TestCheckPassesSoundServicesAndNamesEachMistake(t *testing.T) {
 				shelves := shelflife.Define(hub, "shelf", load, tagged(hub, c.tag))
 				return shelves, func(ctx context.Context, n int) error { return c.write(ctx, hub, shelves.Key(1), strconv.Itoa(n)) }
 			},
-			Shows:        func(titles string, n int) bool { return titles == strconv.Itoa(n) },
-			PauseReplica: func(context.Context) (func(), error) { return func() {}, nil },
+			Shows: func(titles string, n int) bool { return titles == strconv.Itoa(n) },
+			PauseReplica: func(ctx context.Context) (func(), error) {
+				return func() { s.OK(s.Replica.ResumeReplay(ctx)) }, s.Replica.PauseReplay(ctx)
+			},
 		})
 		if c.want != "" {
 			s.wantError(err, c.want)

@@ -34,7 +34,11 @@ type shop struct {
 
 func newShop(t *testing.T) *shop {
 	t.Parallel()
-	s := &shop{World: testkit.New(t)}
+	return furnish(testkit.New(t))
+}
+
+func furnish(w *testkit.World) *shop {
+	s := &shop{World: w}
 	s.Exec(`CREATE TABLE authors (id int PRIMARY KEY, name text);
 		CREATE TABLE books (id int PRIMARY KEY, author int, title text, stock int DEFAULT 0, published date);
 		CREATE INDEX ON books (author); CREATE INDEX ON books (published);
