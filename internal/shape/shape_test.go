@@ -131,6 +131,7 @@ func TestDifferSeesWhatAReaderWould(t *testing.T) {
 	}
 }
 
+//nolint:unused // The fields are there to be fingerprinted.
 func TestFingerprintFollowsEveryField(t *testing.T) {
 	// Each release declares types of the same names. The embedded time gives them a MarshalJSON.
 	releases := []func() string{

@@ -53,7 +53,7 @@ func TestGuideWorksInAnEmptyModule(t *testing.T) {
 	// go.sum covers the tests of imported packages too, so those must not reach beyond the library either.
 	run("go", "build", "-o", "bookshop", ".")
 	imported := slices.DeleteFunc(strings.Fields(run("go", "list", "all")), func(path string) bool { return !strings.HasPrefix(path, "example.com/") })
-	for _, path := range strings.Fields(run("go", append([]string{"list", "-test", "-deps"}, imported...)...)) {
+	for path := range strings.FieldsSeq(run("go", append([]string{"list", "-test", "-deps"}, imported...)...)) {
 		if strings.HasPrefix(path, "example.com/") && !ourPackage.MatchString(path) {
 			t.Errorf("the library, or a test beside it, imports %s", path)
 		}
