@@ -779,7 +779,12 @@ components:
       required: [status, dependencies]
       properties:
         status: {type: string, enum: [ready, degraded, unready]}
-        dependencies: {type: object, additionalProperties: {type: string}}
+        dependencies:
+          description: >-
+            The state of `primary`, `replica`, `redis` and `lease`, and the number of `members`. While something is wrong, there are also
+            `redis_problem`, `lease_problem`, `silent_members` or `unwatched_tables`.
+          type: object
+          additionalProperties: {type: string}
     Problem:
       type: object
       required: [type, title, status, detail, request_id]

@@ -88,6 +88,9 @@ func (c *auditCmd) Run(ctx context.Context) error {
 		if catalog.Strategy != app.Guarded {
 			return fmt.Errorf("audit reads the entries of the guarded strategy, and this catalog last ran %s", catalog.Strategy)
 		}
+		if err := catalog.Redis.Ping(ctx).Err(); err != nil {
+			return fmt.Errorf("reach Redis at REDIS_URL: %w", err)
+		}
 		progress := rate.Sometimes{Interval: time.Second}
 		checked, stale, err := caches.Audit(ctx, func(checked int) {
 			progress.Do(func() { fmt.Fprintf(os.Stderr, "checked %d entries so far\n", checked) })

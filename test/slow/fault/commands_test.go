@@ -82,9 +82,9 @@ func TestCDCStrategyRunsTheRelayUntilItsSlotIsDropped(t *testing.T) {
 	w.run("drop-slot").WantExit(1, "stop the instances")
 	in.Stop()
 	w.serve().Get(t, productPath(1)).Want(200, priced(7))
-	w.Await(`(SELECT NOT active FROM pg_replication_slots)`)
+	w.Await(`NOT EXISTS (SELECT FROM pg_replication_slots) AND EXISTS (SELECT FROM pg_publication)`) // The slot is temporary.
 	w.run("drop-slot").WantExit(0)
-	w.Await(`NOT EXISTS (SELECT FROM pg_replication_slots)`)
+	w.Await(`NOT EXISTS (SELECT FROM pg_publication)`)
 }
 
 func TestSIGTERMDrains(t *testing.T) {

@@ -130,6 +130,12 @@ func TestInstanceCutOffFromThePrimary(t *testing.T) {
 
 	link.Cut(rig.Requests)
 	link.Sever()
+	lenient.AwaitBody(t, "/readyz", "polls of the primary fail")
+	time.Sleep(lease)
+	for _, path := range append(pathsTo(1), "/categories") {
+		lenient.Get(t, path).Want(200).WantHeader("Cache-Status", "shelflife; hit; detail=unverified")
+		strict.Get(t, path, staleIfError).Want(200).WantHeader("Cache-Status", "shelflife; hit; detail=unverified")
+	}
 	w.reprice(w.a, w.a)
 	// Redis may hand on newer entries, so an unverified answer may be old or new.
 	for _, path := range append(pathsTo(1), "/categories") {
@@ -140,7 +146,6 @@ func TestInstanceCutOffFromThePrimary(t *testing.T) {
 		}
 		strict.Get(t, path).Want(503)
 	}
-	lenient.Get(t, "/categories").WantHeader("Cache-Status", "shelflife; hit; detail=unverified")
 	lenient.Get(t, productPath(1), staleIfError+"=0").Want(503)
 	time.Sleep(time.Second)
 	strict.Get(t, productPath(1), staleIfError+"=1").Want(503)

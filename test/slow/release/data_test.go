@@ -86,7 +86,7 @@ func openWhole(t *testing.T, released string) {
 	}
 	w.run(apptest.Server, "audit").WantExit(0, "mismatches: 0")
 	w.run(apptest.Server, "drop-slot").WantExit(0)
-	w.Await(`NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_type = 'logical')`)
+	w.Await(`NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_type = 'logical') AND NOT EXISTS (SELECT FROM pg_publication)`)
 	for path, want := range pages {
 		if got := readPage(t, c, path); !slices.Equal(got.Items, want.Items) {
 			t.Errorf("%s lists %v, and listed %v", path, got.Items, want.Items)
