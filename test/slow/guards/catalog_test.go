@@ -24,23 +24,13 @@ var catalogGuards = []mutation{
 		"internal/product", movedProduct, wrongAnswer,
 	},
 	{
-		"invalidating where a product was", "internal/product/caches.go",
-		[]edit{{"[]State{before, after}", "[]State{after}"}},
-		"internal/product", "TestStorefrontIsRightAfterEachWrite", wrongAnswer,
+		"the Sync after a write", "internal/product/caches.go",
+		[]edit{{"c.Hub.Write(ctx, func", "func(ctx context.Context, commit func(context.Context, shelflife.Touch) error) error { return commit(ctx, nil) }(ctx, func"}},
+		"internal/product", "TestRetrySyncsForAWriterThatDied", wrongAnswer,
 	},
 	{
-		"invalidating the tags of an unchanged row", "internal/product/change.go",
-		[]edit{{"Change{after: s, unchanged: true}", "Change{before: s, after: s, unchanged: true}"}},
-		"internal/product", "TestRetryInvalidatesForAWriterThatDied", wrongAnswer,
-	},
-	{
-		"invalidating the SKU that a write went by", "internal/product/caches.go",
-		[]edit{{" || change.bySKU", ""}},
-		"internal/product", "TestWriteBySKUIsSeenByThatSKU", wrongAnswer,
-	},
-	{
-		"leaving SKUs uncached beside the first release", "internal/product/sku.go",
-		[]edit{{"!s.caches.upgrading()", "true"}},
-		"internal/product", "TestStorefrontIsRightBesideTheFirstRelease", wrongAnswer,
+		"the relay's wait for a commit to show", "pg/slot_stream.go",
+		[]edit{{"len(xids) > 0; pause", "len(xids) < 0; pause"}},
+		"test/relay", "TestRelayWaitsUntilTheCommitIsVisible", "came before the commit showed",
 	},
 }
