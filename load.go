@@ -31,7 +31,7 @@ func (c *Cache[K, V]) load(ctx context.Context, m *miss[K], answers []answer[K, 
 		// The clock is noted before the load, so that a commit during the load outdates its entries.
 		load := &cache.Load{Began: judge.View(), Server: server, Needed: needed}
 		entries, found, err := c.loadEntries(ctx, m, load, keys)
-		if err != nil {
+		if err != nil && !c.mayBeFromLag(err, load, found) {
 			return loaded, err
 		}
 		for n, e := range entries {
@@ -49,6 +49,15 @@ func (c *Cache[K, V]) load(ctx context.Context, m *miss[K], answers []answer[K, 
 		}
 	}
 	return loaded, nil
+}
+
+// mayBeFromLag reports whether a loader failed on a replica that is behind. Its error may mean "no such row".
+func (c *Cache[K, V]) mayBeFromLag(err error, load *cache.Load, found cache.Findings) bool {
+	if load.Server != cache.ReplicaIfReplayed || found.Replayed == 0 || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+		return false
+	}
+	version, known := c.hub.judge.Replayed(load.Began, found.Replayed)
+	return !known || !version.Reaches(load.Began.Version)
 }
 
 func (c *Cache[K, V]) firstServer(m *miss[K]) (server cache.Server, needed uint64) {

@@ -34,9 +34,7 @@ func (db *DB) load(ctx context.Context, read func(context.Context, *session) err
 		s = &session{source: Primary, scope: scope}
 		err = db.runSession(ctx, s, read)
 	}
-	if err == nil {
-		scope.Answered(string(s.source), s.replayed)
-	}
+	scope.Answered(string(s.source), s.replayed)
 	return err
 }
 

@@ -55,7 +55,7 @@ CREATE OR REPLACE FUNCTION shelflife_catalog_rows(objects oid[]) RETURNS TABLE (
     SELECT object, '', '', hashtext(part) FROM (
         SELECT oid, concat_ws(' ', xmin, relfilenode, relnamespace::regnamespace) FROM pg_class WHERE oid = ANY (objects)
         UNION ALL SELECT attrelid, xmin::text FROM pg_attribute WHERE attrelid = ANY (objects) AND attnum > 0
-        UNION ALL SELECT tgrelid, concat_ws(' ', t.xmin, (SELECT p.xmin FROM pg_proc p WHERE p.oid = tgfoid)) FROM pg_trigger t
+        UNION ALL SELECT tgrelid, concat_ws(' ', t.xmin, (SELECT concat(p.xmin, pronamespace::regnamespace) FROM pg_proc p WHERE p.oid = tgfoid)) FROM pg_trigger t
                   WHERE tgrelid = ANY (objects) AND starts_with(tgname, 'shelflife')
         UNION ALL SELECT indrelid, xmin::text FROM pg_index WHERE indrelid = ANY (objects) AND indisunique -- Plans leave out joins by these.
         UNION ALL SELECT inhparent, xmin::text FROM pg_inherits WHERE inhparent = ANY (objects)

@@ -80,17 +80,20 @@ BEGIN
             part, (SELECT string_agg(quote_ident(c), ', ') FROM unnest(columns) c), relation) INTO part_type;
         parts := parts || shelflife_text_sql(part, part_type);
     END LOOP;
-    -- Variables named after the columns let an expression run without the cost of a query.
+    -- Variables named after the columns let an expression run without the cost of a query. But a declaration
+    -- whose type has been renamed would fail every write, so only Postgres's own types and collations are declared.
     FOREACH side IN ARRAY '{OLD,NEW}'::text[] LOOP
-        body := body || format($f$
-            IF TG_OP = %L THEN shelflife_%s := NULL; ELSE
-                DECLARE %s
-                BEGIN shelflife_%2$s := %4$s; END;
+        body := body || (
+            SELECT format($f$
+            IF TG_OP = %1$L THEN shelflife_%2$s := NULL; ELSE
+                $f$ || CASE WHEN bool_and(c.type_sql LIKE 'pg\_catalog.%' AND c.collate_sql IN ('', ' COLLATE pg_catalog."default"')) IS NOT false
+                    THEN 'DECLARE %4$s BEGIN shelflife_%2$s := %3$s; END;'
+                    ELSE 'shelflife_%2$s := (SELECT %3$s FROM (SELECT %5$s) AS shelflife_row);' END || $f$
             END IF;$f$,
-            CASE side WHEN 'OLD' THEN 'INSERT' ELSE 'DELETE' END, lower(side),
-            (SELECT string_agg(format('"%s" %s%s := %s.%I;', replace(c.name, '"', '""'), c.type_sql, c.collate_sql, side, c.name), ' ' ORDER BY c.name)
-                FROM shelflife_columns(relation) c WHERE c.name = ANY (columns)),
-            coalesce(array_to_string(parts, ' || chr(31) || '), ''''''));
+                CASE side WHEN 'OLD' THEN 'INSERT' ELSE 'DELETE' END, lower(side), coalesce(array_to_string(parts, ' || chr(31) || '), ''''''),
+                string_agg(format('"%s" %s := %s.%I;', replace(c.name, '"', '""'), c.type_sql, side, c.name), ' ' ORDER BY c.name),
+                string_agg(format('%s.%I', side, c.name), ', ' ORDER BY c.name))
+            FROM shelflife_columns(relation) c WHERE c.name = ANY (columns));
     END LOOP;
     body := body || format($f$
             shelflife_old_hash := %s;
@@ -177,6 +180,8 @@ END $f$,
     changed := body IS DISTINCT FROM (SELECT prosrc FROM pg_proc WHERE oid = to_regprocedure(routine));
     IF changed THEN
         EXECUTE format('CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = %s AS %L', routine, path, body);
+        -- Else anyone could put it on a table of their own, and fill the log. The owner needs it to add partitions.
+        EXECUTE format('REVOKE ALL ON FUNCTION %1$s FROM PUBLIC; GRANT EXECUTE ON FUNCTION %1$s TO %2$s', routine, (SELECT relowner::regrole FROM pg_class WHERE oid = root));
     END IF;
     UPDATE shelflife_watched SET wholes = w.wholes, types = w.types WHERE relation = root AND (wholes, types) <> (w.wholes, w.types);
 

@@ -76,15 +76,20 @@ func (j *Judge) Recent() changes.Poll {
 	return poll
 }
 
-// Replayed returns the newest version that a replica at this position sees whole. It reports
-// false if there is none for the era and the schema that the load began with.
+// Replayed returns the newest version that a replica at this position sees whole, up to the one at which
+// the load began: a loader may have read other caches before it. It reports false if there is none for
+// the era and the schema that the load began with.
 func (j *Judge) Replayed(began View, replayed uint64) (Version, bool) {
 	j.mu.RLock()
 	defer j.mu.RUnlock()
 	if view := j.View(); view.Era == began.Era && view.Schema == began.Schema {
 		for _, p := range slices.Backward(j.history.positions) {
-			if p.replayed <= replayed {
-				return Version{began.Era, p.snapshot}, true
+			switch version := (Version{began.Era, p.snapshot}); {
+			case p.replayed > replayed:
+			case version.Reaches(began.Version):
+				return began.Version, true
+			default:
+				return version, true
 			}
 		}
 	}

@@ -78,7 +78,9 @@ SELECT c.oid, n.nspname || '.' || c.relname, w.wholes,
         FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid WHERE a.attrelid = c.oid AND a.attname = ANY (w.columns)),
     (WITH RECURSIVE family (oid) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)
         SELECT json_agg(json_build_object('OID', m.oid::bigint, 'Name', m.relname, 'SQLName', format('%s.%I', m.relnamespace::regnamespace, m.relname),
-            'Logs', m.relkind = 'f' OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = m.oid AND tgname = w.name AND tgenabled = 'A')) ORDER BY m.oid <> c.oid, m.oid)
+            'Logs', m.relkind = 'f' OR EXISTS (
+                SELECT FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE tgrelid = m.oid AND tgname = w.name AND tgenabled = 'A'
+                    AND strpos(prosrc, format('INSERT INTO %s.shelflife_log', pronamespace::regnamespace)) > 0)) ORDER BY m.oid <> c.oid, m.oid)
         FROM family JOIN pg_class m USING (oid))
 FROM shelflife_watched w JOIN pg_class c ON c.oid = w.relation JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid = ANY ($1)
@@ -111,7 +113,7 @@ func (a *Analysis) checkTriggers(w watchedTable) {
 		a.addObject(m.OID, changes.Dependency(w.Wholes[0]))
 		if !m.Logs {
 			a.Unwatched = append(a.Unwatched, m.SQLName)
-			a.uncached(fmt.Sprintf("the trigger that logs changes to %s is missing, off, or not ENABLE ALWAYS: run the SQL of pg.Watch again, or SELECT shelflife_generate(%s)",
+			a.uncached(fmt.Sprintf("the trigger that logs changes to %s is missing, off, not ENABLE ALWAYS, or from before its schema was renamed: run the SQL of pg.Watch again, or SELECT shelflife_generate(%s)",
 				m.SQLName, sqlLiteral(w.Family[0].SQLName)))
 		}
 	}

@@ -1,11 +1,16 @@
 package cache_test
 
 import (
+	"context"
+	"errors"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 
 	"example.com/shelflife"
 	"example.com/shelflife/internal/stack"
 	"example.com/shelflife/internal/testkit"
+	"example.com/shelflife/pg"
 )
 
 // awaitReplicaUse reads made-up keys until the replica has replayed one of the instance's polls.
@@ -46,6 +51,50 @@ func TestLaggingReplicaServesOnlyWhatHasNotChanged(t *testing.T) {
 	if err != nil || moreErr != nil || len(prices) != 2 || more[5] != 2 || more[6] != 1 {
 		t.Errorf("wrong read: batches gave %v, %v and %v, %v", prices, err, more, moreErr)
 	}
+}
+
+func TestLoadersErrorFromALaggingReplicaIsNotBelieved(t *testing.T) {
+	w := newPrivateWorld(t, stack.Options{})
+	in := w.start(setup{replica: true})
+	strict := shelflife.Define(in.hub, "strict", pg.Loader(in.db, func(ctx context.Context, q pg.Querier, ids []int64) (map[int64]int64, error) {
+		var price int64
+		err := q.QueryRow(ctx, priceSQL, ids[0]).Scan(&price)
+		return map[int64]int64{ids[0]: price}, err
+	}))
+	in.awaitReplicaUse()
+	w.PauseReplay()
+	in.write(10, 2)
+	if price, err := strict.Get(t.Context(), 10); price != 2 || err != nil {
+		t.Errorf("wrong read: got %d, %v", price, err)
+	}
+	if _, err := strict.Get(t.Context(), 11); !errors.Is(err, pgx.ErrNoRows) {
+		t.Errorf("a row that the primary lacks too gave %v", err)
+	}
+}
+
+// The replica has replayed a write that the value from the other cache lacks.
+func TestLoadFromTheReplicaIsNoNewerThanWhatItTookFromAnotherCache(t *testing.T) {
+	w := newWorld(t)
+	in := w.start(setup{replica: true})
+	var between gate
+	sums := shelflife.Define(in.hub, "sum", pg.One(in.db, func(ctx context.Context, q pg.Querier, id int64) (sum int64, err error) {
+		first, err := in.prices.Get(ctx, 1)
+		between.pass(ctx)
+		err = errors.Join(err, q.QueryRow(ctx, priceSQL, id).Scan(&sum))
+		return first + sum, err
+	}))
+	in.awaitReplicaUse()
+	held, loaded := between.holdNext(), make(chan error)
+	go func() { _, err := sums.Get(t.Context(), 2); loaded <- err }()
+	<-held.arrived
+	in.write(1, 5)
+	w.commit(3, 2) // Its record takes the replica past the position of that write's poll.
+	w.AwaitReplica()
+	held.open()
+	w.OK(<-loaded)
+
+	item, err := sums.Read(t.Context(), 2)
+	w.check(result{item, err}, 6)
 }
 
 func TestCommitThatIsNotFlushedYetIsNotMissedOnTheReplica(t *testing.T) {

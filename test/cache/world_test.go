@@ -23,6 +23,8 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(stacktest.Main(m)) }
 
+const priceSQL = `SELECT price FROM prices WHERE id = $1`
+
 // A world is a database with a watched table of prices. The keys 1 to 9 cost 1.
 type world struct {
 	*testkit.World
@@ -124,7 +126,7 @@ func (w *world) start(setups ...setup) *instance {
 	w.Cleanup(in.hub.Close)
 
 	load := pg.One(in.db, func(ctx context.Context, q pg.Querier, id int64) (price int64, err error) {
-		err = q.QueryRow(ctx, `SELECT price FROM prices WHERE id = $1`, id).Scan(&price)
+		err = q.QueryRow(ctx, priceSQL, id).Scan(&price)
 		return price, err
 	})
 	in.prices = shelflife.Define(in.hub, "price", func(ctx context.Context, ids []int64) (map[int64]int64, error) {

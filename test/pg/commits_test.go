@@ -209,6 +209,20 @@ func TestNothingIsCachedWhileATriggerIsOff(t *testing.T) {
 	r.warm("with the trigger on")
 }
 
+func TestWritesShowAfterTheLogsSchemaIsRenamed(t *testing.T) {
+	t.Parallel()
+	w := newBookshop(t, `ALTER DATABASE {role} SET search_path = public, shop`)
+	r := newReader(w, titlesSQL)
+	r.warm("at first")
+	w.Exec(`ALTER SCHEMA public RENAME TO shop`)
+	for i := range 3 {
+		w.Exec(`UPDATE shop.books SET title = $1`, fmt.Sprint(i))
+		r.read("after the schema was renamed")
+	}
+	w.Exec(`SET search_path = shop;` + pg.Watch("books"))
+	r.warm("once the trigger is made anew")
+}
+
 func TestPreparedAndReplicatedCommitsShow(t *testing.T) {
 	t.Parallel()
 	w := testkit.Private(t, stack.Options{NoReplica: true, PostgresSettings: map[string]string{"max_prepared_transactions": "1"}})

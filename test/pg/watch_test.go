@@ -146,6 +146,26 @@ func TestTriggerNeverFailsAWrite(t *testing.T) {
 	w.OK(err)
 }
 
+func TestRenamedTypeOfAKeyFailsNoWrite(t *testing.T) {
+	t.Parallel()
+	w := newLogWriter(t, `CREATE TYPE status AS ENUM ('new'); CREATE TABLE books (status status);`+
+		pg.Trigger{Table: "books", Keyspace: "status", Key: []string{"status"}}.SQL())
+	books, status := changes.Table("public.books"), changes.Keyspace("status")
+	w.logs(`INSERT INTO books VALUES ('new')`, books.Some(), status.Of("new"))
+	w.Exec(`ALTER TYPE status RENAME TO state`)
+	w.conn = w.Connect() // which has yet to compile the trigger
+	w.logs(`DELETE FROM books`, books, status)
+}
+
+func TestOnlyTheOwnerMayPutTheTriggerOnATable(t *testing.T) {
+	t.Parallel()
+	w := newLogWriter(t, `CREATE TABLE books (id int);`+pg.Watch("books"))
+	w.Exec(`CREATE ROLE ` + w.ID)
+	if testkit.Query[bool](w.World, `SELECT has_function_privilege($1::text, name || '()', 'EXECUTE') FROM shelflife_watched WHERE relation = 'books'::regclass`, w.ID) {
+		t.Error("any role may run the trigger's function")
+	}
+}
+
 func TestWatchNamesWhatItRefuses(t *testing.T) {
 	t.Parallel()
 	w := newLogWriter(t, `CREATE TABLE books (id int, price numeric); CREATE VIEW shelf AS TABLE books`)

@@ -75,6 +75,16 @@ var protocolGuards = []mutation{
 		cacheTests, "TestLaggingReplicaServesOnlyWhatHasNotChanged", wrongRead,
 	},
 	{
+		"doubting an error from the replica", "load.go",
+		[]edit{{" && !c.mayBeFromLag(err, load, found)", ""}},
+		cacheTests, "TestLoadersErrorFromALaggingReplicaIsNotBelieved", wrongRead,
+	},
+	{
+		"dating a load from the replica no later than its start", "internal/cache/history.go",
+		[]edit{{"return began.Version, true", "return version, true"}},
+		cacheTests, "TestLoadFromTheReplicaIsNoNewerThanWhatItTookFromAnotherCache", wrongRead,
+	},
+	{
 		"the insert position", "pg/log.go",
 		[]edit{{"pg_current_wal_insert_lsn()", "pg_current_wal_flush_lsn()"}},
 		cacheTests, "TestCommitThatIsNotFlushedYetIsNotMissedOnTheReplica", wrongRead,
