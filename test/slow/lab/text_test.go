@@ -156,7 +156,8 @@ func testStories(t *testing.T, runs []race.Result) {
 		var faults []string
 		for _, dial := range []race.Dial{race.Pause, race.Lag} {
 			length := strings.NewReplacer("ms", " ms", "s", " s").Replace((time.Duration(run.Dials[dial]) * time.Millisecond).String())
-			if run.Dials[dial] > 0 && !(strings.Contains(run.Story, length) && tells("moves on by "+length)(run)) {
+			inBoth := strings.Contains(run.Story, length) && tells("moves on by "+length)(run)
+			if run.Dials[dial] > 0 && !inBoth {
 				faults = append(faults, fmt.Sprintf("the %s of %s is not in both the story and the steps", dial, length))
 			}
 		}
