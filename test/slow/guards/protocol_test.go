@@ -111,7 +111,7 @@ var protocolGuards = []mutation{
 	},
 	{
 		"the schema's fingerprints", "pg/log.sql",
-		[]edit{{"FILTER (WHERE f.actual <> f.recorded)", "FILTER (WHERE false)"}},
+		[]edit{{"IF actual_sum <> recorded_sum THEN", "IF false THEN"}},
 		cacheTests, "TestSchemaChangeOutdatesOnlyWhatReadThatTable", wrongRead,
 	},
 
