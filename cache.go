@@ -114,6 +114,6 @@ func (c *Cache[K, V]) handOut(ctx context.Context, r reader, a answer[K, V]) Ite
 	}
 	return Item[V]{
 		Value: c.shape.Copy(a.value), Found: a.Found,
-		Tier: a.tier, Stored: a.stored, Collapsed: a.collapsed, Source: a.source, Unverified: r.unverified,
+		Tier: a.tier, Stored: a.stored, Collapsed: a.collapsed, Source: a.loadedFrom(), Unverified: r.unverified,
 	}
 }

@@ -17,6 +17,7 @@ type entry[K comparable, V any] struct {
 	cache.Entry
 	key        K
 	value      V
+	source     string // the server that this instance got it from
 	bytes      uint32
 	refreshing atomic.Bool
 }
@@ -76,6 +77,7 @@ func (c *Cache[K, V]) lookUp(ctx context.Context, m *miss[K], answers []answer[K
 			switch {
 			case e == nil || now >= e.Expires || m.refreshing && now >= e.RefreshAt:
 			case c.hub.judge.Good(&e.Entry):
+				e.source = string(Redis)
 				c.keep(e)
 				answers[i] = answer[K, V]{entry: e, tier: tier, collapsed: tier == Miss}
 				m.hits++

@@ -38,7 +38,7 @@ func (c *Cache[K, V]) load(ctx context.Context, m *miss[K], answers []answer[K, 
 			if found.Replayed != 0 && (e.Uncached || !e.Reaches(load.Began.Version) && !judge.Good(&e.Entry)) {
 				continue // The replica may be behind a write that this read must see.
 			}
-			a := answer[K, V]{entry: e, tier: Miss, stored: !e.Uncached, source: found.Source}
+			a := answer[K, V]{entry: e, tier: Miss, stored: !e.Uncached}
 			if e.Uncached || m.redisErr != nil {
 				a.tier = Bypass
 			}
@@ -99,7 +99,7 @@ func (c *Cache[K, V]) loadEntries(ctx context.Context, m *miss[K], load *cache.L
 	}
 	reads, entries := c.sortOut(found, keys), make([]*entry[K, V], len(keys))
 	for i, key := range keys {
-		e := &entry[K, V]{key: key}
+		e := &entry[K, V]{key: key, source: found.Source}
 		e.value, e.Found = values[key]
 		e.value, e.Version = c.shape.Copy(e.value), version // The loader may keep what it returned.
 		c.setLife(e)

@@ -188,7 +188,14 @@ type answer[K comparable, V any] struct {
 	*entry[K, V]
 	tier              Tier
 	stored, collapsed bool
-	source            string
+}
+
+// loadedFrom names the server behind an answer that was no hit.
+func (a answer[K, V]) loadedFrom() string {
+	if a.tier == Near || a.tier == Redis {
+		return ""
+	}
+	return a.source
 }
 
 func (a answer[K, V]) missing() bool { return a.entry == nil }

@@ -81,6 +81,7 @@ func (a *App) openService(ctx context.Context) (*product.Service, error) {
 	if err := a.openCatalog(ctx); err != nil {
 		return nil, err
 	}
+	a.onClose(a.watchForRewinds(ctx))
 	record := a.catalog.adopt(a.config.CacheStrategy)
 	service, err := a.openStrategy(ctx)
 	if err != nil {

@@ -12,9 +12,6 @@ import (
 
 // cacheStatus is the Cache-Status (RFC 9211) of a read.
 func cacheStatus[V any](result shelflife.Item[V]) string {
-	if result.Collapsed && result.Source == "" { // The load that it waited for left the entry in memory.
-		result.Tier = shelflife.Near
-	}
 	if result.Unverified {
 		result.Source = "unverified"
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -28,6 +29,9 @@ var oddProducts = []string{
 	`"sku":"=1+1","name":"Numbers","active":false,"stock":9007199254740991,"attributes":{"z":1e999999,"a":1.10,"":[-0,null,"\u00e9"]}`,
 	fmt.Sprintf(`"sku":%q,"name":%q,"category":%[1]q,"description":%[3]q`, strings.Repeat("鍋", 255), strings.Repeat("😀", 1000), strings.Repeat("é", 100_000)),
 }
+
+// twin matches those that look like an earlier one, which only the first release accepts.
+var twin = regexp.MustCompile(`^"sku":"(MUG-1\\u200b|CAFE)`)
 
 // oddRows is what only SQL can store, and a SKU of invisible characters, which only the release accepts.
 const oddRows = `
@@ -54,7 +58,9 @@ func openWhole(t *testing.T, released string) {
 	post := func(r request) apitest.Response { return c.Do(t, "POST", r.path, r.body, "Idempotency-Key: "+r.key) }
 	for i, members := range oddProducts {
 		r := request{"/products", `{"price_minor":0,"currency":"eur",` + members + `}`, fmt.Sprint("create-", i)}
-		firstAnswers[r] = post(r).Want(201)
+		if answer := post(r); answer.Status != 409 || !twin.MatchString(members) {
+			firstAnswers[r] = answer.Want(201)
+		}
 	}
 	sale := request{"/products/3/stock-adjustments", `{"delta":5}`, "sale"}
 	firstAnswers[sale] = post(sale).Want(200)

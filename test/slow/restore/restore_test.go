@@ -3,11 +3,14 @@
 package restore_test
 
 import (
+	"fmt"
 	neturl "net/url"
 	"testing"
+	"time"
 
 	"example.com/shelflife/internal/app/apptest"
 	"example.com/shelflife/internal/stack"
+	"example.com/shelflife/internal/stack/stacktest"
 	"example.com/shelflife/internal/testkit"
 )
 
@@ -47,7 +50,21 @@ func TestRunningInstanceFollowsARestore(t *testing.T) {
 			restore = func() { w.OK(load(w.Primary, w.ID)) }
 		}
 		lost := loseWrites(s)
+		// Only the instance's count of transactions tells a cold snapshot from a restart.
+		redis, key := w.DialRedis(), "shelflife:"+testkit.Query[string](w, `SELECT id::text FROM catalog`)+":transactions"
+		awaitCount := func() {
+			var started, count int64
+			wantStarted := testkit.Query[time.Time](w, `SELECT pg_postmaster_start_time()`).UnixMicro()
+			wantCount := testkit.Query[int64](w, `SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint`)
+			stacktest.Eventually(w, "the instance to count the transactions", func() bool {
+				_, err := fmt.Sscan(redis.Get(w.Context(), key).Val(), &started, &count)
+				return err == nil && started == wantStarted && count >= wantCount
+			})
+		}
+		awaitCount()
 		restore()
+		w.PrimaryURL = url
+		awaitCount()
 		lost.mustNotComeBack(s)
 	})
 }
