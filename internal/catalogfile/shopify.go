@@ -167,6 +167,12 @@ func (s *sheet) variant(r record, f family) (product.Row, error) {
 		if row.Input.StockPolicy, err = s.shopifyPolicy(r); err != nil {
 			row.Faults.Add("policy", err.Error())
 		}
+		switch {
+		case !s.has("tracker"): // Shopify writes a policy for an untracked variant too.
+			row.KeepsPolicy = new(product.Uncounted)
+		case !s.has("policy") && s.word(r, "tracker") != "":
+			row.KeepsPolicy = new(product.Backorder)
+		}
 	}
 	if s.has("images") || s.has("own image") {
 		images := []string{}

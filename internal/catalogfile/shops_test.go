@@ -65,7 +65,7 @@ func TestWooCommerceStock(t *testing.T) {
 		"ANY,1,,0":           "|0|true|[]|{}|uncounted\n",
 		"ABSENT,0,parent,0":  "|0|true|[]|{}\n",
 		",1,a few dozen,0":   `column "Stock": must be a number`,
-		"ABSENT,1,parent,no": "|uncounted\n",
+		"ABSENT,1,parent,no": "|0|true|[]|{}\nnote: Stock is left as it is",
 	} {
 		wantRead(t, header+cells, nil, want)
 	}

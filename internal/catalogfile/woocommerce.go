@@ -66,7 +66,7 @@ func (s *sheet) wooProduct(r, parent record) product.Row {
 			options = append(options, option{unescape(unguard(name)), unescape(unguard(showCommas(hideCommas(value))))})
 		}
 	}
-	shared := s.wooStock(v, r, parent)
+	stockNote := s.wooStock(v, r, parent)
 
 	row := s.shopRow(r, v, options)
 	if row.Input.Images != nil {
@@ -74,9 +74,8 @@ func (s *sheet) wooProduct(r, parent record) product.Row {
 			(*row.Input.Images)[i] = showCommas(image)
 		}
 	}
-	if shared {
-		row.Notes.Add("stock", fmt.Sprintf("is the %s that all variations of %.80q share. Here each has that many of its own, so divide them up",
-			v["stock"], s.word(r, "parent")))
+	if stockNote != "" {
+		row.Notes.Add("stock", stockNote)
 	}
 	if s.has("sale_price") {
 		s.wooSale(&row, r)
@@ -95,13 +94,19 @@ func (s *sheet) wooUnlisted(r record) bool {
 	return s.word(r, "active") != "" && notANumber == nil && slices.Contains([]int64{-1, 0, 2}, published) || visibility == "hidden" || visibility == "search"
 }
 
-// wooStock sets the stock and its policy, and reports whether the count is the parent's.
-func (s *sheet) wooStock(v values, r, parent record) (shared bool) {
+// wooStock sets the stock and its policy, and returns what the user should know if they are the parent's.
+func (s *sheet) wooStock(v values, r, parent record) (note string) {
 	stocked, count := r, s.word(r, "stock")
 	if count == "" || strings.EqualFold(count, "parent") {
 		stocked, count = parent, s.word(parent, "stock")
 	}
-	v["stock"] = count
+	unknown := stocked.at == 0 || strings.EqualFold(count, "parent") // The parent is not in the file, or no column names it.
+	if unknown {
+		count = ""
+	}
+	if v["stock"] = count; count != "" && stocked.at != r.at {
+		note = fmt.Sprintf("is the %s that all variations of %.80q share. Here each has that many of its own, so divide them up", count, s.word(r, "parent"))
+	}
 
 	status, backorders := strings.ToLower(s.word(r, "in_stock")), strings.ToLower(s.word(stocked, "backorders"))
 	inStock, noStatus := parseFlag(status)
@@ -113,16 +118,18 @@ func (s *sheet) wooStock(v values, r, parent record) (shared bool) {
 	case count != "" && s.has("backorders"):
 		policy = product.Counted
 	case count != "": // The file does not say what happens at zero.
-		return stocked.at != r.at
+		return note
 	case noStatus == nil && !inStock:
 		policy, v["stock"] = product.Counted, "0"
-	case s.has("stock"):
+	case !s.has("stock"): // Nor does it say whether the product is counted.
+		return ""
+	case unknown:
+		return "is left as it is, or at 0 for a new product, because it depends on a parent that is not in the file; export the parent too"
+	default:
 		policy = product.Uncounted
-	default: // Nor does it say whether the product is counted.
-		return false
 	}
 	if !s.has("stock_policy") {
 		v["stock_policy"] = policy.String()
 	}
-	return count != "" && stocked.at != r.at
+	return note
 }

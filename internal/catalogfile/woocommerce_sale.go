@@ -58,11 +58,11 @@ func (s *sheet) wooSale(row *product.Row, r record) {
 }
 
 // isPast reads a date as WooCommerce or a spreadsheet writes it, in UTC as the file names no time zone. With
-// wholeDay, a date that has no time lasts until its end. 01/02/2024 will do if both of its readings agree.
+// wholeDay, a date that has no time lasts until its end. 01/02/2024 and 01-02-2024 will do if both readings agree.
 func isPast(text string, wholeDay bool, now time.Time) (bool, error) {
 	var past, future bool
 	for _, day := range []string{
-		"2006-1-2", "2006/1/2", "2.1.2006", "2-1-2006", "2/1/2006", "1/2/2006", "2/1/06", "1/2/06",
+		"2006-1-2", "2006/1/2", "2.1.2006", "2-1-2006", "1-2-2006", "2/1/2006", "1/2/2006", "2/1/06", "1/2/06",
 		"2 Jan 2006", "2-Jan-2006", "2-Jan-06", "Jan 2, 2006", "2 January 2006", "January 2, 2006",
 	} {
 		for _, clock := range []string{"", " 15:04:05", " 15:04", " 3:04:05 PM", " 3:04 PM", "T15:04:05", "T15:04:05Z07:00"} {

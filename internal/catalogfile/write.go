@@ -2,6 +2,7 @@ package catalogfile
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/csv"
 	"fmt"
 	"io"
@@ -41,11 +42,7 @@ func NewWriter(w io.Writer, format Format) *Writer {
 // Write adds a product.
 func (w *Writer) Write(p product.Product) error {
 	if w.csv == nil {
-		data, err := p.Encode()
-		if err == nil {
-			_, err = w.buffer.Write(append(data, '\n'))
-		}
-		return err
+		return w.writeJSON(p)
 	}
 	images := make([]string, len(p.Images))
 	for i, image := range p.Images {
@@ -62,6 +59,23 @@ func (w *Writer) Write(p product.Product) error {
 		strconv.FormatBool(p.Active), fmt.Sprintf("[%s]", strings.Join(images, ",")), strings.TrimSpace(string(p.Attributes)),
 		number(p.ID), number(p.Version), p.CreatedAt.Format(time.RFC3339Nano), p.UpdatedAt.Format(time.RFC3339Nano),
 	})
+}
+
+// writeJSON adds the fields that a product's JSON leaves out, as an import leaves alone what a row does not name.
+func (w *Writer) writeJSON(p product.Product) error {
+	data, err := p.Encode()
+	if err != nil {
+		return err
+	}
+	data = bytes.TrimSuffix(data, []byte("}"))
+	if p.CompareAtMinor == 0 {
+		data = append(data, `,"compare_at_minor":0`...)
+	}
+	if p.StockPolicy == product.Counted {
+		data = append(data, `,"stock_policy":"counted"`...)
+	}
+	_, err = w.buffer.Write(append(data, "}\n"...))
+	return err
 }
 
 // Flush passes on the rest.

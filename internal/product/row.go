@@ -34,6 +34,8 @@ type Row struct {
 	// FromShop marks a row of a shop's export. It keeps the stored attributes that Input does not
 	// name, and its stock, if oversold, is 0 unless the product is on backorder.
 	FromShop bool
+	// KeepsPolicy, if set, is a stock policy that the file cannot tell from the one in Input. A product that has it keeps it.
+	KeepsPolicy *StockPolicy
 	// StockOnly marks a row that cannot create a product.
 	StockOnly bool
 	// IfRepeated, if set, is what else the user can do about a SKU that another row has too.
@@ -157,6 +159,9 @@ func (r Row) inputOver(old Fields) Input {
 	}
 	if r.CompareAt != nil {
 		in.CompareAtMinor = new(convert("compare_at", r.CompareAt))
+	}
+	if r.KeepsPolicy != nil && *r.KeepsPolicy == old.StockPolicy {
+		in.StockPolicy = nil
 	}
 	if r.FromShop && (in.Stock != nil || in.StockPolicy != nil) {
 		in.Stock = new(max(*cmp.Or(in.Stock, &old.Stock), cmp.Or(in.StockPolicy, &old.StockPolicy).leastStock()))
