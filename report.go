@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/maypok86/otter/v2/stats"
 
@@ -22,6 +23,7 @@ const mostReported = 100
 type Report struct {
 	Caches []CacheReport
 	// Unwatched lists the tables that loaders read and no trigger watches. Nothing that reads them is cached.
+	// A table leaves the list when any later load finds it watched.
 	Unwatched []string
 }
 
@@ -51,14 +53,27 @@ func (h *Hub) Report() (report Report) {
 	h.mu.Lock()
 	keyspaces := maps.Clone(h.keyspaces)
 	h.mu.Unlock()
+	var runs []lastRun
 	for _, name := range slices.Sorted(maps.Keys(keyspaces)) {
-		if c, ok := keyspaces[name].(interface{ addTo(*Report) }); ok {
-			c.addTo(&report)
+		if c, ok := keyspaces[name].(interface{ addTo(*Report) []lastRun }); ok {
+			runs = append(runs, c.addTo(&report)...)
 		}
 	}
-	slices.Sort(report.Unwatched)
-	report.Unwatched = slices.Compact(report.Unwatched)
+	report.Unwatched = unwatched(runs)
 	return report
+}
+
+// unwatched lets the latest run that read a table decide, as the others may not run again after a repair.
+func unwatched(runs []lastRun) []string {
+	slices.SortFunc(runs, func(a, b lastRun) int { return a.at.Compare(b.at) })
+	tables := map[string]string{}
+	for _, run := range runs {
+		for _, watched := range run.Tables {
+			maps.DeleteFunc(tables, func(_, root string) bool { return root == watched.Name })
+		}
+		maps.Copy(tables, run.Unwatched)
+	}
+	return slices.Sorted(maps.Keys(tables))
 }
 
 func (r Report) String() string {
@@ -99,6 +114,7 @@ type ledger struct {
 type lastRun struct {
 	cache.Statement
 	tags []Key
+	at   time.Time
 }
 
 func newLedger() ledger { return ledger{reads: stats.NewCounter(), statements: map[string]lastRun{}} }
@@ -116,7 +132,7 @@ func (l *ledger) note(statements []cache.Statement, tags []Key) {
 	defer l.mu.Unlock()
 	for _, statement := range statements {
 		if has(l.statements, statement.SQL) || len(l.statements) < mostReported {
-			l.statements[statement.SQL] = lastRun{statement, tags}
+			l.statements[statement.SQL] = lastRun{statement, tags, time.Now()}
 		}
 	}
 }
@@ -131,7 +147,8 @@ func (l *ledger) complain(log *slog.Logger, cache, problem string) {
 	}
 }
 
-func (c *Cache[K, V]) addTo(report *Report) {
+// addTo also returns the runs that it described.
+func (c *Cache[K, V]) addTo(report *Report) []lastRun {
 	l := &c.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -147,9 +164,9 @@ func (c *Cache[K, V]) addTo(report *Report) {
 			}
 		}
 		part.Statements = append(part.Statements, s)
-		report.Unwatched = append(report.Unwatched, run.Unwatched...)
 	}
 	report.Caches = append(report.Caches, part)
+	return slices.Collect(maps.Values(l.statements))
 }
 
 // describe puts appendTable into words.

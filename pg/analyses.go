@@ -154,7 +154,7 @@ func (a *analysis) track(ctx context.Context, conn *pgx.Conn) error {
 
 // with returns what the statement depends on when it runs with these arguments.
 func (a *analysis) with(sql string, args []any) cache.Statement {
-	s := cache.Statement{SQL: sql, Volatile: a.VolatileWith(args), Uncached: a.Uncached, Unwatched: a.Unwatched}
+	s := cache.Statement{SQL: sql, Volatile: a.VolatileWith(args), Uncached: a.Uncached, Unwatched: a.Roots}
 	s.Objects = append(make([]changes.Dependency, 0, 1+len(a.Objects)), a.loadedBy)
 	for _, object := range a.Objects {
 		s.Objects = append(s.Objects, object.Whole)

@@ -60,7 +60,8 @@ type Statement struct {
 	Objects []changes.Dependency
 	// Volatile says why its result can change without a commit, and Uncached why else it must not be cached.
 	Volatile, Uncached string
-	Unwatched          []string
+	// Unwatched maps each table that no trigger watches to the Name of the Table that covers it once one does.
+	Unwatched map[string]string
 }
 
 // A Table is what a statement read of one table.

@@ -112,7 +112,7 @@ func (a *Analysis) checkTriggers(w watchedTable) {
 	for _, m := range w.Family {
 		a.addObject(m.OID, changes.Dependency(w.Wholes[0]))
 		if !m.Logs {
-			a.Unwatched = append(a.Unwatched, m.SQLName)
+			a.addUnwatched(m.SQLName, w.Name)
 			a.uncached(fmt.Sprintf("the trigger that logs changes to %s is missing, off, not ENABLE ALWAYS, or from before its schema was renamed: run the SQL of pg.Watch again, or SELECT shelflife_generate(%s)",
 				m.SQLName, sqlLiteral(w.Family[0].SQLName)))
 		}
@@ -138,8 +138,15 @@ func (a *Analysis) checkRelation(r relation) {
 	case r.Kind == "m":
 		a.uncached("it reads the materialized view " + name + ", whose refresh fires no trigger: read its tables, or keep the rows in a watched table")
 	case r.root == 0:
-		a.Unwatched = append(a.Unwatched, watchName(r.Top[0])+"."+watchName(r.Top[1]))
+		a.addUnwatched(watchName(r.Top[0])+"."+watchName(r.Top[1]), r.Top[0]+"."+r.Top[1])
 	}
+}
+
+func (a *Analysis) addUnwatched(name, root string) {
+	if a.Roots == nil {
+		a.Roots = map[string]string{}
+	}
+	a.Unwatched, a.Roots[name] = append(a.Unwatched, name), root
 }
 
 func (a *Analysis) reportUnwatched() {

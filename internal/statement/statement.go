@@ -30,6 +30,8 @@ type Analysis struct {
 	Uncached string
 	// Unwatched lists the tables that pg.Watch has not been given, or whose trigger is off, as schema.table.
 	Unwatched []string
+	// Roots gives, for each of Unwatched, the name under which Tables lists it once it is watched: its own, or an ancestor's.
+	Roots map[string]string
 	// RoleBound is set if row-level security is involved.
 	RoleBound bool
 

@@ -150,3 +150,23 @@ func TestReportSaysWhatEachCacheFound(t *testing.T) {
 		}
 	}
 }
+
+func TestAnyLoadAfterARepairClearsAnUnwatchedTable(t *testing.T) {
+	s := newShop(t)
+	hub := s.hub()
+	load := func(name, sql string, unwatched ...string) {
+		t.Helper()
+		_, err := shelflife.Define(hub, name, text[int](s.db, sql)).Get(s.Context(), 1)
+		s.OK(err)
+		if got := hub.Report().Unwatched; !slices.Equal(got, unwatched) {
+			t.Errorf("after the load of %s, %q are unwatched; want %q", name, got, unwatched)
+		}
+	}
+	s.write(hub, `ALTER TABLE books DISABLE TRIGGER USER`)
+	load("title", titleSQL, "public.books")
+	load("note", noteSQL, "public.books", "public.notes")
+	load("author", `SELECT name FROM authors WHERE id = $1`, "public.books", "public.notes")
+	s.write(hub, pg.Watch("books", "notes"))
+	load("shelf", shelfSQL, "public.notes")
+	load("shout", `SELECT upper(body) FROM notes WHERE id = $1`)
+}
