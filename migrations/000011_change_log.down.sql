@@ -1,4 +1,6 @@
--- Stands in for the function of migration 8. Before you run a release of schema 8, take that migration down and up again.
+-- Stands in for the function of migration 8, and announces nothing. This binary only migrates up, and cannot restore the real one.
+-- To run a release of schema 8 again, apply 000008_announce_moves.down.sql by hand, and then run that release's binary:
+-- `server migrate force 7`, then `server migrate`.
 CREATE FUNCTION products_announce() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 
 SELECT shelflife_unwatch('products');
