@@ -71,7 +71,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: The table shelflife_log is over 1 GiB. A transaction that stays open keeps its dead rows.
+          summary: The log of changes is over 1 GiB. A transaction that stays open keeps its dead rows.
 
       - alert: ShelflifeBypassingRedis
         expr: |

@@ -127,7 +127,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: shelflife, severity: warning}
             exp_annotations:
-              summary: The table shelflife_log is over 1 GiB. A transaction that stays open keeps its dead rows.
+              summary: The log of changes is over 1 GiB. A transaction that stays open keeps its dead rows.
 
   - name: reads go around Redis
     interval: 1m

@@ -98,18 +98,18 @@ type conditions struct {
 }
 
 // and adds a condition, with a placeholder for each value at the verbs of format.
-func (c *conditions) and(format string, values params) {
+func (where *conditions) and(format string, values params) {
 	placeholders := make(params, len(values))
 	for i, value := range values {
-		placeholders[i] = c.param(value)
+		placeholders[i] = where.param(value)
 	}
-	c.sql += " AND " + fmt.Sprintf(format, placeholders...)
+	where.sql += " AND " + fmt.Sprintf(format, placeholders...)
 }
 
 // param adds an argument, and returns its placeholder.
-func (c *conditions) param(value any) string {
-	c.args = append(c.args, value)
-	return fmt.Sprintf("$%d", len(c.args))
+func (where *conditions) param(value any) string {
+	where.args = append(where.args, value)
+	return fmt.Sprintf("$%d", len(where.args))
 }
 
 // inStockSQL is the condition that one unit of a product can be bought.
