@@ -103,10 +103,12 @@ func initPrimary(ctx context.Context, home *postgresHome, bin installation, dura
 	}
 	args := []string{
 		"--pgdata", home.childPath(draft), "--encoding", "UTF8", "--locale", locale,
-		"--auth", "scram-sha-256", "--username", superuser, "--pwfile", home.childPath(passwordFile),
+		"--username", superuser, "--pwfile", home.childPath(passwordFile),
 	}
-	if !durable {
-		args = append(args, "--no-sync")
+	if durable {
+		args = append(args, "--auth", "scram-sha-256")
+	} else {
+		args = append(args, "--no-sync", "--auth", "md5") // Under the race detector, SCRAM costs each connection 25 ms.
 	}
 	if err := home.run(ctx, "initdb", args...); err != nil {
 		return err
