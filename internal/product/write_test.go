@@ -107,7 +107,7 @@ func TestWriteOutlivesItsClient(t *testing.T) {
 	c.get(t, id)
 	holder, err := c.db.Primary.Begin(t.Context())
 	stacktest.OK(t, err)
-	_, err = holder.Exec(t.Context(), `SELECT FROM products FOR UPDATE`)
+	_, err = holder.Exec(t.Context(), `LOCK products IN SHARE MODE`) // A write waits for this on its connection.
 	stacktest.OK(t, err)
 
 	ctx, hangUp := context.WithCancel(t.Context())
