@@ -90,6 +90,7 @@ func TestMessageThatLeavesAGapIsNotApplied(t *testing.T) {
 	w := newWorld(t)
 	writer, reader := w.start(), w.start(setup{Options: shelflife.Options{NearTTL: shelflife.MaxLease}})
 	reader.want(1, 1)
+	w.OK(reader.hub.Sync(t.Context())) // Its first load has changed the schema's fingerprint, which would make it poll anyway.
 	polls := reader.log.request.holdAll()
 	<-polls.arrived
 

@@ -118,6 +118,7 @@ func TestMissesPastTheCapAreShedAndHitsGoOn(t *testing.T) {
 	in.warm(1, 1)
 	loading := in.afterLoad.holdNext()
 	ctx, hangUp := context.WithCancel(t.Context())
+	defer hangUp()
 	gone := make(chan error)
 	go func() { _, err := in.prices.Get(ctx, 2); gone <- err }()
 	<-loading.arrived
