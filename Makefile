@@ -4,9 +4,10 @@ MODULES := . bench tools/otlp
 
 # A third of a first build goes to debug information, and to inlining go-redis's hundreds of commands
 # anew in each package that uses it. Only what is released or measured is built with both.
-OWN_FLAGS := $(shell go env GOFLAGS 2>/dev/null)
-export GOFLAGS := $(OWN_FLAGS) -gcflags=all=-dwarf=false -gcflags=github.com/redis/go-redis/v9=-l
-bench dist: GOFLAGS := $(OWN_FLAGS)
+RELEASE_FLAGS := $(shell go env GOFLAGS 2>/dev/null)
+QUICK_FLAGS   := $(shell go env GOFLAGS 2>/dev/null) -gcflags=all=-dwarf=false -gcflags=github.com/redis/go-redis/v9=-l
+export GOFLAGS := $(QUICK_FLAGS)
+bench dist: GOFLAGS := $(RELEASE_FLAGS)
 # The long suites, the programs that they start and the linters share one set of compiled packages.
 STATIC := CGO_ENABLED=0 GOFLAGS='$(GOFLAGS) -trimpath'
 # Vetting is left to lint.

@@ -119,8 +119,8 @@ func TestMissesPastTheCapAreShedAndHitsGoOn(t *testing.T) {
 	loading := in.afterLoad.holdNext()
 	ctx, hangUp := context.WithCancel(t.Context())
 	defer hangUp()
-	gone := make(chan error)
-	go func() { _, err := in.prices.Get(ctx, 2); gone <- err }()
+	gone := make(chan struct{})
+	go func() { _, _ = in.prices.Get(ctx, 2); close(gone) }()
 	<-loading.arrived
 	for _, state := range []string{"waits", "has hung up"} {
 		if _, err := in.prices.Get(t.Context(), 3); !errors.Is(err, shelflife.ErrOverloaded) {
