@@ -74,9 +74,9 @@ func readInBursts(size int) act {
 		if len(c.shelf().known()) == 0 {
 			return time.Millisecond
 		}
-		questions := make([]question, size)
-		if c.round.cluster.opts.Linearizable { // Porcupine's search grows exponentially with the reads that overlap.
-			questions = questions[:1]
+		questions := make([]question, 1)
+		if !c.round.cluster.opts.Linearizable { // Porcupine's search grows exponentially with the reads that overlap.
+			questions = make([]question, size)
 		}
 		for i := range questions {
 			questions[i] = c.question()

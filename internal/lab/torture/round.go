@@ -22,9 +22,9 @@ var crew = []struct {
 	ofProfiles, writes bool
 	act                act
 }{
-	{act: readInBursts(1)}, {act: readInBursts(32)}, {act: readInBursts(32)},
+	{act: readInBursts(1)}, {act: readInBursts(32)}, {act: readInBursts(1024)},
 	{writes: true, act: (*client).write}, {writes: true, act: (*client).write},
-	{ofProfiles: true, act: readInBursts(8)},
+	{ofProfiles: true, act: readInBursts(8)}, {ofProfiles: true, act: readInBursts(1024)},
 	{ofProfiles: true, writes: true, act: (*client).write},
 }
 

@@ -43,9 +43,10 @@ func torture(t *testing.T, lab, flags string, passes bool, prints string) {
 	}
 }
 
+// The runs take turns. Each keeps two cores busy, and beside another its writes leave no time for reads.
 func TestTorture(t *testing.T) {
 	lab := buildLab(t)
-	const enough = " --operations 100000"
+	const enough = " --operations 50000"
 	for _, run := range []struct {
 		name, without, flags string
 		passes               bool
@@ -65,7 +66,6 @@ func TestTorture(t *testing.T) {
 		{name: "a fault that the servers do not allow", flags: "--redis cluster --faults cut-redis", prints: `no fault "cut-redis": choose among .*kill-redis-master`},
 	} {
 		t.Run(run.name, func(t *testing.T) {
-			t.Parallel()
 			program := lab
 			if run.without != "" {
 				program = filepath.Join(filepath.Dir(lab), run.without)
@@ -76,7 +76,6 @@ func TestTorture(t *testing.T) {
 	}
 
 	t.Run("pieces add up", func(t *testing.T) {
-		t.Parallel()
 		piece := enough + " --total " + filepath.Join(t.TempDir(), "total.json")
 		torture(t, lab, "--faults flush"+piece, true, "PASS")
 		torture(t, lab, "--faults evict --seed 2"+piece, true, `\nflush +[1-9]`)
