@@ -86,7 +86,11 @@ func (r *Report) record(played *round) {
 }
 
 func (r *Report) reaches(opts Options, dealtAll bool) bool {
-	return r.Operations.Total() >= opts.Operations && r.Elapsed >= opts.Duration && (dealtAll || opts.Duration > 0)
+	longEnough := r.Elapsed >= opts.Duration
+	if opts.Duration == 0 {
+		longEnough = dealtAll && r.Coverage.Sufficient(opts.mustCover()...) == nil
+	}
+	return longEnough && r.Operations.Total() >= opts.Operations
 }
 
 // Summary returns the size of the run, in one line.

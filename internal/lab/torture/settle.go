@@ -47,12 +47,13 @@ func (r *round) awaitWrites(ctx context.Context) {
 }
 
 // awaitHits asks every service for all that the round has changed, and for every further page, until its cache answers.
+// A classic pattern need only answer, since most do not cache "not found".
 func (r *round) awaitHits(ctx context.Context) {
 	questions := r.everyQuestion()
 	r.eachService(ctx, func(c *client) error {
 		for ; c.confirmed < len(questions); c.confirmed++ {
 			for q := &questions[c.confirmed]; q != nil && c.ofProfiles == q.ofProfiles(); q = c.nextPage {
-				cached, before := q.kind == history.Get || c.ofProfiles || r.cluster.opts.cachesViews(), len(c.ops)
+				cached, before := c.ofProfiles || r.cluster.opts.cachesViews(), len(c.ops)
 				if c.nextPage = nil; !c.ask(*q) || cached && !c.ops[before].Hit() {
 					return fmt.Errorf("did not answer %s from its cache", q.path)
 				}

@@ -35,7 +35,7 @@ type Options struct {
 	Faults []string
 	// Seed fixes the faults, their order and their lengths. The interleaving is the machine's.
 	Seed uint64
-	// Duration is when the last round may begin. Zero means once each fault has had a round to itself.
+	// Duration is when the last round may begin. Zero means once each fault has had a round to itself, and the checks have seen enough.
 	Duration time.Duration
 	// Operations makes the run go on until that many requests have been answered.
 	Operations int

@@ -46,19 +46,18 @@ func torture(t *testing.T, lab, flags string, passes bool, prints string) {
 // The runs take turns. Each keeps two cores busy, and beside another its writes leave no time for reads.
 func TestTorture(t *testing.T) {
 	lab := buildLab(t)
-	const enough = " --operations 50000"
 	for _, run := range []struct {
 		name, without, flags string
 		passes               bool
 		prints               string
 	}{
 		{name: "every fault", passes: true, prints: `so far: .*Postgres lost [1-9].*\nwithin the lease +covered [1-9].*PASS`},
-		{name: "cluster", flags: "--redis cluster --faults freeze-redis-master,cut-primary" + enough, passes: true, prints: `\nfreeze-redis-master +[1-9].*PASS`},
+		{name: "cluster", flags: "--redis cluster --faults freeze-redis-master,cut-primary", passes: true, prints: `\nfreeze-redis-master +[1-9].*PASS`},
 		{
-			name: "sentinel and PgBouncer", flags: "--redis sentinel --pgbouncer --faults kill-redis-master,fail-over-primary" + enough,
+			name: "sentinel and PgBouncer", flags: "--redis sentinel --pgbouncer --faults kill-redis-master,fail-over-primary",
 			passes: true, prints: `\nkill-redis-master +[1-9].*PASS`,
 		},
-		{name: "linearizable", flags: "--mode linearizable --faults evict,stutter-instance,delay-redis,overload --operations 20000", passes: true, prints: `\nlinearizable +covered [1-9].*PASS`},
+		{name: "linearizable", flags: "--mode linearizable --faults evict,stutter-instance,delay-redis,overload", passes: true, prints: `\nlinearizable +covered [1-9].*PASS`},
 		{name: "cache-aside is caught", flags: "--strategy cache-aside --duration 2m", prints: stale},
 		{name: "versioned is caught", flags: "--strategy versioned --duration 2m", prints: stale},
 		{name: "the design without its lease is caught", without: "lease", flags: "--faults cut-primary,hang-primary,cut-redis --duration 2m", prints: stale},
@@ -76,7 +75,7 @@ func TestTorture(t *testing.T) {
 	}
 
 	t.Run("pieces add up", func(t *testing.T) {
-		piece := enough + " --total " + filepath.Join(t.TempDir(), "total.json")
+		piece := " --total " + filepath.Join(t.TempDir(), "total.json")
 		torture(t, lab, "--faults flush"+piece, true, "PASS")
 		torture(t, lab, "--faults evict --seed 2"+piece, true, `\nflush +[1-9]`)
 	})
