@@ -37,7 +37,7 @@ var parts = []part{
 }
 
 type runCmd struct {
-	Parts  []string      `arg:"" optional:"" enum:"${parts}" default:"${parts}" help:"What to measure: ${enum}. Default: all."`
+	Parts  []string      `arg:"" optional:"" enum:"${parts}" help:"What to measure: ${enum}. Default: all."`
 	Rounds int           `default:"7" help:"Turns for each contender."`
 	Turn   time.Duration `default:"200ms" help:"The length of a turn."`
 
@@ -99,7 +99,7 @@ func (c *runCmd) Run(ctx context.Context) (err error) {
 
 	b := &bench{runCmd: c, stack: servers, dir: dir, small: c.Products / 100, medium: c.Products / 10, databases: map[string]bool{}}
 	for _, p := range parts {
-		if slices.Contains(c.Parts, p.name) && ctx.Err() == nil {
+		if (len(c.Parts) == 0 || slices.Contains(c.Parts, p.name)) && ctx.Err() == nil {
 			progress("measuring " + p.name)
 			if failed := p.measure(b, ctx); failed != nil {
 				progress(fmt.Sprintf("%s failed: %v", p.name, failed))
