@@ -68,7 +68,7 @@ func warm(ctx context.Context, c contender, in instance, products int) error {
 	}
 	var batches atomic.Int64
 	for range 2 {
-		if _, err := (load{clients: min(25, products/batchSize), request: func(c *conn, _ int) error {
+		if _, err := (load{clients: min(5, products/batchSize), request: func(c *conn, _ int) error {
 			if first := 1 + batchSize*int(batches.Add(1)-1); first <= products {
 				return c.get(batchPath(first))
 			}
