@@ -46,7 +46,8 @@ GRANT ALL ON *.* TO %[2]s;
 		return nil, err
 	}
 
-	options := []string{"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--skip-name-resolve", "--innodb-log-file-size=8M"}
+	// A server that starts deletes the temporary tables that it finds, also another's.
+	options := []string{"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir, "--skip-name-resolve", "--innodb-log-file-size=8M"}
 	if os.Geteuid() == 0 {
 		options = append(options, "--user=root")
 	}
