@@ -224,5 +224,11 @@ func TestInstanceCutOffFromThePrimaryIsStaleOnlyIfAsked(t *testing.T) {
 
 	link.Mend(rig.Requests)
 	strict.awaitLease()
-	strict.want(2, 2)
+	w.eventually("the pool to drop its severed connections", func() bool {
+		price, err := strict.prices.Get(t.Context(), 2)
+		if err == nil && price != 2 {
+			t.Errorf("once the link was mended, the price was %d", price)
+		}
+		return err == nil
+	})
 }
