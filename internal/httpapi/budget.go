@@ -37,6 +37,7 @@ type budget struct {
 	small, large            *semaphore.Weighted
 	batches, lists, shelves source // shelves are the cached pages of categories
 	seed                    maphash.Seed
+	throttle                throttle
 }
 
 // A source is a kind of load. Each has its own room for the unseen, so that slow lists hold up no batch.
@@ -47,12 +48,13 @@ type source struct {
 
 func newBudget() *budget {
 	return &budget{
-		seed:    maphash.MakeSeed(),
-		small:   semaphore.NewWeighted(smallRoom),
-		large:   semaphore.NewWeighted(largeRoom),
-		batches: source{semaphore.NewWeighted(unseenRoom), new(sizes)},
-		lists:   source{semaphore.NewWeighted(unseenRoom), new(sizes)},
-		shelves: source{semaphore.NewWeighted(unseenRoom), new(sizes)},
+		seed:     maphash.MakeSeed(),
+		throttle: newThrottle(),
+		small:    semaphore.NewWeighted(smallRoom),
+		large:    semaphore.NewWeighted(largeRoom),
+		batches:  source{semaphore.NewWeighted(unseenRoom), new(sizes)},
+		lists:    source{semaphore.NewWeighted(unseenRoom), new(sizes)},
+		shelves:  source{semaphore.NewWeighted(unseenRoom), new(sizes)},
 	}
 }
 
@@ -118,6 +120,9 @@ func (b *budget) reservationFor(size int64) reservation {
 // respond sends the JSON that load returns. load runs once there is room for what is expected, and
 // teaches from.sizes what it found. If there is no room for that, it is dropped and loaded again later.
 func (b *budget) respond(w http.ResponseWriter, r *http.Request, from source, expect forecast, load func() (body, error)) error {
+	if known, _ := expect(); known > tinyResponse {
+		defer b.throttle.pass(r.Context())()
+	}
 	deadline := time.Now().Add(roomWait)
 	var held, loading reservation
 	defer func() {
