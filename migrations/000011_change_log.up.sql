@@ -162,7 +162,8 @@ END $$;
 -- Returns no row if an era must begin, and changes only if the caller has the right era. As the function
 -- is STABLE, all comes from one snapshot. Its settings keep the plan on the log's index, even if the log
 -- was empty when the plan was made; a session's settings would leak through a pooler.
-CREATE OR REPLACE FUNCTION shelflife_poll(known_era bigint, since pg_snapshot, most integer) RETURNS TABLE (
+-- schema_since is the schema that a poll with the snapshot since found unaltered, or NULL.
+CREATE OR REPLACE FUNCTION shelflife_poll(known_era bigint, since pg_snapshot, schema_since bigint, most integer) RETURNS TABLE (
     era bigint, server text, age_seconds double precision, snapshot text, pruned text,
     xids bigint[], changed bigint[], schema bigint, altered bigint[], names text[], leases bigint[], marks text[])
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan
@@ -175,17 +176,22 @@ BEGIN
     IF pg_is_in_recovery() THEN
         PERFORM shelflife_current_era();
     END IF;
-    -- One sum shows that nothing was altered, for a third of what each object's fingerprint would cost.
-    SELECT array_agg(object) FILTER (WHERE object <> 0), coalesce(sum(fingerprint), 0), coalesce(sum(hashtext(xmin::text)), 0)
-    INTO objects, recorded_sum, schema FROM shelflife_schema;
-    SELECT coalesce(sum(hash), 0) INTO actual_sum FROM shelflife_catalog_rows(objects);
-    IF actual_sum <> recorded_sum THEN
-        SELECT array_agg(whole) INTO altered FROM shelflife_fingerprints() f, unnest(f.wholes) AS whole WHERE f.actual <> f.recorded;
+    -- The catalogs are most of a poll's cost, and only a commit can change them.
+    schema := schema_since;
+    IF schema IS NULL OR since::text <> pg_current_snapshot()::text THEN
+        -- One sum shows that nothing was altered, for a third of what each object's fingerprint would cost.
+        SELECT array_agg(object) FILTER (WHERE object <> 0), coalesce(sum(fingerprint), 0), coalesce(sum(hashtext(xmin::text)), 0)
+        INTO objects, recorded_sum, schema FROM shelflife_schema;
+        SELECT coalesce(sum(hash), 0) INTO actual_sum FROM shelflife_catalog_rows(objects);
+        schema := schema + actual_sum;
+        IF actual_sum <> recorded_sum THEN
+            SELECT array_agg(whole) INTO altered FROM shelflife_fingerprints() f, unnest(f.wholes) AS whole WHERE f.actual <> f.recorded;
+        END IF;
     END IF;
 
     RETURN QUERY
     SELECT e.nonce, e.server, date_part('epoch', clock_timestamp() - e.began_at), pg_current_snapshot()::text, e.pruned::text,
-        l.*, schema + actual_sum, altered, m.*
+        l.*, schema, altered, m.*
     FROM shelflife_era e,
     LATERAL (
         SELECT array_agg(xid::text::bigint), array_agg(dependency) FROM (

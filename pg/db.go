@@ -68,6 +68,7 @@ type servers struct {
 	hasPositions bool
 	flushes      flight.Group[position]
 	era          atomic.Pointer[era] // of the last poll
+	unaltered    atomic.Pointer[schemaSeen]
 	analyses     analyses
 }
 

@@ -34,6 +34,20 @@ type polled struct {
 	altered []int64
 }
 
+// schemaSeen is the schema that a poll has found.
+type schemaSeen struct {
+	era, clock uint64
+	schema     int64
+}
+
+// at returns the schema if it was seen at this very moment, or else nil.
+func (s *schemaSeen) at(era uint64, snapshot changes.Snapshot) *int64 {
+	if s == nil || s.era != era || s.clock != snapshot.Clock() {
+		return nil
+	}
+	return &s.schema
+}
+
 // Poll implements [changes.Log]. It is one statement, unless an era has ended or the schema has changed.
 func (s *servers) Poll(ctx context.Context, era uint64, since changes.Snapshot) (changes.Poll, error) {
 	logged := false
@@ -52,6 +66,9 @@ func (s *servers) Poll(ctx context.Context, era uint64, since changes.Snapshot) 
 			logged = true
 			_ = s.exec(ctx, `SELECT shelflife_log_schema_changes()`) // Until this works, every poll reports them itself.
 		default:
+			if p.altered == nil {
+				s.unaltered.Store(&schemaSeen{p.Era, p.Snapshot.Clock(), int64(p.Schema)})
+			}
 			for _, whole := range p.altered { // No snapshot so far sees the transaction Next.
 				p.Changes = append(p.Changes, changes.Change{Transaction: p.Snapshot.Next, Dependency: changes.Dependency(whole)})
 			}
@@ -80,7 +97,8 @@ func (s *servers) poll(ctx context.Context, era uint64, since changes.Snapshot) 
 		who                      identity
 	)
 	err = readCommitted(ctx, s.polls, func(batch *pgx.Batch) {
-		batch.Queue(`SELECT *, `+position+`, `+identitySQL+` FROM shelflife_poll($1, $2::text::pg_snapshot, $3)`, int64(era), formatSnapshot(since), mostChanges).
+		batch.Queue(`SELECT *, `+position+`, `+identitySQL+` FROM shelflife_poll($1, $2::text::pg_snapshot, $3, $4)`,
+			int64(era), formatSnapshot(since), s.unaltered.Load().at(era, since), mostChanges).
 			QueryRow(func(row pgx.Row) error {
 				return row.Scan(&nonce, &server, &age, &snapshot, &pruned, &xids, &changed, &schema, &p.altered, &names, &leases, &marks, &lsn,
 					&who.role, &who.searchPath, &who.formats)
