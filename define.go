@@ -3,10 +3,14 @@ package shelflife
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,8 +37,9 @@ type Loader[K comparable, V any] = func(ctx context.Context, keys []K) (map[K]V,
 type Spec[K comparable, V any] struct {
 	// TTL defaults to the hub's.
 	TTL time.Duration
-	// Format is part of each entry's name in Redis, as are the fields of K and V. Change it when
-	// the loader gives other values in the same type. In a rolling deploy, each side keeps its own entries.
+	// Format names the loader's version, and instances share entries only if it and the fields of K and V are the same.
+	// By default each build of a program is a version of its own. Set Format to keep Redis warm through
+	// deploys, or to share it between programs, and change it whenever the loader gives other values.
 	Format string
 	// Codec turns values into bytes for Redis. The default carries every field exactly. A value
 	// that the codec would change is cached in memory only, and an error is logged.
@@ -95,12 +100,30 @@ func Define[K comparable, V any](hub *Hub, name string, load Loader[K, V], spec 
 		refuse(name, errors.New(`KeyColumn is written "table.column", and needs a key of one part`))
 	}
 
+	if c.spec.Format == "" {
+		c.spec.Format = build()
+	}
 	codec, _, _ := strings.Cut(fmt.Sprintf("%T", c.spec.Codec), "[")
 	sum := sha256.Sum256(fmt.Appendln(nil, cache.Format, c.parts.Fingerprint(), c.shape.Fingerprint(), codec, c.spec.Format))
 	c.format = fmt.Sprintf("%x", sum[:6])
 	hub.register(c)
 	return c
 }
+
+// build names the running program by its bytes, which any edit of a loader changes.
+var build = sync.OnceValue(func() string {
+	sum := sha256.New()
+	path, _ := os.Executable() // Without a path, Open fails.
+	program, err := os.Open(path)
+	if err == nil {
+		defer program.Close()
+		_, err = io.Copy(sum, program)
+	}
+	if err != nil {
+		return rand.Text() // To share with nobody is safe.
+	}
+	return string(sum.Sum(nil))
+})
 
 // NoteSource lets a Loader say which server answered, for Item.Source. Outside a load it does nothing.
 func NoteSource(ctx context.Context, source string) {
