@@ -184,34 +184,45 @@ func (l load) job(ctx context.Context, result *turn, instances ...instance) func
 }
 
 // interleave gives each of n contenders a turn in every round, starting each
-// round with another, and returns each one's median figures.
+// round with another, and returns each one's typical figures.
 func (b *bench) interleave(n int, take func(i int) (turn, error)) ([]turn, error) {
-	turns := make([][]turn, n)
-	for round := range b.Rounds {
+	rounds := make([][]turn, b.Rounds)
+	for round := range rounds {
+		rounds[round] = make([]turn, n)
 		for k := range n {
+			var err error
 			i := (round + k) % n
-			t, err := take(i)
-			if err != nil {
+			if rounds[round][i], err = take(i); err != nil {
 				return nil, err
 			}
-			turns[i] = append(turns[i], t)
 		}
 	}
-	medians := make([]turn, n)
-	for i, ts := range turns {
-		medians[i] = turn{
-			rate: median(ts, func(t turn) float64 { return t.rate }),
-			p50:  median(ts, func(t turn) time.Duration { return t.p50 }),
-			p99:  median(ts, func(t turn) time.Duration { return t.p99 }),
+	typicals := make([]turn, n)
+	for i := range typicals {
+		typicals[i] = turn{
+			rate: typical(rounds, i, func(t turn) float64 { return t.rate }),
+			p50:  typical(rounds, i, func(t turn) time.Duration { return t.p50 }),
+			p99:  typical(rounds, i, func(t turn) time.Duration { return t.p99 }),
 		}
 	}
-	return medians, nil
+	return typicals, nil
 }
 
-func median[T float64 | time.Duration](turns []turn, figure func(turn) T) T {
-	values := make([]T, len(turns))
-	for i, t := range turns {
-		values[i] = figure(t)
+// typical is the first contender's median, times the median of contender i's ratios to
+// it. A shared machine's speed drifts from round to round, which ratios within one cancel.
+func typical[T float64 | time.Duration](rounds [][]turn, i int, figure func(turn) T) T {
+	var firsts, ratios []float64
+	for _, turns := range rounds {
+		if first := float64(figure(turns[0])); first > 0 {
+			firsts, ratios = append(firsts, first), append(ratios, float64(figure(turns[i]))/first)
+		}
+	}
+	return T(median(firsts) * median(ratios))
+}
+
+func median(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
 	}
 	slices.Sort(values)
 	return values[len(values)/2]

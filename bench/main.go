@@ -2,7 +2,7 @@
 // staleness, on private servers. It prints the figures of docs/performance.md.
 //
 // Each contender runs in a process of its own, behind the service's own HTTP
-// stack. They take turns in short rounds, and each figure is the median round,
+// stack. They take turns in short rounds and are compared within each round,
 // so that a machine that slows down slows them all.
 package main
 
@@ -38,8 +38,8 @@ var parts = []part{
 
 type runCmd struct {
 	Parts  []string      `arg:"" optional:"" enum:"${parts}" help:"What to measure: ${enum}. Default: all."`
-	Rounds int           `default:"7" help:"Turns for each contender."`
-	Turn   time.Duration `default:"200ms" help:"The length of a turn."`
+	Rounds int           `default:"15" help:"Turns for each contender."`
+	Turn   time.Duration `default:"100ms" help:"The length of a turn."`
 
 	Products int `default:"1000000" help:"The largest catalog. The others are a tenth and a hundredth of it."`
 	Rows     int `default:"20000" help:"The size of the file in import."`
