@@ -54,7 +54,7 @@ func (c *Cache[K, V]) Audit(ctx context.Context, keys []K) (stale []K, err error
 func (c *Cache[K, V]) differing(ctx context.Context, keys []K) (stale []K, err error) {
 	h, shared := c.hub, make([]*entry[K, V], len(keys))
 	if h.redis != nil {
-		if shared, err = c.inRedis(ctx, keys); err != nil {
+		if shared, err = c.entriesIn(h.redis.store.Send(ctx, c.newLookup(ctx, keys)), keys); err != nil {
 			return nil, fmt.Errorf("shelflife: audit %s: %w", c.name, err)
 		}
 	}

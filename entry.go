@@ -71,7 +71,11 @@ func (c *Cache[K, V]) lookUp(ctx context.Context, m *miss[K], answers []answer[K
 		return nil
 	}
 	return c.hub.step(ctx, StepLookup, c.subject(m), func(ctx context.Context) error {
-		entries, err := c.inRedis(ctx, m.keys)
+		lookup := m.sentAhead
+		if m.sentAhead = nil; lookup == nil {
+			lookup = c.hub.redis.store.Send(ctx, c.newLookup(ctx, m.keys))
+		}
+		entries, err := c.entriesIn(lookup, m.keys)
 		now := time.Now().UnixNano()
 		for i, e := range entries {
 			switch {
@@ -89,13 +93,17 @@ func (c *Cache[K, V]) lookUp(ctx context.Context, m *miss[K], answers []answer[K
 	})
 }
 
-// inRedis returns each key's entry, good or not, or nil.
-func (c *Cache[K, V]) inRedis(ctx context.Context, keys []K) ([]*entry[K, V], error) {
+func (c *Cache[K, V]) newLookup(ctx context.Context, keys []K) cache.Lookup {
 	names := make([]string, len(keys))
 	for i, key := range keys {
 		names[i] = c.hub.redisKey(c.spell(key), c.format)
 	}
-	records, err := c.hub.redis.store.Get(ctx, names)
+	return cache.NewLookup(ctx, names)
+}
+
+// entriesIn returns the entry that a lookup has found for each key, good or not, or nil.
+func (c *Cache[K, V]) entriesIn(lookup cache.Lookup, keys []K) ([]*entry[K, V], error) {
+	records, err := lookup.Records()
 	entries := make([]*entry[K, V], len(keys))
 	for i, record := range records {
 		if record == nil {

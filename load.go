@@ -148,25 +148,6 @@ func (c *Cache[K, V]) callLoader(ctx context.Context, m *miss[K], self *caller, 
 	}
 }
 
-var (
-	errLoadTimeout = errors.New("shelflife: the load took longer than Options.LoadTimeout")
-	errLoadStuck   = errors.New("shelflife: a load has outlived Options.LoadTimeout: its loader must pass on its context, and not read its own key")
-)
-
-// boundWait frees the callers of a loader that ignores its context. They may have to wait for two rebuilds.
-func (c *Cache[K, V]) boundWait(ctx context.Context) (context.Context, context.CancelFunc) {
-	o := &c.hub.opts
-	return context.WithTimeoutCause(ctx, max(2*(o.RebuildWait+o.LockWait+o.LoadTimeout), o.LoadTimeout), errLoadStuck)
-}
-
-// withCause names the limit of ours that has ended ctx, if one has.
-func withCause(ctx context.Context, err error) error {
-	if cause := context.Cause(ctx); err != nil && (errors.Is(cause, errLoadTimeout) || errors.Is(cause, errLoadStuck)) {
-		return fmt.Errorf("%w: %w", cause, err)
-	}
-	return err
-}
-
 // borrowedValues shows a caller's values to Options.Trace, which finds the parent span there, and then hides them.
 // A loader that saw a caller's transaction or user would cache that one's rows for all.
 type borrowedValues struct {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"example.com/shelflife/internal/cache"
 	"example.com/shelflife/internal/cache/link"
 	"example.com/shelflife/internal/lock"
@@ -99,15 +101,20 @@ func (c *Cache[K, V]) lockToRebuild(ctx context.Context, m *miss[K], appeared fu
 		}
 		return unlock, err
 	}
+	// The locks are nearly always free, so the read lock and the second look share the mutex's round trip.
+	readLock := h.redis.rwMutex.Reader(h.redisKey(key, "rw"))
+	together := func(mutex, holder string) []redis.Cmder {
+		m.sentAhead = c.newLookup(ctx, m.keys)
+		return []redis.Cmder{readLock.FirstTry(ctx, mutex, holder), m.sentAhead[0]}
+	}
 	unlockMutex, err := take(StepMutex, h.opts.RebuildWait, func(ctx context.Context) (lock.Unlock, error) {
-		return h.redis.mutex.LockUnless(ctx, h.redisKey(key, c.format+":mutex"), func() bool { return h.life.Err() != nil || appeared() })
+		needless := func() bool { return h.life.Err() != nil || appeared() }
+		return h.redis.mutex.LockUnless(link.WithFollowers(ctx, together), h.redisKey(key, c.format+":mutex"), needless)
 	})
 	if err != nil {
 		return unlockMutex
 	}
-	unlockRead, _ := take(StepReadLock, h.opts.LockWait, func(ctx context.Context) (lock.Unlock, error) {
-		return h.redis.rwMutex.RLock(ctx, h.redisKey(key, "rw"))
-	})
+	unlockRead, _ := take(StepReadLock, h.opts.LockWait, readLock.Lock)
 	return func() { unlockRead(); unlockMutex() }
 }
 
@@ -180,7 +187,9 @@ type miss[K comparable] struct {
 	refreshing bool
 	// outdated is an entry that was found and refused, if there was one.
 	outdated *cache.Entry
-	redisErr error
+	// sentAhead is the next lookup, if that has travelled with the mutex.
+	sentAhead cache.Lookup
+	redisErr  error
 }
 
 // An answer is an entry, and how a read came by it.

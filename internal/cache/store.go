@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -31,25 +32,38 @@ const headerFormat, headerSize = "%016x%016x", 32
 // A Store keeps entries in Redis, each under a name that is its Redis key.
 type Store struct{ Link *link.Link }
 
-// Get returns the record under each name, or nil where there is none or it is damaged.
-func (s Store) Get(ctx context.Context, names []string) ([]*Record, error) {
-	cmds := make([]redis.Cmder, len(names))
+// A Lookup is the commands that ask Redis for some records.
+type Lookup []redis.Cmder
+
+// NewLookup returns a Lookup of these names, which has not been sent.
+func NewLookup(ctx context.Context, names []string) Lookup {
+	lookup := make(Lookup, len(names))
 	for i, name := range names {
-		cmds[i] = redis.NewStringCmd(ctx, "get", name)
+		lookup[i] = redis.NewStringCmd(ctx, "get", name)
 	}
-	err := s.Link.Send(ctx, link.Lookups, cmds...)
-	if redis.HasErrorPrefix(err, "WRONGTYPE") { // A store will replace it.
-		err = nil
-	}
-	found := make([]*Record, len(names))
-	for i, cmd := range cmds {
-		if data, _ := cmd.(*redis.StringCmd).Bytes(); len(data) > 0 {
+	return lookup
+}
+
+// Send sends a lookup by itself, and returns it.
+func (s Store) Send(ctx context.Context, lookup Lookup) Lookup {
+	_ = s.Link.Send(ctx, link.Lookups, lookup...) // Records returns the error.
+	return lookup
+}
+
+// Records returns the record under each name, or nil where there is none or it is damaged.
+func (l Lookup) Records() (found []*Record, failure error) {
+	found = make([]*Record, len(l))
+	for i, cmd := range l {
+		switch data, err := cmd.(*redis.StringCmd).Bytes(); {
+		case err == nil:
 			if record, err := Decode(data); err == nil {
 				found[i] = &record
 			}
+		case !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE"): // A store will replace another type.
+			failure = cmp.Or(failure, err)
 		}
 	}
-	return found, err
+	return found, failure
 }
 
 // Decode reads what Put has stored under one name.

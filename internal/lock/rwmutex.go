@@ -32,7 +32,7 @@ func NewRWMutex(client redis.UniversalClient, opts Options) *RWMutex {
 
 // RLock takes the named lock for reading, waiting for it until ctx ends.
 func (rw *RWMutex) RLock(ctx context.Context, name string) (Unlock, error) {
-	return rw.acquire(ctx, name, "read", func() {})
+	return rw.Reader(name).Lock(ctx)
 }
 
 // Lock takes the named lock for writing, waiting for it until ctx ends.
@@ -43,32 +43,56 @@ func (rw *RWMutex) Lock(ctx context.Context, name string) (Unlock, error) {
 		rw.writers.Leave(gate)
 		return nil, busy(ctx)
 	}
-	return rw.acquire(ctx, name, "write", func() { gate.Exit(); rw.writers.Leave(gate) })
+	leave := func() { gate.Exit(); rw.writers.Leave(gate) }
+	return (&Place{rw: rw, name: name, owner: rand.Text(), mode: "write", leave: leave}).Lock(ctx)
 }
 
-// acquire calls leave once the caller is out of the line, whether by failing or by unlocking.
-func (rw *RWMutex) acquire(ctx context.Context, name, mode string, leave func()) (Unlock, error) {
-	owner := rand.Text()
-	release := func(ctx context.Context) (bool, error) {
-		defer leave()
-		return false, rw.client.HDel(ctx, name, owner).Err()
-	}
+// A Place is one caller's place in the line for a lock.
+type Place struct {
+	rw                *RWMutex
+	name, owner, mode string
+	// leave is called once the caller is out of the line, whether by failing or by unlocking.
+	leave    func()
+	firstTry *redis.Cmd
+}
 
-	switch err := rw.opts.await(ctx, rw.stand(name, owner, mode, true)); {
+// Reader is RLock for a caller that sends the first try itself, together with other commands.
+func (rw *RWMutex) Reader(name string) *Place {
+	return &Place{rw: rw, name: name, owner: rand.Text(), mode: "read", leave: func() {}}
+}
+
+// FirstTry returns a command that joins the line only if holder has the mutex. A reader that stood in line while it
+// waited for the mutex would hold up a writer, behind which the mutex's holder may be waiting. Call Lock afterwards.
+func (p *Place) FirstTry(ctx context.Context, mutex, holder string) redis.Cmder {
+	p.firstTry = redis.NewCmd(ctx, "evalsha", lineScript.Hash(), 2, p.name, mutex, p.owner, p.mode, p.rw.opts.Lease.Milliseconds(), true, holder)
+	return p.firstTry
+}
+
+// Lock waits until ctx ends for the place to hold the lock.
+func (p *Place) Lock(ctx context.Context) (Unlock, error) {
+	var err error
+	if p.firstTry == nil || p.firstTry.Val() != int64(1) {
+		err = p.rw.opts.await(ctx, p.stand(true))
+	}
+	switch {
 	case err == nil:
-		return rw.opts.hold(ctx, rw.stand(name, owner, mode, false), release), nil
+		return p.rw.opts.hold(ctx, p.stand(false), p.release), nil
 	case errors.Is(err, ErrBusy):
-		_, _ = rw.opts.run(ctx, release) // Our place would hold back those behind it.
-		return nil, err
+		_, _ = p.rw.opts.run(ctx, p.release) // Our place would hold back those behind it.
 	default:
-		leave() // Redis is failing: let the place expire rather than time out twice.
-		return nil, err
+		p.leave() // Redis is failing: let the place expire rather than time out twice.
+	}
+	return nil, err
+}
+
+// stand keeps the place in line, and takes one first if it may join.
+func (p *Place) stand(mayJoin bool) step {
+	return func(ctx context.Context) (bool, error) {
+		return lineScript.Run(ctx, p.rw.client, []string{p.name}, p.owner, p.mode, p.rw.opts.Lease.Milliseconds(), mayJoin).Bool()
 	}
 }
 
-// stand keeps the owner's place in line, and takes one first if it may join.
-func (rw *RWMutex) stand(name, owner, mode string, mayJoin bool) step {
-	return func(ctx context.Context) (bool, error) {
-		return lineScript.Run(ctx, rw.client, []string{name}, owner, mode, rw.opts.Lease.Milliseconds(), mayJoin).Bool()
-	}
+func (p *Place) release(ctx context.Context) (bool, error) {
+	defer p.leave()
+	return false, p.rw.client.HDel(ctx, p.name, p.owner).Err()
 }

@@ -5,6 +5,11 @@
 -- alone, so a dead reader is not kept alive by the living ones.
 local key, owner, mode, lease, may_join = KEYS[1], ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4] == '1'
 
+-- A first try that follows a try at a mutex counts only if that one has succeeded.
+if KEYS[2] and redis.call('GET', KEYS[2]) ~= ARGV[5] then
+  return nil
+end
+
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 

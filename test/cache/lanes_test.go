@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,6 +18,7 @@ type jam struct {
 	gate
 	life    context.Context
 	command string
+	count   atomic.Int64 // of all round trips
 }
 
 func (*jam) DialHook(next redis.DialHook) redis.DialHook          { return next }
@@ -24,7 +26,7 @@ func (*jam) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next 
 
 func (j *jam) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		if cmds[0].Name() == j.command {
+		if j.count.Add(1); cmds[0].Name() == j.command {
 			defer j.pass(j.life)
 		}
 		return next(ctx, cmds)
@@ -35,6 +37,24 @@ func (w *world) jammed(command string) (redis.UniversalClient, *stop) {
 	client, hook := w.DialRedis(), &jam{life: w.Context(), command: command}
 	client.AddHook(hook)
 	return client, hook.holdAll()
+}
+
+func TestMissWaitsForTwoRoundTripsToRedis(t *testing.T) {
+	w := newWorld(t)
+	client, trips := w.DialRedis(), &jam{life: w.Context()}
+	client.AddHook(trips)
+	in := w.start(setup{redis: client})
+	// Other trips may count too: to load a script, or to finish an earlier miss.
+	w.eventually("a miss that takes its locks and looks again in one round trip", func() bool {
+		loading, id := in.afterLoad.holdNext(), 100+w.loads.Load()
+		before := trips.count.Load()
+		read := in.beginRead(id)
+		<-loading.arrived
+		made := trips.count.Load() - before
+		loading.open()
+		w.check(<-read, 0)
+		return made == 2
+	})
 }
 
 func TestMessagesDoNotWaitBehindLookupsOrLocks(t *testing.T) {

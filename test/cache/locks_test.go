@@ -110,6 +110,21 @@ func TestRebuildWaitsForAWriteInProgress(t *testing.T) {
 	w.check(<-read, 2)
 }
 
+func TestReaderThatWaitsForTheMutexTakesNoReadLock(t *testing.T) {
+	w := newWorld(t)
+	holder, waiter := w.start(), w.start()
+	w.OK(holder.hub.CheckRedis(t.Context())) // Redis now knows the lock's script.
+	loading := holder.afterLoad.holdNext()
+	defer loading.open()
+	holder.beginRead(1)
+	<-loading.arrived
+	waiter.beginRead(1)
+	waiter.await(3, shelflife.StepLookup, shelflife.OK)
+	if line := w.DialRedis().HLen(t.Context(), w.ID+":{price:1}:rw").Val(); line != 1 {
+		t.Errorf("%d stand in line for the read lock, and a writer would wait for them all", line)
+	}
+}
+
 func TestWritersOfSeveralKeysTakeTurns(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.start(), w.start(setup{Options: shelflife.Options{LockWait: 20 * time.Millisecond}})

@@ -16,13 +16,29 @@ type lockClient struct {
 	link *Link
 }
 
-func sent[C redis.Cmder](ctx context.Context, l *Link, cmd C) C {
-	_ = l.Send(ctx, Rebuilds, cmd) // The command has the error too.
+func sent[C redis.Cmder](ctx context.Context, l *Link, cmd C, followers ...redis.Cmder) C {
+	_ = l.Send(ctx, Rebuilds, append([]redis.Cmder{cmd}, followers...)...) // Each command has its error too.
 	return cmd
 }
 
+// Followers returns the commands that run after a try at a mutex, in the same round trip. If the try
+// has succeeded, the key mutex holds the text holder. Their keys must be in the mutex's Cluster slot.
+type Followers func(mutex, holder string) []redis.Cmder
+
+type followersKey struct{}
+
+// WithFollowers returns a context in which each try at a mutex has followers.
+func WithFollowers(ctx context.Context, followers Followers) context.Context {
+	return context.WithValue(ctx, followersKey{}, followers)
+}
+
+// SetNX is how redsync tries a mutex.
 func (c lockClient) SetNX(ctx context.Context, key string, value any, ttl time.Duration) *redis.BoolCmd {
-	return sent(ctx, c.link, redis.NewBoolCmd(ctx, "set", key, value, "px", ttl.Milliseconds(), "nx"))
+	cmd := redis.NewBoolCmd(ctx, "set", key, value, "px", ttl.Milliseconds(), "nx")
+	if followers, ok := ctx.Value(followersKey{}).(Followers); ok {
+		return sent(ctx, c.link, cmd, followers(key, value.(string))...)
+	}
+	return sent(ctx, c.link, cmd)
 }
 
 func (c lockClient) HDel(ctx context.Context, key string, fields ...string) *redis.IntCmd {

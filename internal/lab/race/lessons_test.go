@@ -107,7 +107,7 @@ func (tb table) testCosts(t *testing.T) {
 func (tb table) testProtocol(t *testing.T) {
 	const (
 		commit = "commit: commits v2, releases the write lock, sync: Sync, "
-		reread = ", acknowledges v2, lookup: passes over v1, mutex: takes the mutex, read_lock: takes the read lock, load: loads v2, answers v2, store: stores v2"
+		reread = ", acknowledges v2, lookup: passes over v1, mutex: takes the mutex, load: loads v2, answers v2, store: stores v2"
 	)
 	for scenario, want := range map[string]string{
 		"two-tables":    commit + "sync: publishes, sync: hears" + reread,

@@ -59,7 +59,7 @@ func narrate(a *actor, cmds []redis.Cmder, before, after Box) (words, blockedBy 
 			}
 		case otherKey:
 		}
-		if refusedBy != "" && len(cmds) == 1 {
+		if refusedBy != "" && cmd == cmds[0] {
 			blockedBy = refusedBy
 		} else if refusedBy != "" { // It came among other commands, and the wait is yet to come.
 			part = "finds " + refusedBy + " [taken]"

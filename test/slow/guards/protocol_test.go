@@ -110,6 +110,11 @@ var protocolGuards = []mutation{
 		cacheTests, "TestPollWithTooManyChangesDropsWhatTheInstanceKnows", wrongRead,
 	},
 	{
+		"reading the catalogs after any commit", "pg/log.sql",
+		[]edit{{" OR since::text <> pg_current_snapshot()::text", ""}},
+		cacheTests, "TestSchemaChangeOutdatesOnlyWhatReadThatTable", wrongRead,
+	},
+	{
 		"the schema's fingerprints", "pg/log.sql",
 		[]edit{{"IF actual_sum <> recorded_sum THEN", "IF false THEN"}},
 		cacheTests, "TestSchemaChangeOutdatesOnlyWhatReadThatTable", wrongRead,
@@ -130,6 +135,11 @@ var protocolGuards = []mutation{
 		"the read lock", "read.go",
 		[]edit{{`h.redisKey(key, "rw")`, `h.redisKey(key, "other")`}},
 		cacheTests, "TestRebuildWaitsForAWriteInProgress", extraLoads,
+	},
+	{
+		"joining the read lock's line only with the mutex", "internal/lock/rwmutex.lua",
+		[]edit{{"if KEYS[2] and", "if false and"}},
+		cacheTests, "TestReaderThatWaitsForTheMutexTakesNoReadLock", "stand in line",
 	},
 	{
 		"the store's check of the version", "internal/cache/store.lua",
