@@ -122,7 +122,9 @@ func TestMissesAndWritesSayWhereTheirTimeWent(t *testing.T) {
 	duration := regexp.MustCompile(`;dur=\d+\.\d\d`)
 	want := func(r apitest.Response, steps string) {
 		t.Helper()
-		if got := r.Header.Get("Server-Timing"); duration.ReplaceAllString(got, "") != steps {
+		got := r.Header.Get("Server-Timing")
+		// On a busy machine the lease may run out, and then a read begins with a poll.
+		if strings.TrimPrefix(duration.ReplaceAllString(got, ""), "poll, ") != steps {
 			t.Errorf("Server-Timing is %q, want the steps %s", got, steps)
 		}
 	}

@@ -23,7 +23,10 @@ type Tracer interface {
 func (s Servers) traceStep() func(context.Context, shelflife.Step) (context.Context, func()) {
 	tracer := s.Tracer
 	return func(ctx context.Context, step shelflife.Step) (context.Context, func()) {
-		stop := httpapi.TimeStep(ctx, string(step))
+		stop := func() {}
+		if step != shelflife.StepStore { // No response waits for a store.
+			stop = httpapi.TimeStep(ctx, string(step))
+		}
 		if tracer == nil {
 			return ctx, stop
 		}
