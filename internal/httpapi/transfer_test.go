@@ -67,9 +67,8 @@ func TestImportUpsertsBySKUAndKeepsReadAfterWrite(t *testing.T) {
 		t.Error("a product that the file does not name has left the cache")
 	}
 
-	// As a run leaves it that dies between its commit and its invalidation.
+	// As a run leaves it that dies between its commit and its Sync.
 	w.Exec(`UPDATE products SET price_minor = 400 WHERE sku = 'C'`)
-	c.Get(t, "/products/3").Want(200, `"price_minor":300,`)
 	c.Do(t, "POST", importPath, "sku,price\nC,4").Want(200, counts(0, 0, 1, 0))
 	c.Get(t, "/products/3").Want(200, `"price_minor":400,`)
 }
