@@ -3,6 +3,7 @@ package statement
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"example.com/shelflife/changes"
 )
@@ -75,13 +76,16 @@ func (w watchedTable) narrow(scans []node, params []uint32, r *reach) (terms []t
 		// The plan gives the children's columns the names that they had when the view was created.
 		return nil, "it has partitions or children, and a view, a policy or a function reads it"
 	}
-	usable, unmet := conditions{params: params}, "a scan of it does not require a watched column to equal an argument or a constant"
+	usable := conditions{params: params}
+	var names []string
+	var exceptions string
 	for _, c := range w.Columns {
+		names = append(names, c.Name)
 		switch {
 		case c.OwnEquality:
-			unmet += ", other than " + c.Name + ", whose type has an = of your own"
+			exceptions += ", other than " + c.Name + ", whose type has an = of your own"
 		case r.looseText != "" && c.kind().isText:
-			unmet += ", other than " + c.Name + ", where " + r.looseText
+			exceptions += ", other than " + c.Name + ", where " + r.looseText
 		default:
 			usable.columns = append(usable.columns, c)
 		}
@@ -93,7 +97,7 @@ func (w watchedTable) narrow(scans []node, params []uint32, r *reach) (terms []t
 		usable.alias = scan.Alias
 		required := mostSelective(usable.required(lex(scan.Filter)), usable.required(lex(scan.IndexCond)))
 		if required == nil {
-			return nil, unmet
+			return nil, "a scan of it does not require a watched column (" + strings.Join(names, ", ") + ") to equal an argument or a constant" + exceptions
 		}
 		for _, t := range required {
 			if !slices.ContainsFunc(terms, t.equal) {

@@ -2,6 +2,7 @@ package library_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,8 +23,11 @@ func TestNotFoundIsCachedUntilTheRowIsCreated(t *testing.T) {
 	hub := s.hub()
 	titles := shelflife.Define(hub, "title", text[int](s.db, titleSQL))
 	warm(s, hub, titles, 3)
-	if _, err := titles.Get(t.Context(), 3); !errors.Is(err, shelflife.ErrNotFound) {
-		t.Fatalf("Get gave %v", err)
+	_, err := titles.Get(t.Context(), 3)
+	for target, matches := range map[error]bool{shelflife.ErrNotFound: true, pgx.ErrNoRows: true, sql.ErrNoRows: true, pgx.ErrTooManyRows: false} {
+		if errors.Is(err, target) != matches {
+			t.Errorf("Get gave %q, and its match with %q should be %t", err, target, matches)
+		}
 	}
 	s.write(hub, `INSERT INTO books VALUES (3, 1, 'Persuasion')`)
 	want(s, titles, 3, "Persuasion")
@@ -142,7 +146,7 @@ func TestReportSaysWhatEachCacheFound(t *testing.T) {
 	}
 	for _, line := range []string{
 		shelfSQL + "\n    depends on public.books: rows by author\n",
-		"depends on public.authors: the whole table", "coarse: public.authors: ",
+		"depends on public.authors: the whole table", "coarse: public.authors: ", "a watched column (id)",
 		"note: 0 hits, 3 misses, 3 loads\n  " + noteSQL, "uncached: ", "problem: ",
 	} {
 		if !strings.Contains(fmt.Sprint(report), line) {
