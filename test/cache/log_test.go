@@ -136,10 +136,13 @@ func TestSchemaChangeOutdatesOnlyWhatReadThatTable(t *testing.T) {
 	in.warm(1, 1)
 	w.Exec(`TRUNCATE other`)
 	in.wantTier(1, 1, shelflife.Near)
+	const rewrite = `ALTER TABLE prices ALTER price TYPE bigint USING price * 5`
+	w.Exec(rewrite)
+	in.warm(1, 5)
 
 	in.hub.Close()
-	w.Exec(`ALTER TABLE prices ALTER price TYPE bigint USING price * 5`)
-	w.start(leaseless).want(1, 5)
+	w.Exec(rewrite)
+	w.start(leaseless).want(1, 25)
 	w.Exec(`TRUNCATE prices`)
 	w.start(leaseless).want(1, 0)
 }

@@ -37,6 +37,9 @@ func switchable(t *testing.T, all []mutation) testkit.Overlay {
 	scripts := filepath.Join(root, "internal/cache/link/script.go")
 	overlay.Edit(t, scripts, "hash := redis.NewScript(", "source = mutate(source); hash := redis.NewScript(")
 	addSwitches(scripts)
+	locks := filepath.Join(root, "internal/lock/rwmutex.go")
+	overlay.Edit(t, locks, "NewScript(lineSource)", "NewScript(mutate(lineSource))")
+	addSwitches(locks)
 	overlay[filepath.Join(root, "pg/mutate.go")] = "package pg; func init() { installLogSQL = mutate(installLogSQL) }"
 
 	for _, m := range all {
