@@ -77,15 +77,14 @@ func (w watchedTable) narrow(scans []node, params []uint32, r *reach) (terms []t
 		return nil, "it has partitions or children, and a view, a policy or a function reads it"
 	}
 	usable := conditions{params: params}
-	var names []string
-	var exceptions string
+	var names, exceptions []string
 	for _, c := range w.Columns {
 		names = append(names, c.Name)
 		switch {
 		case c.OwnEquality:
-			exceptions += ", other than " + c.Name + ", whose type has an = of your own"
+			exceptions = append(exceptions, ", other than "+c.Name+", whose type has an = of your own")
 		case r.looseText != "" && c.kind().isText:
-			exceptions += ", other than " + c.Name + ", where " + r.looseText
+			exceptions = append(exceptions, ", other than "+c.Name+", where "+r.looseText)
 		default:
 			usable.columns = append(usable.columns, c)
 		}
@@ -97,7 +96,7 @@ func (w watchedTable) narrow(scans []node, params []uint32, r *reach) (terms []t
 		usable.alias = scan.Alias
 		required := mostSelective(usable.required(lex(scan.Filter)), usable.required(lex(scan.IndexCond)))
 		if required == nil {
-			return nil, "a scan of it does not require a watched column (" + strings.Join(names, ", ") + ") to equal an argument or a constant" + exceptions
+			return nil, "a scan of it does not require a watched column (" + strings.Join(names, ", ") + ") to equal an argument or a constant" + strings.Join(exceptions, "")
 		}
 		for _, t := range required {
 			if !slices.ContainsFunc(terms, t.equal) {
